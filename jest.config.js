@@ -1,0 +1,30 @@
+const swc = {
+  jsc: {
+    target: 'es2023',
+    parser: { syntax: 'typescript', decorators: true },
+    transform: { legacyDecorator: true, decoratorMetadata: true, useDefineForClassFields: false },
+  },
+};
+
+export default {
+  roots: ['<rootDir>/libs', '<rootDir>/services', '<rootDir>/test'],
+  testMatch: ['**/*.spec.ts'],
+  extensionsToTreatAsEsm: ['.ts'],
+  moduleNameMapper: {
+    '^#libs/(contracts|service)/(.*)$': '<rootDir>/libs/$1/src/$2.ts',
+    '^#libs/(.*)$': '<rootDir>/libs/$1/src/index.ts',
+    '^#services/(.*)$': '<rootDir>/services/$1.ts',
+    '^#test/(.*)$': '<rootDir>/test/support/$1.ts',
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+  },
+  transform: { '\\.ts$': ['@swc/jest', swc] },
+  setupFiles: ['<rootDir>/test/support/seed-properties.ts'],
+  setupFilesAfterEnv: ['<rootDir>/test/support/after-each-file.ts'],
+  // Only a hung test should meet this: no test asserts on elapsed time.
+  testTimeout: 120_000,
+  // Jest keeps every ES module that a worker has loaded, so workers are replaced as they grow.
+  maxWorkers: 2,
+  workerIdleMemoryLimit: '1GB',
+  coverageProvider: 'v8',
+  collectCoverageFrom: ['{libs,services}/**/*.ts', '!**/generated/**', '!**/testing/**'],
+};

@@ -1,0 +1,55 @@
+// Generates libs/contracts/src/generated from proto/. With --check, fails if the committed copy differs.
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { BinaryReader } from '@bufbuild/protobuf/wire';
+
+process.chdir(path.resolve(import.meta.dirname, '..'));
+const TARGET = 'libs/contracts/src/generated';
+const buf = (...args) =>
+  execFileSync('node_modules/.bin/buf', args, { stdio: ['ignore', 'pipe', 'inherit'] });
+
+/** Reflection serves these, comments included, so that `grpcurl describe` documents the API. */
+function descriptorModule(protoFolder) {
+  const set = new BinaryReader(buf('build', '--as-file-descriptor-set', '--path', protoFolder, '-o', '-'));
+  const lines = [];
+  while (set.pos < set.len) {
+    set.tag();
+    lines.push(`  '${Buffer.from(set.bytes()).toString('base64')}',\n`);
+  }
+  return `// Code generated from ${protoFolder}. DO NOT EDIT.\nexport const descriptors: readonly string[] = [\n${lines.join('')}];\n`;
+}
+
+function generate(folder) {
+  buf('generate', '--output', folder);
+  fs.mkdirSync(path.join(folder, 'descriptors'));
+  const apis = fs.readdirSync('proto/fleetport').map((name) => [name, `proto/fleetport/${name}`]);
+  for (const [name, protoFolder] of [...apis, ['rpc', 'proto/google/rpc']]) {
+    fs.writeFileSync(path.join(folder, 'descriptors', `${name}.ts`), descriptorModule(protoFolder));
+  }
+}
+
+function contentsOf(folder) {
+  const files = fs.readdirSync(folder, { recursive: true }).filter((file) => file.endsWith('.ts'));
+  return new Map(files.map((file) => [file, fs.readFileSync(path.join(folder, file), 'utf8')]));
+}
+
+const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'fleetport-contracts-'));
+try {
+  generate(scratch);
+  if (process.argv.includes('--check')) {
+    const [fresh, committed] = [contentsOf(scratch), contentsOf(TARGET)];
+    const files = new Set([...fresh.keys(), ...committed.keys()]);
+    const stale = [...files].filter((file) => fresh.get(file) !== committed.get(file));
+    if (stale.length > 0) {
+      console.error(`Out of date in ${TARGET}: ${stale.join(', ')}. Run: npm run generate`);
+      process.exitCode = 1;
+    }
+  } else {
+    fs.rmSync(TARGET, { recursive: true, force: true });
+    fs.cpSync(scratch, TARGET, { recursive: true });
+  }
+} finally {
+  fs.rmSync(scratch, { recursive: true });
+}
