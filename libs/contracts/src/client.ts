@@ -1,0 +1,160 @@
+import {
+  type ChannelCredentials,
+  type ChannelOptions,
+  Client,
+  type ClientReadableStream,
+  credentials,
+  Metadata,
+  type ServiceError,
+} from '@grpc/grpc-js';
+
+/** A method of a generated service definition. */
+interface Method {
+  readonly path: string;
+  readonly responseStream: boolean;
+  readonly requestSerialize: (request: never) => Buffer;
+  readonly responseDeserialize: (bytes: Buffer) => unknown;
+}
+
+export interface CallOptions {
+  readonly signal?: AbortSignal | undefined;
+  /** Replaces the connection's timeout. A stream has none unless it is given here. */
+  readonly timeoutMs?: number | undefined;
+}
+
+export interface ConnectOptions {
+  /** For unary calls. The default is 30 s. */
+  readonly timeoutMs?: number | undefined;
+  /** The default is plain text. */
+  readonly credentials?: ChannelCredentials | undefined;
+  /** Sent with every call as a bearer token. A function is asked each time, so a token can rotate. */
+  readonly token?: string | (() => string) | undefined;
+  readonly channelOptions?: ChannelOptions | undefined;
+}
+
+type Sparse<T> = T extends Date | Uint8Array | string | number | boolean | undefined
+  ? T
+  : T extends readonly (infer Item)[]
+    ? readonly Sparse<Item>[]
+    : { readonly [K in keyof T]?: Sparse<T[K]> };
+
+type Call<M extends Method> = (
+  request: Sparse<Parameters<M['requestSerialize']>[0]>,
+  options?: CallOptions,
+) => M['responseStream'] extends true
+  ? AsyncGenerator<ReturnType<M['responseDeserialize']>, void>
+  : Promise<ReturnType<M['responseDeserialize']>>;
+
+/** A service's methods: unary ones return promises, and streams are async iterables. */
+export type RpcClient<Service extends Record<string, Method>> = {
+  readonly [Name in keyof Service]: Call<Service[Name]>;
+} & { close(): void };
+
+export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
+
+const CHANNEL_DEFAULTS: ChannelOptions = {
+  'grpc.max_receive_message_length': MAX_MESSAGE_BYTES,
+  // grpc-js would wait up to two minutes to notice that a service is back.
+  'grpc.initial_reconnect_backoff_ms': 100,
+  'grpc.max_reconnect_backoff_ms': 2000,
+  'grpc.keepalive_time_ms': 30_000,
+  'grpc.keepalive_timeout_ms': 10_000,
+  // Without it a new client would inherit a closed one's reconnect delay.
+  'grpc.use_local_subchannel_pool': 1,
+  'grpc.enable_channelz': 0,
+  'grpc.enable_http_proxy': 0,
+};
+
+function cancelOnAbort(call: { cancel(): void }, signal: AbortSignal | undefined): () => void {
+  const cancel = (): void => call.cancel();
+  if (signal?.aborted) cancel();
+  signal?.addEventListener('abort', cancel, { once: true });
+  return () => signal?.removeEventListener('abort', cancel);
+}
+
+async function* drain(stream: ClientReadableStream<unknown>, signal?: AbortSignal): AsyncGenerator {
+  // An 'error' event would make the iterator drop messages that arrived before it.
+  let failure: Error | undefined;
+  let wake = (): void => undefined;
+  let ended = false as boolean;
+  stream.on('readable', () => wake());
+  stream.on('error', (error) => (failure = error));
+  stream.on('status', () => {
+    ended = true;
+    wake();
+  });
+  const detach = cancelOnAbort(stream, signal);
+  try {
+    for (;;) {
+      const message: unknown = stream.read();
+      if (message !== null) yield message;
+      else if (ended) break;
+      else await new Promise<void>((resolve) => (wake = resolve));
+    }
+    if (failure) throw failure;
+  } finally {
+    detach();
+    stream.cancel();
+  }
+}
+
+/** Message codecs by name, as a generated module exports them; they fill in the fields that a caller left out. */
+type Codecs = Readonly<Record<string, unknown>>;
+
+function serializerOf(name: string, method: Method, codecs: Codecs): (request: unknown) => Buffer {
+  const requestType = `${name.charAt(0).toUpperCase()}${name.slice(1)}Request`;
+  const codec = codecs[requestType] as { fromPartial(request: unknown): never };
+  return (request) => method.requestSerialize(codec.fromPartial(request));
+}
+
+/** Connects lazily: a service that is down fails the call with UNAVAILABLE, not this function. */
+export function connect<Service extends Record<string, Method>>(
+  service: Service,
+  codecs: Codecs,
+  address: string,
+  options: ConnectOptions = {},
+): RpcClient<Service> {
+  const channel = new Client(address, options.credentials ?? credentials.createInsecure(), {
+    ...CHANNEL_DEFAULTS,
+    ...options.channelOptions,
+  });
+  const headers = (): Metadata => {
+    const metadata = new Metadata();
+    const token = typeof options.token === 'function' ? options.token() : options.token;
+    if (token) metadata.set('authorization', `Bearer ${token}`);
+    return metadata;
+  };
+
+  const calls = Object.entries(service).map(([name, method]) => {
+    const wire = [method.path, serializerOf(name, method, codecs), method.responseDeserialize] as const;
+    async function* stream(request: unknown, { signal, timeoutMs }: CallOptions = {}): AsyncGenerator {
+      const deadline = Date.now() + (timeoutMs ?? Infinity);
+      yield* drain(channel.makeServerStreamRequest(...wire, request, headers(), { deadline }), signal);
+    }
+    const unary = (request: unknown, { signal, timeoutMs }: CallOptions = {}): Promise<unknown> =>
+      new Promise((resolve, reject) => {
+        const deadline = Date.now() + (timeoutMs ?? options.timeoutMs ?? 30_000);
+        const settle = (error: ServiceError | null, response: unknown): void => {
+          detach();
+          if (error) reject(error);
+          else resolve(response);
+        };
+        const call = channel.makeUnaryRequest(...wire, request, headers(), { deadline }, settle);
+        const detach = cancelOnAbort(call, signal);
+      });
+    return [name, method.responseStream ? stream : unary];
+  });
+  return { ...Object.fromEntries(calls), close: () => channel.close() } as RpcClient<Service>;
+}
+
+/** Follows page tokens to the end of a list. */
+export async function* pagesOf<Page extends { nextPageToken: string }>(
+  list: (paging: { pageSize: number; pageToken: string }) => Promise<Page>,
+): AsyncGenerator<Page, void> {
+  let pageToken = '';
+  do {
+    const page = await list({ pageSize: 1000, pageToken });
+    yield page;
+    pageToken = page.nextPageToken;
+  } while (pageToken !== '');
+}

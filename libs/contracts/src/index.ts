@@ -1,0 +1,5 @@
+// What other programs get from `import … from 'fleetport'`. Our own code imports one API at a time, which loads less.
+export { type CallOptions, type ConnectOptions, pagesOf, type RpcClient } from './client.js';
+export { type ErrorDetails, errorDetailsOf } from './error-details.js';
+
+export * as telemetry from './telemetry.js';

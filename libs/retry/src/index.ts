@@ -1,0 +1,4 @@
+export * from './backoff.js';
+export * from './classify.js';
+export * from './clock.js';
+export * from './retry.js';

@@ -1,0 +1,15 @@
+// Nothing here loads Nest or gRPC, so a service's core and the CLI can import it. Controllers use `#libs/service/rpc`.
+export * from './catalog.js';
+export * from './definition.js';
+export * from './errors.js';
+export * from './http/listen.js';
+export * from './http/respond.js';
+export type { Logger } from './logger.js';
+export * from './paging.js';
+export * from './run-service.js';
+export type { CommonSettings } from './settings/common.js';
+export { type Environment, readSettings } from './settings/read-settings.js';
+export * from './settings/setting.js';
+export * from './settings/values.js';
+export * from './version.js';
+export * from './watch-queue.js';

@@ -1,0 +1,54 @@
+import { FleetError } from './errors.js';
+
+const DEFAULT_PAGE_SIZE = 50;
+const MAX_PAGE_SIZE = 1000;
+
+export interface PageRequest {
+  readonly pageSize: number;
+  readonly pageToken: string;
+}
+
+export interface Page<T> {
+  readonly items: T[];
+  readonly nextPageToken: string;
+}
+
+export interface Listing<T> {
+  /** The list and its filters. A token works only for the listing that issued it. */
+  readonly scope: string;
+  /** The items in key order, starting after the given key, or from the first. Only one page of it is read. */
+  readonly after: (key: string | undefined) => Iterable<T>;
+  readonly keyOf: (item: T) => string;
+}
+
+function keyIn(token: string, scope: string): string {
+  const text = Buffer.from(token, 'base64url').toString();
+  const prefix = JSON.stringify(scope);
+  if (text.startsWith(prefix)) return text.slice(prefix.length);
+  throw new FleetError(
+    'INVALID_ARGUMENT',
+    'INVALID_PAGE_TOKEN',
+    'pageToken is not from this list. Send the last nextPageToken with the same filters, or none to start again.',
+  );
+}
+
+/** Pages by key, so an item that exists throughout is listed exactly once, whatever changes around it. */
+export function pageOf<T>(
+  { pageSize, pageToken }: PageRequest,
+  { scope, after, keyOf }: Listing<T>,
+): Page<T> {
+  if (pageSize < 0) {
+    const message = `pageSize is ${pageSize}. Give 1 to ${MAX_PAGE_SIZE}, or 0 for ${DEFAULT_PAGE_SIZE}.`;
+    throw new FleetError('INVALID_ARGUMENT', 'INVALID_PAGE_SIZE', message);
+  }
+  const size = Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE);
+  const items: T[] = [];
+  for (const item of after(pageToken === '' ? undefined : keyIn(pageToken, scope))) {
+    const last = items[size - 1];
+    if (last !== undefined) {
+      return { items, nextPageToken: Buffer.from(JSON.stringify(scope) + keyOf(last)).toString('base64url') };
+    }
+    items.push(item);
+  }
+  return { items, nextPageToken: '' };
+}

@@ -1,0 +1,86 @@
+import { parseArgs } from 'node:util';
+import { invalidSetting, messageOf, quote } from '../errors.js';
+import { flagOf, type Setting, type SettingsOf, type SettingSpecs, variablesOf } from './setting.js';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+interface Given {
+  /** The flag or variable, as the user wrote it. */
+  readonly source: string;
+  readonly texts: readonly string[];
+}
+
+function flagValues(specs: SettingSpecs, args: readonly string[]): Map<string, string[]> {
+  const byFlag = new Map(Object.entries(specs).map(([key, spec]) => [flagOf(key, spec), spec]));
+  const options = Object.fromEntries(
+    [...byFlag].map(([flag, { kind, short }]) => [
+      flag,
+      { type: kind === 'toggle' ? ('boolean' as const) : ('string' as const), ...(short && { short }) },
+    ]),
+  );
+  const values = new Map<string, string[]>();
+  for (const token of parseArgs({ args: [...args], options, strict: false, tokens: true }).tokens) {
+    if (token.kind === 'option-terminator') continue;
+    // A stray word may be half of an unquoted password, so it is not repeated.
+    if (token.kind === 'positional') {
+      throw invalidSetting(`Argument ${token.index + 1} belongs to no flag. Write --flag VALUE; see --help.`);
+    }
+    const spec = byFlag.get(token.name);
+    if (!spec) throw invalidSetting(`There is no flag ${token.rawName}. See --help.`);
+    const text = token.value ?? (spec.kind === 'toggle' ? 'true' : undefined);
+    if (text === undefined || (!token.inlineValue && text.startsWith('--'))) {
+      throw invalidSetting(
+        `${token.rawName} needs a value: ${token.rawName} ${spec.placeholder ?? 'VALUE'}.`,
+      );
+    }
+    values.set(token.name, [...(values.get(token.name) ?? []), text]);
+  }
+  return values;
+}
+
+function fromVariables(key: string, spec: Setting<unknown>, env: Environment): Given | undefined {
+  for (const source of variablesOf(key, spec)) {
+    const text = env[source] ?? '';
+    // Manifests often carry a variable with an empty value, meaning "not set".
+    if (text.trim() === '') continue;
+    return {
+      source,
+      texts: spec.separator ? text.split(spec.separator).filter((part) => part.trim()) : [text],
+    };
+  }
+  return undefined;
+}
+
+function parseGiven(spec: Setting<unknown>, { source, texts }: Given): unknown {
+  const values = texts.map((text) => {
+    try {
+      return spec.parse(spec.secret ? text : text.trim());
+    } catch (error) {
+      // A URL may carry a password or a token, whichever setting it is given to.
+      const hidden = spec.secret ?? /:\/\/.*[@?]/.test(text);
+      throw invalidSetting(
+        `${source} ${hidden ? 'is not valid' : `is ${quote(text)}`}: ${messageOf(error)}.`,
+      );
+    }
+  });
+  return spec.kind === 'repeated' ? values : values.at(-1);
+}
+
+/** Flag beats variable beats default. Throws one line that names the first bad setting. */
+export function readSettings<Specs extends SettingSpecs>(
+  specs: Specs,
+  args: readonly string[],
+  env: Environment,
+): SettingsOf<Specs> {
+  const flags = flagValues(specs, args);
+  const entries = Object.entries(specs).map(([key, spec]) => {
+    const source = `--${flagOf(key, spec)}`;
+    const texts = flags.get(flagOf(key, spec));
+    const given = texts ? { source, texts } : fromVariables(key, spec, env);
+    return [
+      key,
+      parseGiven(spec, given ?? { source, texts: spec.default === undefined ? [] : [spec.default] }),
+    ];
+  });
+  return Object.fromEntries(entries) as SettingsOf<Specs>;
+}

@@ -1,0 +1,50 @@
+import { FleetError } from './errors.js';
+
+const MAX_BACKLOG = 10_000;
+
+/** The events between a source and one watcher. A watcher that falls too far behind is dropped. */
+export class WatchQueue<Event> {
+  private batches: (readonly Event[])[] = [];
+  private backlog = 0;
+  private failure: Error | undefined;
+  private wake: (() => void) | undefined;
+
+  constructor(private readonly maxBacklog = MAX_BACKLOG) {}
+
+  push(events: readonly Event[]): void {
+    if (this.failure || events.length === 0) return;
+    // Tested before adding, so one large commit does not drop a reader that had kept up.
+    if (this.backlog >= this.maxBacklog) {
+      const message = `This watch fell more than ${this.maxBacklog} events behind. Start it again.`;
+      this.batches = [];
+      this.fail(new FleetError('ABORTED', 'WATCH_TOO_SLOW', message));
+      return;
+    }
+    this.batches.push(events);
+    this.backlog += events.length;
+    this.wake?.();
+  }
+
+  fail(error: Error): void {
+    this.failure ??= error;
+    this.wake?.();
+  }
+
+  /** Yields events in order, and returns when the signal aborts. */
+  async *events(signal: AbortSignal): AsyncGenerator<Event, void> {
+    const wake = (): void => this.wake?.();
+    signal.addEventListener('abort', wake);
+    try {
+      while (!signal.aborted) {
+        const batch = this.batches.shift();
+        if (batch) {
+          this.backlog -= batch.length;
+          yield* batch;
+        } else if (this.failure) throw this.failure;
+        else await new Promise<void>((resolve) => (this.wake = resolve));
+      }
+    } finally {
+      signal.removeEventListener('abort', wake);
+    }
+  }
+}
