@@ -1,0 +1,134 @@
+import { randomUUID } from 'node:crypto';
+import { type Clock, pause } from '#libs/retry';
+import { FleetError, type Logger } from '#libs/service';
+import { type Lease, leasesOf } from './leases.js';
+import type { Table } from './memory/table.js';
+import type { Decision, Store, WriteOptions, Writer } from './store.js';
+
+/** A holder that has not renewed for this long, by the clock of the replica that watches, is replaced. */
+const LEASE_MS = 15_000;
+/** A holder that cannot renew stops working after this long, well before it is replaced. */
+const RENEW_DEADLINE_MS = 10_000;
+const RETRY_MS = 2000;
+
+/** A time as leader. Its writes are refused once another replica has taken over, however late they arrive. */
+export interface Term extends Writer {
+  /** Aborts when the lease is lost or the service stops. */
+  readonly signal: AbortSignal;
+}
+
+export interface LeadOptions {
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly signal: AbortSignal;
+}
+
+class Candidate {
+  private readonly holder = randomUUID();
+  private readonly leases: Table<Lease>;
+
+  constructor(
+    private readonly store: Store,
+    private readonly id: string,
+    private readonly options: LeadOptions,
+  ) {
+    this.leases = leasesOf(store.schema.prefix);
+  }
+
+  /** Waits for the lease, and gives its epoch; undefined if the service stops first. */
+  async acquire(): Promise<number | undefined> {
+    const { clock, signal } = this.options;
+    // Only the local clock is read, so the replicas' clocks need not agree.
+    let seen: { version: string; atMs: number } | undefined;
+    do {
+      const attempt = this.store.write((tx) => {
+        const lease = tx.get(this.leases, this.id);
+        const version = `${lease?.epoch ?? 0}/${lease?.renewals ?? 0}`;
+        if (seen?.version !== version) seen = { version, atMs: clock.nowMs() };
+        const heldByAnother = lease && lease.holder !== '' && lease.holder !== this.holder;
+        if (heldByAnother && clock.nowMs() - seen.atMs < LEASE_MS) return undefined;
+        const epoch = (lease?.epoch ?? 0) + 1;
+        tx.put(this.leases, { id: this.id, holder: this.holder, epoch, renewals: 0 });
+        return epoch;
+      });
+      // The store has logged the outage.
+      const epoch = await attempt.catch(() => undefined);
+      if (epoch !== undefined) return epoch;
+    } while (await pause(clock, RETRY_MS, signal));
+    return undefined;
+  }
+
+  /** Works for one term, and says whether the work finished by itself. */
+  async serve(epoch: number, work: (term: Term) => Promise<void>): Promise<boolean> {
+    const { logger } = this.options;
+    const ended = new AbortController();
+    const write = <T>(decide: Decision<T>, options?: WriteOptions): Promise<T> =>
+      this.store.write((tx) => {
+        const lease = tx.get(this.leases, this.id);
+        if (lease?.epoch === epoch && lease.holder === this.holder) return decide(tx);
+        ended.abort();
+        throw new FleetError('ABORTED', 'LEASE_LOST', `Another replica now runs ${this.id}.`);
+      }, options);
+    const signal = AbortSignal.any([this.options.signal, ended.signal]);
+
+    logger.info({ lease: this.id, epoch }, 'leading');
+    void this.renew(write, ended);
+    try {
+      await work({ signal, write });
+      return !signal.aborted;
+    } catch (error) {
+      if (!signal.aborted) throw error;
+      return false;
+    } finally {
+      if (ended.signal.aborted) logger.warn({ lease: this.id, epoch }, 'lost the lease');
+      ended.abort();
+      // Releasing lets a successor start at once; if it fails, the lease runs out.
+      await this.update(write, () => ({ holder: '' }));
+    }
+  }
+
+  private async renew(write: Writer['write'], ended: AbortController): Promise<void> {
+    const { clock } = this.options;
+    let renewedAtMs = clock.nowMs();
+    while (await pause(clock, RETRY_MS, ended.signal)) {
+      const sentAtMs = clock.nowMs();
+      const leftMs = renewedAtMs + RENEW_DEADLINE_MS - sentAtMs;
+      const answered = new AbortController();
+      const renewed = await Promise.race([
+        this.update(write, ({ renewals }) => ({ renewals: renewals + 1 })),
+        pause(clock, leftMs, answered.signal).then(() => false),
+      ]);
+      answered.abort();
+      if (renewed) renewedAtMs = sentAtMs;
+      else if (clock.nowMs() - renewedAtMs >= RENEW_DEADLINE_MS) ended.abort();
+    }
+  }
+
+  private update(write: Writer['write'], change: (lease: Lease) => Partial<Lease>): Promise<boolean> {
+    const updated = write((tx) => {
+      const lease = tx.get(this.leases, this.id);
+      if (lease) tx.put(this.leases, { ...lease, ...change(lease) });
+    });
+    return updated.then(
+      () => true,
+      () => false,
+    );
+  }
+}
+
+/** Runs `work` on one replica at a time, until it returns by itself or the signal aborts. On SQLite, at once. */
+export async function lead(
+  store: Store,
+  name: string,
+  work: (term: Term) => Promise<void>,
+  options: LeadOptions,
+): Promise<void> {
+  const { signal } = options;
+  if (!store.shared)
+    return work({ signal, write: (decide, writeOptions) => store.write(decide, writeOptions) });
+  const candidate = new Candidate(store, name, options);
+  while (!signal.aborted) {
+    const epoch = await candidate.acquire();
+    if (epoch === undefined || (await candidate.serve(epoch, work))) return;
+  }
+}

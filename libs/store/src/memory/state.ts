@@ -1,0 +1,114 @@
+import type { Index } from './indexes.js';
+import type { Change, Row, Table } from './table.js';
+
+/** The rows at one moment. It is valid only during the call that it was passed to; the rows stay valid. */
+export interface View {
+  get<R extends Row>(table: Table<R>, id: string): R | undefined;
+  /** In no promised order. */
+  rows<R extends Row>(table: Table<R>): Iterable<R>;
+  count(table: Table): number;
+  index<T>(index: Index<T>): T;
+}
+
+/** A view that sees its own writes at once. They are all undone if the decision throws. */
+export interface Transaction extends View {
+  put<R extends Row>(table: Table<R>, row: NoInfer<R>): void;
+  delete(table: Table, id: string): void;
+}
+
+export interface Model {
+  readonly tables: readonly Table[];
+  readonly indexes: readonly Index[];
+}
+
+/** Tables and indexes in memory, with undo. It does no I/O, so decisions can be tested on it alone. */
+export class MemoryState implements Transaction {
+  private readonly tables: ReadonlyMap<Table, Map<string, Row>>;
+  private readonly indexes: ReadonlyMap<Index, unknown>;
+  private journal: Change[] = [];
+
+  constructor(model: Model) {
+    this.tables = new Map(model.tables.map((table) => [table, new Map()]));
+    this.indexes = new Map(model.indexes.map((index) => [index, index.create()]));
+  }
+
+  get<R extends Row>(table: Table<R>, id: string): R | undefined {
+    return this.rowsOf(table).get(id);
+  }
+
+  rows<R extends Row>(table: Table<R>): Iterable<R> {
+    return this.rowsOf(table).values();
+  }
+
+  count(table: Table): number {
+    return this.rowsOf(table).size;
+  }
+
+  index<T>(index: Index<T>): T {
+    if (!this.indexes.has(index)) throw new Error("This index is not in the model's list.");
+    return this.indexes.get(index) as T;
+  }
+
+  put<R extends Row>(table: Table<R>, row: NoInfer<R>): void {
+    this.record({ table, id: row.id, before: this.get(table, row.id), after: row });
+  }
+
+  delete(table: Table, id: string): void {
+    this.record({ table, id, before: this.get(table, id), after: undefined });
+  }
+
+  /** A point to roll back to. */
+  mark(): number {
+    return this.journal.length;
+  }
+
+  rollBack(mark = 0): void {
+    for (const change of this.journal.splice(mark).reverse()) {
+      this.apply({ ...change, before: change.after, after: change.before });
+    }
+  }
+
+  /** The changes since the last `settle`, in order. */
+  unsettled(): readonly Change[] {
+    return this.journal;
+  }
+
+  /** Makes the changes so far final, and gives them. */
+  settle(): Change[] {
+    const settled = this.journal;
+    this.journal = [];
+    return settled;
+  }
+
+  /** Runs a decision all or nothing. A dry run is the same decision, undone afterwards. */
+  transact<T>(decide: (tx: Transaction) => T, { dryRun = false } = {}): T {
+    const mark = this.mark();
+    try {
+      const result = decide(this);
+      if (dryRun) this.rollBack(mark);
+      return result;
+    } catch (error) {
+      this.rollBack(mark);
+      throw error;
+    }
+  }
+
+  private record(change: Change): void {
+    if (change.before === change.after) return;
+    this.journal.push(change);
+    this.apply(change);
+  }
+
+  private apply(change: Change): void {
+    const rows = this.rowsOf(change.table);
+    if (change.after) rows.set(change.id, change.after);
+    else rows.delete(change.id);
+    for (const [index, value] of this.indexes) index.update(value, change);
+  }
+
+  private rowsOf<R extends Row>(table: Table<R>): Map<string, R> {
+    const rows = this.tables.get(table);
+    if (!rows) throw new Error(`Table ${table.name} is not in the model's list.`);
+    return rows as Map<string, R>;
+  }
+}

@@ -1,0 +1,148 @@
+import type { QueryRunner } from 'typeorm';
+import type { Change, Row, Table } from '../memory/table.js';
+import type { Database } from './database.js';
+import { RowCodec } from './rows.js';
+
+const ROWS_PER_STATEMENT = 2000;
+const COMMITS_PER_READ = 200;
+const TRIM_EVERY = 64;
+
+/** What a commit did to one row: its table, its ID, and its new value or null. */
+export type LoggedChange = readonly [table: string, id: string, row: Row | null];
+
+export interface LoggedCommit {
+  readonly revision: number;
+  readonly changes: readonly LoggedChange[];
+}
+
+export function channelOf(prefix: string): string {
+  return `fleetport_${prefix}`;
+}
+
+function* chunksOf<T>(items: readonly T[]): Generator<T[]> {
+  for (let at = 0; at < items.length; at += ROWS_PER_STATEMENT)
+    yield items.slice(at, at + ROWS_PER_STATEMENT);
+}
+
+const CODECS = new WeakMap<Table, RowCodec>();
+
+function codecOf(table: Table): RowCodec {
+  const codec = CODECS.get(table) ?? new RowCodec(table);
+  CODECS.set(table, codec);
+  return codec;
+}
+
+/** The store's SQL, on one connection. */
+export class Session {
+  constructor(
+    private readonly database: Database,
+    private readonly runner: QueryRunner,
+    private readonly prefix: string,
+  ) {}
+
+  /** Begins a transaction that no other replica's can overlap, and gives the latest revision. */
+  async beginWrite(): Promise<number> {
+    await this.query(this.database.beginWrite);
+    return this.revision(this.database.forUpdate);
+  }
+
+  /** Begins a transaction that sees one revision throughout, and gives it. */
+  async beginSnapshot(): Promise<number> {
+    await this.query(this.database.beginSnapshot);
+    return this.revision();
+  }
+
+  async commit(): Promise<void> {
+    await this.query('COMMIT');
+  }
+
+  async revision(locking = ''): Promise<number> {
+    const [row] = await this.query<{ revision: unknown }>(
+      `SELECT revision FROM "${this.prefix}_revision" ${locking}`,
+    );
+    return Number(row?.revision);
+  }
+
+  async *pagesOf(table: Table): AsyncGenerator<Row[]> {
+    const codec = codecOf(table);
+    const select = `SELECT ${codec.columnList} FROM "${table.name}"`;
+    const order = `ORDER BY id LIMIT ${ROWS_PER_STATEMENT}`;
+    let records = await this.query(`${select} ${order}`);
+    while (records.length > 0) {
+      yield records.map((record) => codec.toRow(record));
+      if (records.length < ROWS_PER_STATEMENT) return;
+      records = await this.query(`${select} WHERE id > $1 ${order}`, [records.at(-1)?.id]);
+    }
+  }
+
+  /** The next commits after a revision. The first may not follow it directly, as the log is trimmed. */
+  async commitsAfter(revision: number): Promise<LoggedCommit[]> {
+    const records = await this.query<{ revision: unknown; changes: string }>(
+      `SELECT revision, changes FROM "${this.prefix}_change_log" WHERE revision > $1 ORDER BY revision LIMIT ${COMMITS_PER_READ}`,
+      [revision],
+    );
+    return records.map((record) => ({
+      revision: Number(record.revision),
+      changes: JSON.parse(record.changes) as LoggedChange[],
+    }));
+  }
+
+  /**
+   * Old rows are deleted before new ones are inserted, so a unique value can pass from one row to another. There is
+   * no upsert: a row that memory does not know of violates its key instead of being overwritten.
+   */
+  async save(revision: number, changes: readonly Change[], logLength: number): Promise<void> {
+    for (const table of new Set(changes.map((change) => change.table))) {
+      const own = changes.filter((change) => change.table === table);
+      await this.deleteRows(
+        table,
+        own.flatMap(({ before }) => before ?? []),
+      );
+      await this.insertRows(
+        table,
+        own.flatMap(({ after }) => after ?? []),
+      );
+    }
+    const logged = changes.map(({ table, id, after }): LoggedChange => [table.name, id, after ?? null]);
+    await this.query(`INSERT INTO "${this.prefix}_change_log" VALUES ($1, $2)`, [
+      revision,
+      JSON.stringify(logged),
+    ]);
+    await this.query(`UPDATE "${this.prefix}_revision" SET revision = $1`, [revision]);
+    if (revision % Math.min(TRIM_EVERY, logLength) === 0) {
+      await this.query(`DELETE FROM "${this.prefix}_change_log" WHERE revision <= $1`, [
+        revision - logLength,
+      ]);
+    }
+    await this.database.announce(channelOf(this.prefix), this.runner);
+  }
+
+  private async deleteRows(table: Table, rows: readonly Row[]): Promise<void> {
+    for (const chunk of chunksOf(rows)) {
+      const ids = this.database.selectValues(
+        [{ name: 'id', type: 'text' }],
+        chunk.map(({ id }) => [id]),
+      );
+      await this.query(`DELETE FROM "${table.name}" WHERE id IN (${ids.sql})`, ids.parameters);
+    }
+  }
+
+  private async insertRows(table: Table, rows: readonly Row[]): Promise<void> {
+    const codec = codecOf(table);
+    for (const chunk of chunksOf(rows)) {
+      const values = this.database.selectValues(
+        codec.columns,
+        chunk.map((row) => codec.toValues(row)),
+      );
+      await this.query(`INSERT INTO "${table.name}" (${codec.columnList}) ${values.sql}`, values.parameters);
+    }
+  }
+
+  private async query<T = Record<string, unknown>>(sql: string, parameters: unknown[] = []): Promise<T[]> {
+    try {
+      return (await this.runner.query(this.database.withPlaceholders(sql), parameters)) as T[];
+    } catch (error) {
+      throw this.database.translate(error);
+    }
+  }
+}

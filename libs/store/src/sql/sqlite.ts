@@ -1,0 +1,114 @@
+import { mkdirSync } from 'node:fs';
+import path from 'node:path';
+import { DatabaseSync } from '@photostructure/sqlite';
+import { DataSource } from 'typeorm';
+import { causesOf } from '#libs/retry';
+import { type FleetError, messageOf } from '#libs/service';
+import { cannotOpen, databaseDamaged, databaseUnavailable, storageFull, writeRefused } from '../errors.js';
+import type { Database } from './database.js';
+
+const [BUSY, CORRUPT, FULL, TOO_BIG, CONSTRAINT, NOT_A_DATABASE] = [5, 11, 13, 18, 19, 26];
+
+/** The part of better-sqlite3 that typeorm calls, on a binding that needs no compiler. */
+class Binding {
+  private readonly db: InstanceType<typeof DatabaseSync>;
+
+  constructor(file: string, { timeout }: { timeout: number }) {
+    this.db = new DatabaseSync(file, { timeout });
+  }
+
+  pragma(sql: string): unknown[] {
+    return this.db.prepare(`PRAGMA ${sql}`).all();
+  }
+
+  prepare(sql: string): object {
+    const statement = this.db.prepare(sql);
+    return Object.assign(statement, { reader: statement.columns().length > 0 });
+  }
+
+  close(): void {
+    this.db.close();
+  }
+}
+
+function resultCodeOf(error: unknown): number | undefined {
+  const coded = causesOf(error).find((link) => 'errcode' in link);
+  return coded && Number(coded.errcode) & 0xff;
+}
+
+function translate(error: unknown): FleetError {
+  const code = resultCodeOf(error);
+  if (code === CONSTRAINT || code === TOO_BIG) return writeRefused(error);
+  if (code === CORRUPT || code === NOT_A_DATABASE) return databaseDamaged(error);
+  return code === FULL ? storageFull(error) : databaseUnavailable(error);
+}
+
+/**
+ * Memory mirrors the file, so a second writer would corrupt both. The lock is on a file of its own, which leaves
+ * the database readable for backups, and the kernel drops it however the process ends.
+ */
+function lock(file: string): () => void {
+  mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
+  const holder = new DatabaseSync(`${file}.lock`, { timeout: 0 });
+  try {
+    holder.exec('PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');
+  } catch (error) {
+    holder.close();
+    throw error;
+  }
+  return () => holder.close();
+}
+
+function openFailure(file: string, error: unknown): FleetError {
+  if (resultCodeOf(error) === BUSY) {
+    const fix = 'Stop it, choose another --data-dir, or share PostgreSQL with --database-url.';
+    return cannotOpen(`${file} is in use by another process. ${fix}`);
+  }
+  const damaged = translate(error).reason === 'DATABASE_DAMAGED';
+  const fix = damaged ? 'It has been left as it is; restore it from a backup.' : 'Check --data-dir.';
+  return cannotOpen(`Cannot open ${file}: ${messageOf(error)}. ${fix}`, error);
+}
+
+export async function openSqlite(file: string): Promise<Database> {
+  const dataSource = new DataSource({
+    type: 'better-sqlite3',
+    driver: Binding,
+    database: file,
+    enableWAL: true,
+    prepareDatabase: (db: Binding) => void db.pragma('synchronous = FULL'),
+  });
+  let unlock: (() => void) | undefined;
+  try {
+    unlock = lock(file);
+    await dataSource.initialize();
+  } catch (error) {
+    unlock?.();
+    throw openFailure(file, error);
+  }
+  return {
+    dataSource,
+    shared: false,
+    beginWrite: 'BEGIN IMMEDIATE',
+    beginSnapshot: 'BEGIN',
+    forUpdate: '',
+    withPlaceholders: (sql) => sql.replace(/\$\d+/g, '?'),
+    selectValues: (columns, rows) => ({
+      sql: `SELECT ${columns.map((_, position) => `value ->> ${position}`).join(', ')} FROM jsonb_each(?)`,
+      parameters: [JSON.stringify(rows)],
+    }),
+    exclusively: (_name, _runner, work) => work(),
+    announce: () => Promise.resolve(),
+    follow: () => Promise.resolve(),
+    // After some errors SQLite has rolled back by itself, and then refuses to again.
+    abandon: (runner) =>
+      runner.query('ROLLBACK').then(
+        () => undefined,
+        () => undefined,
+      ),
+    translate,
+    async close() {
+      await dataSource.destroy();
+      unlock();
+    },
+  };
+}

@@ -1,0 +1,260 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { FleetError, type Logger, WatchQueue } from '#libs/service';
+import { overloaded, storeClosed } from './errors.js';
+import { MemoryState, type Transaction, type View } from './memory/state.js';
+import type { Change } from './memory/table.js';
+import { Replica } from './replica.js';
+import type { Schema } from './schema.js';
+import type { Database } from './sql/database.js';
+import { channelOf } from './sql/session.js';
+
+const MAX_WAITING = 20_000;
+const MAX_GROUP = 1000;
+const POLL_MS = 1000;
+
+/**
+ * Reads and changes rows, and does nothing else: it may run twice, and every other caller waits for it. It may be
+ * async only to let the event loop turn during a long computation, and must never wait for I/O or the store.
+ */
+export type Decision<T> = (tx: Transaction) => T | Promise<T>;
+
+export interface WriteOptions {
+  /** Decides on the latest state, gives the result, and stores nothing. */
+  readonly dryRun?: boolean | undefined;
+  /** A write that has not begun when this aborts is dropped. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface Writer {
+  write<T>(decide: Decision<T>, options?: WriteOptions): Promise<T>;
+}
+
+/** Called once per commit, this replica's or another's, in order, with the state just after it. */
+export type CommitListener = (changes: readonly Change[], view: View) => void;
+
+export interface Watch<Event> {
+  readonly initial: (view: View) => readonly Event[];
+  readonly onCommit: (changes: readonly Change[], view: View) => readonly Event[];
+}
+
+export interface StoreOptions {
+  readonly logger: Logger;
+  /** How many commits the change log keeps. A replica further behind reads the tables again. */
+  readonly logLength?: number;
+  readonly onGroupCommit?: (writes: number, seconds: number) => void;
+}
+
+interface Job extends WriteOptions {
+  readonly run: Decision<unknown>;
+  readonly resolve: (result: unknown) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+/**
+ * A service's rows: in memory for deciding, in the database for keeping. One loop does all the work, which gives
+ * concurrent writes one commit, hides uncommitted rows from readers, and keeps transactions from overlapping on
+ * SQLite's single connection, where one's rollback would erase another's commit.
+ */
+export class Store implements Writer {
+  /** Whether other replicas may be using the same database. */
+  readonly shared: boolean;
+  /** Why the database last failed, until it works again. */
+  outage: FleetError | undefined;
+
+  private readonly state: MemoryState;
+  private readonly replica: Replica;
+  private readonly listeners = new Set<CommitListener>();
+  private readonly closing = new AbortController();
+  private readonly writes: Job[] = [];
+  private readonly reads: Job[] = [];
+  private readonly peeks: Job[] = [];
+  private working: Promise<void> | undefined;
+  private following: Promise<void> | undefined;
+  private stale = false;
+
+  constructor(
+    private readonly database: Database,
+    readonly schema: Schema,
+    private readonly options: StoreOptions,
+  ) {
+    this.shared = database.shared;
+    this.state = new MemoryState(schema);
+    const publish = (changes: readonly Change[]): void => this.publish(changes);
+    this.replica = new Replica(database, schema, this.state, options.logLength ?? 1000, publish);
+  }
+
+  get revision(): number {
+    return this.replica.revision;
+  }
+
+  async load(): Promise<void> {
+    await this.replica.refresh();
+    if (!this.shared) return;
+    const catchUp = (): void => {
+      this.stale = true;
+      this.wake();
+    };
+    const poll = setInterval(catchUp, POLL_MS);
+    const news = this.database.follow(channelOf(this.schema.prefix), catchUp, this.closing.signal);
+    this.following = news.finally(() => clearInterval(poll));
+  }
+
+  /** Resolves once the decision's changes are durable. If the decision throws, none of them is kept. */
+  write<T>(decide: Decision<T>, options: WriteOptions = {}): Promise<T> {
+    return this.enqueue(options.dryRun ? this.reads : this.writes, decide, options);
+  }
+
+  /** Sees every write that any replica acknowledged before this call. */
+  read<T>(look: (view: View) => T | Promise<T>): Promise<T> {
+    return this.enqueue(this.reads, look, {});
+  }
+
+  /** Sees only committed rows, but does not ask the database for newer ones, and so works during an outage. */
+  peek<T>(look: (view: View) => T): Promise<T> {
+    if (this.state.mark() > 0 || this.closing.signal.aborted) return this.enqueue(this.peeks, look, {});
+    return new Promise((resolve) => resolve(look(this.state)));
+  }
+
+  /** Gives the function that ends the subscription. Subscribe inside `read` or `peek` to start from a known state. */
+  subscribe(listener: CommitListener): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  /** The current state, then every commit, with no gap between. Throws WATCH_TOO_SLOW at a reader that lags. */
+  async *watch<Event>({ initial, onCommit }: Watch<Event>, signal: AbortSignal): AsyncGenerator<Event, void> {
+    const queue = new WatchQueue<Event>();
+    const unsubscribe = await this.read((view) => {
+      queue.push(initial(view));
+      return this.subscribe((changes, after) => queue.push(onCommit(changes, after)));
+    });
+    try {
+      yield* queue.events(signal);
+    } finally {
+      unsubscribe();
+    }
+  }
+
+  /** Finishes the calls that are waiting, then closes the database. */
+  async close(): Promise<void> {
+    if (this.closing.signal.aborted) return;
+    this.closing.abort();
+    await this.following;
+    await this.working;
+    await this.database.close();
+  }
+
+  private enqueue<T>(queue: Job[], run: Decision<T>, { dryRun, signal }: WriteOptions): Promise<T> {
+    if (this.closing.signal.aborted) return Promise.reject(storeClosed());
+    if (queue.length >= MAX_WAITING) return Promise.reject(overloaded(MAX_WAITING));
+    return new Promise<T>((resolve, reject) => {
+      queue.push({ run, dryRun, signal, resolve: resolve as Job['resolve'], reject });
+      this.wake();
+    });
+  }
+
+  private wake(): void {
+    this.working ??= this.work();
+  }
+
+  private async work(): Promise<void> {
+    do {
+      // Requests that have already arrived are decoded in this turn, and join the group.
+      await nextTurn();
+      const [writes, reads] = [this.writes.splice(0, MAX_GROUP), this.reads.splice(0)];
+      const mustRefresh = this.shared && (this.stale || reads.length > 0);
+      this.stale = false;
+      try {
+        if (writes.length > 0) await this.commitGroup(writes);
+        else if (mustRefresh) await this.reporting(this.replica.refresh());
+        await this.answer(reads);
+      } catch (error) {
+        // On SQLite memory is always current, so a full disk does not stop reads.
+        if (this.shared) for (const job of reads) job.reject(error);
+        else await this.answer(reads);
+      }
+      await this.answer(this.peeks.splice(0));
+    } while (this.hasWork());
+    this.working = undefined;
+  }
+
+  private hasWork(): boolean {
+    return this.writes.length + this.reads.length + this.peeks.length > 0 || this.stale;
+  }
+
+  private async commitGroup(jobs: readonly Job[]): Promise<void> {
+    const startedMs = performance.now();
+    // Even a refusal waits for the commit, as it may rest on an earlier write of the same group.
+    let replies: (() => void)[] = [];
+    try {
+      await this.reporting(this.replica.commit(async () => void (replies = await this.decide(jobs))));
+    } catch (error) {
+      const refused = error instanceof FleetError && error.reason === 'WRITE_REFUSED';
+      if (refused && jobs.length > 1) return this.commitApart(jobs);
+      for (const job of jobs) job.reject(error);
+      if (refused) return;
+      throw error;
+    }
+    this.options.onGroupCommit?.(jobs.length, (performance.now() - startedMs) / 1000);
+    for (const reply of replies) reply();
+  }
+
+  /** Halves the group until the write that the database refuses is alone, so that the others succeed. */
+  private async commitApart(jobs: readonly Job[]): Promise<void> {
+    const middle = jobs.length >> 1;
+    try {
+      await this.commitGroup(jobs.slice(0, middle));
+      await this.commitGroup(jobs.slice(middle));
+    } catch (error) {
+      for (const job of jobs) job.reject(error);
+      throw error;
+    }
+  }
+
+  private async answer(jobs: readonly Job[]): Promise<void> {
+    for (const reply of await this.decide(jobs)) reply();
+  }
+
+  private async decide(jobs: readonly Job[]): Promise<(() => void)[]> {
+    const replies: (() => void)[] = [];
+    for (const job of jobs) {
+      const mark = this.state.mark();
+      try {
+        job.signal?.throwIfAborted();
+        const pending = job.run(this.state);
+        const result: unknown = pending instanceof Promise ? await pending : pending;
+        if (job.dryRun) this.state.rollBack(mark);
+        replies.push(() => job.resolve(result));
+      } catch (error) {
+        this.state.rollBack(mark);
+        replies.push(() => job.reject(error));
+      }
+    }
+    return replies;
+  }
+
+  /** Logs the start and the end of an outage once each. */
+  private async reporting(access: Promise<void>): Promise<void> {
+    const { logger } = this.options;
+    try {
+      await access;
+      if (this.outage) logger.info('the database works again');
+      this.outage = undefined;
+    } catch (err) {
+      const failure = err as FleetError;
+      if (failure.reason !== this.outage?.reason) logger.error({ err }, 'the database failed');
+      if (failure.reason !== 'WRITE_REFUSED') this.outage = failure;
+      throw err;
+    }
+  }
+
+  private publish(changes: readonly Change[]): void {
+    for (const listener of [...this.listeners]) {
+      try {
+        listener(changes, this.state);
+      } catch (err) {
+        this.options.logger.error({ err }, 'a commit listener failed');
+      }
+    }
+  }
+}
