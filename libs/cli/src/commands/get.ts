@@ -1,0 +1,46 @@
+import type { Command } from 'commander';
+import { quote } from '#libs/service';
+import { type ResourceKind, type Selection, usageError } from '../extension.js';
+import type { Session } from '../session.js';
+
+export interface SelectionFlags {
+  readonly namespace?: string;
+  readonly selector?: string;
+}
+
+export function kindList(kinds: readonly ResourceKind[]): string {
+  return kinds.map(({ names }) => names[0]).join(', ');
+}
+
+/** Reads `KIND NAME…` or `KIND/NAME`, as kubectl does. */
+export function select(
+  kinds: readonly ResourceKind[],
+  [first = '', ...rest]: readonly string[],
+  { namespace, selector = '' }: SelectionFlags,
+): { kind: ResourceKind; selection: Selection } {
+  const [word = '', ...slashed] = first.split('/');
+  const kind = kinds.find(({ names }) => names.includes(word.toLowerCase()));
+  if (!kind) throw usageError(`There is no kind ${quote(word)} here. Choose from: ${kindList(kinds)}.`);
+  if (selector !== '' && !kind.hasLabels)
+    throw usageError(`${kindList([kind])} have no labels. Leave out -l.`);
+  const names = slashed.length > 0 ? [slashed.join('/'), ...rest] : rest;
+  return { kind, selection: { names, namespace, labelSelector: selector } };
+}
+
+export function addGet(program: Command, sessionOf: () => Session, kinds: readonly ResourceKind[]): void {
+  program
+    .command('get')
+    .description('list objects, or show some by name')
+    .argument('<kind>', kindList(kinds))
+    .argument('[names...]')
+    .option('-n, --namespace <namespace>', 'only this namespace (default: all; for a name, "default")')
+    .option('-A, --all-namespaces', 'all namespaces, which is the default')
+    .option('-l, --selector <selector>', 'only objects with these labels, such as app=nginx')
+    .option('-w, --watch', 'keep printing changes')
+    .action(async (word: string, names: string[], flags: SelectionFlags & { watch?: boolean }) => {
+      const { kind, selection } = select(kinds, [word, ...names], flags);
+      if (!flags.watch) return kind.get(sessionOf(), selection);
+      if (kind.watch) return kind.watch(sessionOf(), selection);
+      throw usageError(`Only these can be watched: ${kindList(kinds.filter((other) => 'watch' in other))}.`);
+    });
+}

@@ -1,0 +1,34 @@
+import { errorDetailsOf } from '#libs/contracts/error-details';
+import { FleetError, messageOf } from '#libs/service';
+import type { Session } from './session.js';
+
+const GRPC_DEADLINE_EXCEEDED = 4;
+const GRPC_UNIMPLEMENTED = 12;
+const GRPC_UNAVAILABLE = 14;
+
+function isCallError(error: unknown): error is { code: number; details: string } {
+  return error instanceof Object && 'code' in error && typeof error.code === 'number' && 'details' in error;
+}
+
+/** The state, the cause and the next step, for a person. */
+export function describeFailure(error: unknown, session: Session | undefined): string {
+  if (error instanceof FleetError)
+    return error.reason === 'USAGE' ? error.message : `${error.message} (${error.reason})`;
+  if (!isCallError(error)) return messageOf(error);
+  const reason = errorDetailsOf(error)?.reason;
+  if (reason) return `${error.details} (${reason})`;
+  switch (error.code) {
+    case GRPC_UNAVAILABLE:
+      return session?.explainUnreachable(error.details) ?? error.details;
+    case GRPC_DEADLINE_EXCEEDED:
+      return 'The service did not answer in time. Repeat the command, which is safe, or raise --request-timeout.';
+    case GRPC_UNIMPLEMENTED:
+      return `Another service or an older release is at that address: ${error.details}`;
+    default:
+      return error.details;
+  }
+}
+
+export function exitCodeOf(error: unknown): number {
+  return error instanceof FleetError && error.reason === 'USAGE' ? 2 : 1;
+}

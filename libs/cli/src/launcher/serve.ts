@@ -1,0 +1,16 @@
+import { type ProgramName, runService, SERVICE_NAMES, type ServiceDefinition } from '#libs/service';
+
+export const PROGRAM_NAMES: readonly ProgramName[] = SERVICE_NAMES;
+
+export function isProgramName(name: string): name is ProgramName {
+  return PROGRAM_NAMES.some((known) => known === name);
+}
+
+export async function definitionOf(name: ProgramName): Promise<ServiceDefinition> {
+  const entry = (await import(`#services/${name}/src/main`)) as { service: ServiceDefinition };
+  return entry.service;
+}
+
+export async function serve(name: ProgramName, args: readonly string[]): Promise<void> {
+  await runService(await definitionOf(name), args);
+}

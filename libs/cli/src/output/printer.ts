@@ -1,0 +1,52 @@
+import { stringify } from 'yaml';
+import { type Column, formatTable, printable } from './table.js';
+
+export const FORMATS = ['table', 'json', 'yaml'] as const;
+export type Format = (typeof FORMATS)[number];
+
+export interface Streams {
+  readonly stdout: { write(text: string): unknown; readonly isTTY?: boolean };
+  readonly stderr: { write(text: string): unknown; readonly isTTY?: boolean };
+}
+
+/** Results go to standard output, in the format asked for. Everything else goes to standard error. */
+export class Printer {
+  constructor(
+    readonly format: Format,
+    readonly streams: Streams,
+  ) {}
+
+  /** `data` for scripts; for people, the text that `describe` gives, as whole lines. */
+  result(data: unknown, describe: () => string): void {
+    const { stdout } = this.streams;
+    if (this.format === 'json') stdout.write(`${JSON.stringify(data, null, 2)}\n`);
+    else if (this.format === 'yaml')
+      stdout.write(stringify(JSON.parse(JSON.stringify(data)), { version: '1.1' }));
+    else stdout.write(describe().split('\n').map(printable).join('\n'));
+  }
+
+  /** Scripts get `{ items }`. People get a table, or the sentence `whenEmpty`. */
+  list<T>(items: readonly T[], columns: readonly Column<T>[], whenEmpty: string): void {
+    if (this.format === 'table' && items.length === 0) this.note(whenEmpty);
+    else this.result({ items }, () => formatTable(columns, items));
+  }
+
+  one<T>(item: T, columns: readonly Column<T>[]): void {
+    this.result(item, () => formatTable(columns, [item]));
+  }
+
+  /** One event of a stream: a line of JSON, a YAML document, or the line that `describe` gives. */
+  event(data: unknown, describe: () => string): void {
+    if (this.format === 'yaml') this.streams.stdout.write('---\n');
+    if (this.format === 'json') this.streams.stdout.write(`${JSON.stringify(data)}\n`);
+    else this.result(data, () => `${describe()}\n`);
+  }
+
+  note(text: string): void {
+    this.streams.stderr.write(`${text.split('\n').map(printable).join('\n')}\n`);
+  }
+
+  warn(text: string): void {
+    this.note(`warning: ${text}`);
+  }
+}

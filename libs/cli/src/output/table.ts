@@ -1,0 +1,54 @@
+export type Cell = string | number | boolean | undefined;
+
+export interface Column<T> {
+  readonly header: string;
+  readonly cell: (item: T) => Cell;
+}
+
+/** Users' text must not move the cursor or break a line of ours. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (character) =>
+    /\s/.test(character) ? ' ' : `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+export function formatTable<T>(columns: readonly Column<T>[], items: readonly T[]): string {
+  const textOf = (value: Cell): string =>
+    value === undefined || value === '' ? '-' : printable(String(value));
+  const rows = [
+    columns.map(({ header }) => header),
+    ...items.map((item) => columns.map(({ cell }) => textOf(cell(item)))),
+  ];
+  const widths = columns.map((_, i) =>
+    rows.reduce((widest, row) => Math.max(widest, row[i]?.length ?? 0), 0),
+  );
+  return rows
+    .map(
+      (row) =>
+        `${row
+          .map((text, i) => text.padEnd(widths[i] ?? 0))
+          .join('   ')
+          .trimEnd()}\n`,
+    )
+    .join('');
+}
+
+const AGE_UNITS = [
+  ['d', 86_400],
+  ['h', 3600],
+  ['m', 60],
+] as const;
+
+/** `45s`, `12m`, `3d`. */
+export function formatAge(since: Date | undefined, nowMs = Date.now()): string | undefined {
+  if (!since) return undefined;
+  const seconds = Math.max(0, Math.floor((nowMs - since.getTime()) / 1000));
+  const [unit, size] = AGE_UNITS.find(([, length]) => seconds >= 2 * length) ?? ['s', 1];
+  return `${Math.floor(seconds / size)}${unit}`;
+}
+
+/** `JOIN_STATE_NOT_JOINED` with the prefix `JOIN_STATE_` gives `NotJoined`. */
+export function formatEnum(value: string, prefix: string): string {
+  const words = value.replace(prefix, '').toLowerCase().split('_');
+  return words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join('');
+}

@@ -1,0 +1,67 @@
+import { Command, CommanderError } from 'commander';
+import { quote, VERSION } from '#libs/service';
+import { addGet } from './commands/get.js';
+import { usageError } from './extension.js';
+import { EXTENSIONS } from './extensions.js';
+import { describeFailure, exitCodeOf } from './failure.js';
+import { PROGRAM_NAMES } from './launcher/serve.js';
+import { Printer, type Streams } from './output/printer.js';
+import { addGlobalFlags, Session } from './session.js';
+
+function addServe(program: Command): void {
+  // A known name never gets here: main.ts hands it, with its flags, to the service.
+  program
+    .command('serve')
+    .description('run one service; "fleetport serve SERVICE --help" lists its flags')
+    .argument('<service>', PROGRAM_NAMES.join(', '))
+    .allowUnknownOption()
+    .allowExcessArguments()
+    .action((name: string) => {
+      throw usageError(
+        `Cannot serve ${quote(name)}. Write "fleetport serve SERVICE [flags]" with one of: ${PROGRAM_NAMES.join(', ')}.`,
+      );
+    });
+}
+
+export function buildProgram(streams: Streams, sessionOf: () => Session): Command {
+  const program = new Command('fleetport')
+    .description(
+      'Port pools, safe propagation policies, NeuVector federation and one scrape, for fleets of clusters.',
+    )
+    .version(VERSION)
+    .exitOverride()
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({
+      writeOut: (text) => streams.stdout.write(text),
+      writeErr: (text) => streams.stderr.write(text),
+    })
+    .showHelpAfterError('Add --help for usage.');
+  addGlobalFlags(program);
+  const kinds = EXTENSIONS.flatMap(({ resources = [] }) => resources);
+  addServe(program);
+  addGet(program, sessionOf, kinds);
+  for (const extension of EXTENSIONS) extension.addCommands?.(program, sessionOf);
+  return program;
+}
+
+/** Runs one command line, and gives its exit status: 1 for a failure, 2 for wrong usage. */
+export async function execute(args: readonly string[], streams: Streams): Promise<number> {
+  let session: Session | undefined;
+  const program: Command = buildProgram(streams, () => (session ??= new Session(program, streams)));
+  try {
+    await program.parseAsync(args, { from: 'user' });
+    return session?.exitCode ?? 0;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+    new Printer('table', streams).note(`error: ${describeFailure(error, session)}`);
+    return exitCodeOf(error);
+  } finally {
+    session?.close();
+  }
+}
+
+export async function runCli(args: readonly string[]): Promise<void> {
+  // `fleetport get … | head` closes the pipe early, which is no failure.
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+  process.exitCode = await execute(args, process);
+}

@@ -1,0 +1,121 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { ConnectOptions } from '#libs/contracts/client';
+import {
+  DEFAULT_PORT_BASE,
+  formatAddress,
+  integerFrom,
+  messageOf,
+  oneOf,
+  parseAddress,
+  parseDurationMs,
+  type Parser,
+  portsOf,
+  SERVICE_NAMES,
+  type ServiceName,
+} from '#libs/service';
+import { type Format, FORMATS, Printer, type Streams } from './output/printer.js';
+
+/** Makes one of our parsers check a flag or an argument. */
+export function checked<T>(parse: Parser<T>): Parser<T> {
+  return (text) => {
+    try {
+      return parse(text.trim());
+    } catch (error) {
+      throw new InvalidArgumentError(`${messageOf(error).replace(/^./, (first) => first.toUpperCase())}.`);
+    }
+  };
+}
+
+/** For a flag that may be repeated. */
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+const ADDRESS_FLAGS = {
+  'federation-join': 'federation',
+  'port-allocator': 'allocator',
+  'policy-detector': 'detector',
+  'metrics-gateway': 'gateway',
+} as const satisfies Record<ServiceName, string>;
+
+type GlobalFlags = Partial<Record<(typeof ADDRESS_FLAGS)[ServiceName], string>> & {
+  readonly portBase: number;
+  readonly output: Format;
+  readonly requestTimeout: number;
+};
+
+export function addGlobalFlags(program: Command): void {
+  program
+    .addOption(
+      new Option('-o, --output <format>', `how to print results: ${FORMATS.join(', ')}`)
+        .argParser(checked(oneOf(FORMATS)))
+        .default('table', 'table'),
+    )
+    .addOption(
+      new Option('--port-base <port>', 'the services are on this host, at this port plus 1 to 4')
+        .env('FLEETPORT_PORT_BASE')
+        .argParser(checked(integerFrom(1, 65_520)))
+        .default(DEFAULT_PORT_BASE),
+    )
+    .addOption(
+      new Option('--request-timeout <duration>', 'how long to wait for one call')
+        .argParser(checked(parseDurationMs))
+        .default(60_000, '60s'),
+    );
+  for (const service of SERVICE_NAMES) {
+    const flag = ADDRESS_FLAGS[service];
+    program.addOption(
+      new Option(`--${flag} <addr>`, `the gRPC address of ${service}, in place of --port-base`)
+        .env(`FLEETPORT_${flag.toUpperCase()}`)
+        .argParser(checked((text) => formatAddress(parseAddress(text)))),
+    );
+  }
+}
+
+/** What one run of a command works with. */
+export class Session {
+  readonly printer: Printer;
+  readonly portBase: number;
+  /** Set it when a command prints its result and must still report failure. */
+  exitCode = 0;
+
+  private readonly flags: GlobalFlags;
+  private readonly clients: { close(): void }[] = [];
+  private readonly contacted = new Set<ServiceName>();
+
+  constructor(command: Command, streams: Streams) {
+    this.flags = command.optsWithGlobals<GlobalFlags>();
+    this.portBase = this.flags.portBase;
+    this.printer = new Printer(this.flags.output, streams);
+  }
+
+  addressOf(service: ServiceName): string {
+    return this.flags[ADDRESS_FLAGS[service]] ?? `127.0.0.1:${portsOf(service, this.portBase).grpc}`;
+  }
+
+  /** A client that is closed when the command ends: `session.client('port-allocator', connectPorts)`. */
+  client<C extends { close(): void }>(
+    service: ServiceName,
+    connect: (address: string, options: ConnectOptions) => C,
+  ): C {
+    const client = connect(this.addressOf(service), { timeoutMs: this.flags.requestTimeout });
+    this.clients.push(client);
+    this.contacted.add(service);
+    return client;
+  }
+
+  /** What to tell a user whose call found nobody; `details` is gRPC's own account. */
+  explainUnreachable(details: string): string {
+    const named = [...this.contacted].filter((service) => details.includes(this.addressOf(service)));
+    const services = named.length > 0 ? named : [...this.contacted];
+    const where = services.map((service) => `${service} at ${this.addressOf(service)}`).join(' or ');
+    const flags = services.map((service) => `--${ADDRESS_FLAGS[service]}`).join(' or ');
+    const cause =
+      /Last error: (?:Error: )?(.*?)\.? *(?:Resolution note|\(\d{4}-|$)/.exec(details)?.[1] ?? details;
+    return `Cannot reach ${where} (${cause}). Start it with "fleetport up", or give --port-base or ${flags}.`;
+  }
+
+  close(): void {
+    for (const client of this.clients) client.close();
+  }
+}

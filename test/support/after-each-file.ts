@@ -1,0 +1,4 @@
+import { afterAll } from '@jest/globals';
+import { cleanUp } from './cleanup.js';
+
+afterAll(cleanUp);

@@ -1,0 +1,90 @@
+import { spawn, type SpawnOptions } from 'node:child_process';
+import { once } from 'node:events';
+import path from 'node:path';
+import { onCleanUp, scratchFolder } from './cleanup.js';
+import { findTool, PROJECT_ROOT } from './find-tool.js';
+import { waitFor } from './wait.js';
+
+export const FLEETPORT = path.join(PROJECT_ROOT, 'bin/fleetport.js');
+
+/** The developer's own settings must not reach a process under test. */
+function cleanEnvironment() {
+  const ours = /^(FLEETPORT_|CTRL_|JOIN|ENABLE_FED|EXPORTER_|ROUTER_|KUBECONFIG|NODE_OPTIONS)/;
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !ours.test(name)));
+}
+
+type Options = SpawnOptions & { input?: string | Buffer };
+
+/** Starts a program, collects its output, and ends it at clean-up. `env` adds to a clean environment. */
+export function start(command: string, args: string[], { input, env, ...options }: Options = {}) {
+  const child = spawn(findTool(command) ?? command, args, {
+    ...options,
+    env: { ...cleanEnvironment(), ...env },
+  });
+  const output = { stdout: '', stderr: '' };
+  child.stdout?.setEncoding('utf8').on('data', (text) => (output.stdout += text));
+  child.stderr?.setEncoding('utf8').on('data', (text) => (output.stderr += text));
+  child.stdin?.on('error', () => undefined).end(input);
+  const exited = once(child, 'close').then(([code, signal]) => ({ code, signal, ...output }));
+  const running = () => child.exitCode === null && child.signalCode === null;
+  const stop = (signal: NodeJS.Signals = 'SIGTERM') => {
+    if (running()) child.kill(signal);
+    return exited;
+  };
+  onCleanUp(async () => {
+    if (!running()) return;
+    const force = setTimeout(() => child.kill('SIGKILL'), 10_000);
+    child.kill('SIGCONT');
+    await stop().finally(() => clearTimeout(force));
+  });
+  /** Polls `check`, and fails at once, with the output, if the program ends first. */
+  const until = async <T>(check: () => T | Promise<T>, what: string) => {
+    const outcome = await waitFor(async () => {
+      if (!running()) return 'ended' as const;
+      const value = await check();
+      return value === false || value === undefined ? undefined : { value };
+    }, what);
+    if (outcome !== 'ended') return outcome.value as Exclude<Awaited<T>, false | undefined>;
+    const { stdout, stderr } = await exited;
+    throw new Error(`${command} ended before ${what}:\n${stdout}${stderr}`);
+  };
+  return { child, output, exited, stop, until };
+}
+
+/** Runs a program to its end: `{ code, stdout, stderr }`. */
+export function run(command: string, args: string[], options?: Options) {
+  return start(command, args, options).exited;
+}
+
+/** Runs the built command line. */
+export function fleetport(args: string[], options?: Options) {
+  return run(process.execPath, [FLEETPORT, ...args], options);
+}
+
+/** Starts `fleetport serve` from the build, on ports of the kernel's choice unless `args` names others. */
+export async function serve(name: string, args: string[] = [], options?: Options) {
+  const defaults = [
+    '--grpc-addr',
+    '127.0.0.1:0',
+    '--http-addr',
+    '127.0.0.1:0',
+    '--data-dir',
+    scratchFolder(),
+  ];
+  const service = start(process.execPath, [FLEETPORT, 'serve', name, ...defaults, ...args], options);
+  const line = await service.until(
+    () => /^.*"msg":"started".*\n/m.exec(service.output.stderr)?.[0],
+    `${name} started`,
+  );
+  const { grpcAddress, httpAddress } = JSON.parse(line);
+  return { ...service, grpcAddress: grpcAddress as string, httpAddress: httpAddress as string };
+}
+
+/** One call by the real grpcurl; `body` is the first response, if the call succeeded and had one. */
+export async function grpcurl(address: string, method: string, request: object = {}) {
+  const result = await run('grpcurl', ['-plaintext', '-d', '@', address, method], {
+    input: JSON.stringify(request),
+  });
+  const [first] = result.stdout.split(/(?<=^\}|^\{\})\n/m);
+  return { ...result, body: result.code === 0 && first ? JSON.parse(first) : undefined };
+}
