@@ -13,7 +13,7 @@ export class Lifecycle {
   private readonly running = new Set<Promise<void>>();
   private readonly closers: (() => void | Promise<void>)[] = [];
 
-  readonly draining = this.drain.signal;
+  readonly draining: AbortSignal = this.drain.signal;
 
   constructor(
     private readonly logger: Logger,
