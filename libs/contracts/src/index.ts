@@ -2,4 +2,5 @@
 export { type CallOptions, type ConnectOptions, pagesOf, type RpcClient } from './client.js';
 export { type ErrorDetails, errorDetailsOf } from './error-details.js';
 
+export * as federation from './federation.js';
 export * as telemetry from './telemetry.js';
