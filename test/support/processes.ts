@@ -88,3 +88,9 @@ export async function grpcurl(address: string, method: string, request: object =
   const [first] = result.stdout.split(/(?<=^\}|^\{\})\n/m);
   return { ...result, body: result.code === 0 && first ? JSON.parse(first) : undefined };
 }
+
+/** Starts a test program from its TypeScript source. */
+export function startTypeScript(file: string, args: string[] = [], options?: Options) {
+  const loader = path.join(import.meta.dirname, 'typescript-loader.js');
+  return start(process.execPath, ['--import', loader, file, ...args], options);
+}

@@ -1,5 +1,5 @@
 import type { Index } from './indexes.js';
-import type { Change, Row, Table } from './table.js';
+import { type Change, checkStorable, type Row, type Table } from './table.js';
 
 /** The rows at one moment. It is valid only during the call that it was passed to; the rows stay valid. */
 export interface View {
@@ -50,6 +50,7 @@ export class MemoryState implements Transaction {
   }
 
   put<R extends Row>(table: Table<R>, row: NoInfer<R>): void {
+    checkStorable(table, row);
     this.record({ table, id: row.id, before: this.get(table, row.id), after: row });
   }
 

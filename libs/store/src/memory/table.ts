@@ -1,3 +1,5 @@
+import { FleetError, quote } from '#libs/service';
+
 /** Rows are immutable plain data. Whatever is stored must come back the same from JSON. */
 export interface Row {
   readonly id: string;
@@ -27,6 +29,18 @@ export function defineTable<R extends Row>(
   columns: { readonly [Field in Exclude<keyof R, 'id'>]-?: TypeFor<R[Field]> },
 ): Table<R> {
   return { name, columns };
+}
+
+const UNSTORABLE = /[\0\p{Surrogate}]/u;
+
+/** PostgreSQL refuses NUL in text, and both databases would replace half a surrogate pair. JSON escapes them. */
+export function checkStorable(table: Table, row: Row): void {
+  for (const field in row) {
+    const value: unknown = row[field as keyof Row];
+    if (typeof value !== 'string' || table.columns[field] === 'json' || !UNSTORABLE.test(value)) continue;
+    const message = `${quote(row.id)} has a NUL or broken Unicode in its ${field}. Remove that character.`;
+    throw new FleetError('INVALID_ARGUMENT', 'INVALID_TEXT', message);
+  }
 }
 
 /** One row's change. `before` is undefined for an insert, `after` for a delete. */

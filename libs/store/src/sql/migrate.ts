@@ -1,7 +1,14 @@
-import { MigrationExecutor, type MigrationInterface, type QueryRunner, Table } from 'typeorm';
+import { AbstractLogger, MigrationExecutor, type MigrationInterface, type QueryRunner, Table } from 'typeorm';
 import { cannotOpen } from '../errors.js';
 import type { Migration, Migrator, Schema } from '../schema.js';
 import { columnNameOf, type Database, sqlTypeOf } from './database.js';
+
+/** typeorm would print a failed migration to standard output. The failure is thrown too, and reported from there. */
+class SilentLogger extends AbstractLogger {
+  protected writeLog(): void {
+    return;
+  }
+}
 
 function migratorOn(queryRunner: QueryRunner): Migrator {
   return {
@@ -60,7 +67,7 @@ function forTypeorm(migration: Migration, position: number): MigrationInterface 
 export async function migrate(database: Database, { prefix, migrations }: Schema): Promise<void> {
   const { dataSource } = database;
   const known = [bookkeeping(prefix), ...migrations].map(forTypeorm);
-  dataSource.setOptions({ migrationsTableName: `${prefix}_migrations` });
+  dataSource.setOptions({ migrationsTableName: `${prefix}_migrations`, logger: new SilentLogger() });
   dataSource.migrations.splice(0, Infinity, ...known);
   const runner = dataSource.createQueryRunner();
   try {

@@ -1,4 +1,4 @@
-import { mkdirSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync } from 'node:fs';
 import path from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { DataSource } from 'typeorm';
@@ -80,6 +80,8 @@ export async function openSqlite(file: string): Promise<Database> {
   let unlock: (() => void) | undefined;
   try {
     unlock = lock(file);
+    // SQLite gives its journal the mode of the database, which may hold credentials.
+    closeSync(openSync(file, 'a', 0o600));
     await dataSource.initialize();
   } catch (error) {
     unlock?.();

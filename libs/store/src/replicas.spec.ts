@@ -1,0 +1,174 @@
+import path from 'node:path';
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { onCleanUp } from '#test/cleanup';
+import { capturedLogger } from '#test/in-process';
+import { ManualClock } from '#test/manual-clock';
+import { POSTGRES_TOOLS, query, startPostgres } from '#test/postgres';
+import { startTypeScript } from '#test/processes';
+import { startLink } from '#test/tcp-link';
+import { describeWithTools } from '#test/tools';
+import { eventually, waitFor } from '#test/wait';
+import { lead } from './leadership.js';
+import { changesOf } from './memory/table.js';
+import { allSeats, idsIn, openSeats, put, seats } from './testing/seats.js';
+
+describeWithTools(POSTGRES_TOOLS, 'replicas on one PostgreSQL', () => {
+  let postgres, url;
+  beforeAll(async () => void (postgres = await startPostgres()));
+  beforeEach(async () => void (url = await postgres.createDatabase()));
+
+  async function behindLink(options = {}) {
+    const link = await startLink(postgres.port);
+    return {
+      link,
+      store: await openSeats({ url: url.replace(`:${postgres.port}/`, `:${link.port}/`) }, options),
+    };
+  }
+
+  function changesSeenBy(store) {
+    const seen: string[] = [];
+    store.subscribe((changes) =>
+      seen.push(...changesOf(seats, changes).map(({ id, after }) => (after ? id : `-${id}`))),
+    );
+    return seen;
+  }
+
+  test('two processes that start together migrate once, and never decide on stale state', async () => {
+    const program = path.join(import.meta.dirname, 'testing/seat-taker.ts');
+    const takers = ['p', 'q'].map((name) =>
+      startTypeScript(program, [JSON.stringify({ url }), name, '1000']),
+    );
+    const results = await Promise.all(takers.map(({ exited }) => exited));
+    expect(results.map(({ code, stderr }) => [code, stderr])).toEqual([
+      [0, ''],
+      [0, ''],
+    ]);
+    const acknowledged = results.flatMap(({ stdout }) =>
+      stdout
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line)),
+    );
+    expect(acknowledged.map(({ seat }) => seat).sort((a, b) => a - b)).toEqual([...Array(2000).keys()]);
+    const stored = await allSeats(await openSeats({ url }));
+    expect(new Map(stored.map(({ id, seat }) => [id, seat]))).toEqual(
+      new Map(acknowledged.map(({ id, seat }) => [id, seat])),
+    );
+    const [{ revision }] = await query(url, 'SELECT revision FROM test_revision');
+    expect(Number(revision)).toBeLessThan(1000);
+  });
+
+  test('a read sees what another replica has just acknowledged, and subscribers hear of it unasked', async () => {
+    const [a, b, c] = await Promise.all([1, 2, 3].map(() => openSeats({ url })));
+    const seen = changesSeenBy(c);
+    for (const id of ['x', 'y', 'z']) {
+      await put(a, id);
+      expect(await idsIn(b)).toContain(id);
+    }
+    await eventually(() => expect(seen).toEqual(['x', 'y', 'z']));
+  });
+
+  test('the log is trimmed, and a replica that missed its start reports just the differences', async () => {
+    const writer = await openSeats({ url }, { logLength: 2 });
+    await Promise.all([put(writer, 'kept'), put(writer, 'gone')]);
+    const { link, store } = await behindLink();
+    const seen = changesSeenBy(store);
+    link.cut();
+    await writer.write((tx) => tx.delete(seats, 'gone'));
+    for (let seat = 0; seat < 8; seat++) await put(writer, 'new', { seat });
+    expect((await query(url, 'SELECT revision FROM test_change_log')).length).toBeLessThanOrEqual(4);
+    link.restore();
+    await eventually(async () => expect(await allSeats(store)).toEqual(await allSeats(writer)));
+    expect(seen).toEqual(['-gone', 'new']);
+  });
+
+  test('an outage gives UNAVAILABLE and applies nothing, then heals by itself', async () => {
+    const { link, store } = await behindLink();
+    await put(store, 'before');
+    link.cut();
+    await expect(put(store, 'during')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+    await expect(idsIn(store)).rejects.toMatchObject({ reason: 'DATABASE_UNAVAILABLE' });
+    expect(await store.peek((view) => view.count(seats))).toBe(1);
+    link.restore();
+    await waitFor(() => store.outage === undefined, 'the outage to end');
+    await put(store, 'after');
+    expect(await idsIn(store)).toEqual(['after', 'before']);
+  });
+
+  test('a commit whose answer is lost fails its caller, and is found in the log afterwards', async () => {
+    const { link, store } = await behindLink();
+    link.cutAtReply('COMMIT');
+    await expect(put(store, 'unsure')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+    link.restore();
+    await eventually(async () => expect(await idsIn(store)).toEqual(['unsure']));
+  });
+
+  test('a wrong URL is refused without showing its password', async () => {
+    const failure = await openSeats({ url: url.replace('fleetport@', 'nobody:hunter2@') }).catch(
+      (error) => error,
+    );
+    expect(failure.message).toMatch(/^Cannot connect to PostgreSQL: role "nobody" .*--database-url/);
+    expect(failure.message).not.toContain('hunter2');
+  });
+
+  describe('leadership', () => {
+    function candidate(store, clock = new ManualClock()) {
+      const stop = new AbortController();
+      const terms = [];
+      const work = (term) =>
+        new Promise((resolve) => (terms.push(term), term.signal.addEventListener('abort', resolve)));
+      const done = lead(store, 'loop', work, { clock, logger: capturedLogger().logger, signal: stop.signal });
+      const resign = () => (stop.abort(), done);
+      onCleanUp(resign);
+      /** Moves the clock in steps, letting the database answer in between. */
+      const pass = async (seconds) => {
+        for (let step = 0; step < seconds; step++) {
+          await waitFor(() => clock.pendingMs.length > 0, 'the candidate to wait');
+          await store.read(() => undefined).catch(() => undefined);
+          await clock.advance(1000);
+        }
+        await store.read(() => undefined).catch(() => undefined);
+      };
+      return { terms, resign, pass };
+    }
+
+    async function leaderAndFollower(leaderStore) {
+      const leader = candidate(leaderStore ?? (await openSeats({ url })));
+      await waitFor(() => leader.terms.length === 1, 'a leader');
+      // An hour apart: only each replica's own clock counts.
+      const follower = candidate(await openSeats({ url }), new ManualClock(Date.UTC(2027, 0, 1, 1)));
+      return { leader, follower };
+    }
+
+    test('a leader that renews keeps the lease, and hands it over at once when it stops', async () => {
+      const { leader, follower } = await leaderAndFollower();
+      for (let round = 0; round < 15; round++) await Promise.all([leader.pass(2), follower.pass(2)]);
+      expect([leader.terms[0].signal.aborted, follower.terms.length]).toEqual([false, 0]);
+      await leader.resign();
+      await follower.pass(2);
+      await waitFor(() => follower.terms.length === 1, 'the handover');
+    });
+
+    test('a frozen leader is replaced after 15 s, and its late write is refused', async () => {
+      const { leader, follower } = await leaderAndFollower();
+      await follower.pass(14);
+      expect(follower.terms).toEqual([]);
+      await follower.pass(2);
+      await waitFor(() => follower.terms.length === 1, 'the takeover');
+      await expect(put(leader.terms[0], 'stale')).rejects.toMatchObject({ reason: 'LEASE_LOST' });
+      expect(leader.terms[0].signal.aborted).toBe(true);
+      await put(follower.terms[0], 'fresh');
+      expect(await query(url, 'SELECT id FROM test_seats')).toEqual([{ id: 'fresh' }]);
+    });
+
+    test('a leader that cannot renew stops working after 10 s', async () => {
+      const { link, store } = await behindLink();
+      const { leader } = await leaderAndFollower(store);
+      link.cut();
+      await leader.pass(9);
+      expect(leader.terms[0].signal.aborted).toBe(false);
+      await leader.pass(1);
+      await waitFor(() => leader.terms[0].signal.aborted, 'the term to end');
+    });
+  });
+});

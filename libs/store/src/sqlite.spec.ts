@@ -1,0 +1,54 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { expect, test } from '@jest/globals';
+import { scratchFolder } from '#test/cleanup';
+import { startTypeScript } from '#test/processes';
+import { idsIn, openSeats, put, schema } from './testing/seats.js';
+
+const newLocation = () => ({ file: path.join(scratchFolder(), 'data', 'test.sqlite') });
+
+test('a second process on the same folder is refused, and the first goes on', async () => {
+  const location = newLocation();
+  const first = await openSeats(location);
+  const program = path.join(import.meta.dirname, 'testing/seat-taker.ts');
+  const second = await startTypeScript(program, [JSON.stringify(location), 'p', '1']).exited;
+  expect(second.stderr).toContain(
+    `${location.file} is in use by another process. Stop it, choose another --data-dir`,
+  );
+  await put(first, 'a');
+  expect(await idsIn(first)).toEqual(['a']);
+});
+
+test.each([
+  ['its header', 0],
+  ['its tables', 4096],
+])('a file with damage in %s is refused and left as it is', async (_where, offset) => {
+  const location = newLocation();
+  const program = path.join(import.meta.dirname, 'testing/seat-taker.ts');
+  await startTypeScript(program, [JSON.stringify(location), 'p', '50']).exited;
+  const damaged = fs.readFileSync(location.file).fill('garbage', offset);
+  fs.writeFileSync(location.file, damaged);
+  await expect(openSeats(location)).rejects.toThrow(
+    /Cannot (open|read) .*test\.sqlite: .* restore .*a backup/,
+  );
+  expect(fs.readFileSync(location.file).equals(damaged)).toBe(true);
+});
+
+test('a full database refuses the write, keeps what it had, and still serves reads', async () => {
+  // SQLite reports its page limit as it reports a full disk.
+  const cap = { name: 'Cap', up: ({ queryRunner }) => queryRunner.query('PRAGMA max_page_count = 50') };
+  const store = await openSeats(newLocation(), {}, { ...schema, migrations: [...schema.migrations, cap] });
+  await put(store, 'a');
+  const [tooLarge, meanwhile] = [put(store, 'b', { note: 'x'.repeat(1e6) }), idsIn(store)];
+  await expect(tooLarge).rejects.toMatchObject({ code: 'RESOURCE_EXHAUSTED', reason: 'STORAGE_FULL' });
+  expect(await meanwhile).toEqual(['a']);
+  await put(store, 'c');
+  expect(await idsIn(store)).toEqual(['a', 'c']);
+});
+
+test('only its owner can read the database', async () => {
+  const location = newLocation();
+  await put(await openSeats(location), 'a');
+  const modes = ['', '-wal'].map((suffix) => fs.statSync(location.file + suffix).mode & 0o777);
+  expect(modes).toEqual([0o600, 0o600]);
+});

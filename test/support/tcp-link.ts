@@ -1,0 +1,46 @@
+import { once } from 'node:events';
+import net from 'node:net';
+import { onCleanUp } from './cleanup.js';
+
+/** A loopback proxy to `targetPort` that can be cut, restored or made silent. */
+export async function startLink(targetPort: number) {
+  const sockets = new Set<net.Socket>();
+  let state: 'up' | 'cut' | 'silent' = 'up';
+  let cutOn: string | undefined;
+
+  const server = net.createServer((client) => {
+    if (state === 'cut') return void client.destroy();
+    const upstream = net.connect(targetPort, '127.0.0.1');
+    for (const [from, to] of [
+      [client, upstream],
+      [upstream, client],
+    ]) {
+      sockets.add(from.setNoDelay());
+      from.on('error', () => undefined);
+      from.on('close', () => (sockets.delete(from), to.destroy()));
+      from.on('data', (data) => {
+        if (from === upstream && cutOn && data.includes(cutOn)) link.cut();
+        else if (state === 'up') to.write(data);
+      });
+    }
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+
+  const link = {
+    port: (server.address() as net.AddressInfo).port,
+    cut() {
+      [state, cutOn] = ['cut', undefined];
+      sockets.forEach((socket) => socket.destroy());
+    },
+    /** Cuts the link in place of passing on the first reply that holds this text. */
+    cutAtReply: (text: string) => void (cutOn = text),
+    /** Keeps connections open and passes nothing. */
+    silence: () => void (state = 'silent'),
+    restore() {
+      if (state === 'silent') link.cut();
+      state = 'up';
+    },
+  };
+  onCleanUp(() => (link.cut(), server.close()));
+  return link;
+}
