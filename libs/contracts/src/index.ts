@@ -3,4 +3,5 @@ export { type CallOptions, type ConnectOptions, pagesOf, type RpcClient } from '
 export { type ErrorDetails, errorDetailsOf } from './error-details.js';
 
 export * as federation from './federation.js';
+export * as ports from './ports.js';
 export * as telemetry from './telemetry.js';
