@@ -4,4 +4,5 @@ export { type ErrorDetails, errorDetailsOf } from './error-details.js';
 
 export * as federation from './federation.js';
 export * as ports from './ports.js';
+export * as policy from './policy.js';
 export * as telemetry from './telemetry.js';
