@@ -1,0 +1,8 @@
+export * from './runtime/command.js';
+export * from './runtime/session.js';
+export * from './settings.js';
+export { readStatsCsv, type StatsRow } from './stats/csv.js';
+export * from './stats/exporter.js';
+export * from './stats/sources.js';
+export * from './stats/tally.js';
+export * from './turns.js';

@@ -1,0 +1,206 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { COLUMNS, type RowKind } from './columns.js';
+
+export interface StatsRow {
+  /** Tells rows apart, from one reading to the next. */
+  readonly key: string;
+  readonly kind: RowKind;
+  readonly proxy: string;
+  readonly name: string;
+  /** By slot; NaN where the cell is empty. */
+  readonly values: readonly number[];
+}
+
+export interface StatsCsv {
+  readonly rows: readonly StatsRow[];
+  /** What follows the empty line that ends the table on the runtime socket; undefined without that line. */
+  readonly trailer: string | undefined;
+}
+
+export class MalformedCsvError extends Error {
+  override readonly name = 'MalformedCsvError';
+}
+
+const MAX_LINE_BYTES = 65_536;
+const MAX_ROWS = 500_000;
+const BYTES_PER_TURN = 1 << 19;
+
+const [LINE_FEED, RETURN, QUOTE, COMMA, ZERO] = [0x0a, 0x0d, 0x22, 0x2c, 0x30];
+// By the `type` column. Type 3, a listener, has no metrics.
+const KINDS: readonly RowKind[] = ['frontend', 'backend', 'server'];
+const NO_VALUES = COLUMNS.map(() => NaN);
+const IS_UP = /^(UP|OPEN|no check)\b/;
+
+/** Where each field is, by the header. */
+interface Layout {
+  readonly cellCount: number;
+  readonly proxy: number;
+  readonly name: number;
+  readonly type: number;
+  readonly status: number;
+  readonly columns: readonly { readonly cell: number; readonly slot: number }[];
+}
+
+function layoutOf(headerLine: string): Layout {
+  const headers = headerLine
+    .replace(/^\uFEFF?#\s*/, '')
+    .trimEnd()
+    .split(',');
+  const required = (header: string): number => {
+    if (headers.includes(header)) return headers.indexOf(header);
+    const hint = /^\s*</.test(headerLine)
+      ? 'It is a web page: check the stats URL.'
+      : `It has no ${header} column.`;
+    throw new MalformedCsvError(`The answer is not HAProxy's CSV statistics. ${hint}`);
+  };
+  return {
+    cellCount: headers.at(-1) === '' ? headers.length - 1 : headers.length,
+    proxy: required('pxname'),
+    name: required('svname'),
+    type: required('type'),
+    status: required('status'),
+    columns: COLUMNS.map(({ header, slot }) => ({ cell: headers.indexOf(header), slot })).filter(
+      ({ cell }) => cell >= 0,
+    ),
+  };
+}
+
+/** Works on bytes, and makes strings of three cells a row: most of a row's hundred cells are never looked at. */
+class CsvReader {
+  private readonly rows: StatsRow[] = [];
+  private layout: Layout | undefined;
+  private ended = false;
+  private lineNumber = 0;
+  private bytes: Buffer = Buffer.alloc(0);
+  /** Cell i of the line in hand lies between borders i and i + 1. */
+  private readonly borders = new Int32Array(MAX_LINE_BYTES + 2);
+  private cellCount = 0;
+
+  push(chunk: Uint8Array): void {
+    this.bytes = Buffer.concat([this.bytes, chunk]);
+    let start = 0;
+    while (!this.ended) {
+      const end = this.splitLine(start);
+      if (end < 0) break;
+      this.takeLine(start, end);
+      start = end + 1;
+    }
+    this.bytes = this.bytes.subarray(start);
+    if (this.bytes.length >= MAX_LINE_BYTES) {
+      throw new MalformedCsvError(
+        `Line ${this.lineNumber + 1} of HAProxy's CSV is over ${MAX_LINE_BYTES} bytes.`,
+      );
+    }
+  }
+
+  finish(): StatsCsv {
+    if (!this.layout && this.bytes.length === 0) throw new MalformedCsvError('HAProxy gave an empty answer.');
+    this.layout ??= layoutOf(this.bytes.toString());
+    if (!this.ended && this.bytes.length > 0) {
+      throw new MalformedCsvError(`HAProxy's CSV breaks off in line ${this.lineNumber + 1}.`);
+    }
+    return { rows: this.rows, trailer: this.ended ? this.bytes.toString() : undefined };
+  }
+
+  /** Notes the cells' borders, and gives the position of the line feed, or -1 if it has not come. */
+  private splitLine(start: number): number {
+    const { bytes, borders } = this;
+    const limit = Math.min(bytes.length, start + MAX_LINE_BYTES);
+    // An unpaired quote in what should be the header must not swallow the rest.
+    const mayQuote = this.layout !== undefined;
+    let count = 0;
+    let quoted = false;
+    borders[0] = start - 1;
+    for (let at = start; at < limit; at++) {
+      const byte = bytes[at];
+      if (byte === QUOTE) quoted = mayQuote && !quoted;
+      else if (quoted) continue;
+      else if (byte === COMMA) borders[++count] = at;
+      else if (byte === LINE_FEED) {
+        borders[++count] = bytes[at - 1] === RETURN ? at - 1 : at;
+        this.cellCount = count;
+        return at;
+      }
+    }
+    return -1;
+  }
+
+  private takeLine(start: number, end: number): void {
+    this.lineNumber++;
+    if (!this.layout) this.layout = layoutOf(this.bytes.toString('utf8', start, end));
+    else if (this.borders[this.cellCount] === start) this.ended = true;
+    else this.takeRow(this.layout);
+  }
+
+  private takeRow(layout: Layout): void {
+    if (this.cellCount < layout.cellCount) {
+      throw new MalformedCsvError(
+        `Line ${this.lineNumber} of HAProxy's CSV has ${this.cellCount} columns, and its header ${layout.cellCount}.`,
+      );
+    }
+    const type = this.numberIn(layout.type);
+    const kind = KINDS[type];
+    if (!kind) return;
+    if (this.rows.length === MAX_ROWS) throw new Error(`HAProxy's CSV has more than ${MAX_ROWS} rows.`);
+    const values = NO_VALUES.slice();
+    for (const { cell, slot } of layout.columns) {
+      values[slot] = cell === layout.status ? this.upIn(cell) : this.numberIn(cell);
+    }
+    const proxy = this.textIn(layout.proxy);
+    const name = this.textIn(layout.name);
+    this.rows.push({ key: `${type}${proxy}/${name}`, kind, proxy, name, values });
+  }
+
+  private textIn(cell: number): string {
+    const text = this.bytes.toString('utf8', (this.borders[cell] ?? 0) + 1, this.borders[cell + 1]);
+    return text.startsWith('"') ? text.slice(1, -1).replaceAll('""', '"') : text;
+  }
+
+  /** By the first word, since a server between two states reads `UP -1/3` or `DOWN 1/2`. */
+  private upIn(cell: number): number {
+    const status = this.textIn(cell);
+    return status === '' ? NaN : Number(IS_UP.test(status));
+  }
+
+  private numberIn(cell: number): number {
+    const start = (this.borders[cell] ?? 0) + 1;
+    const end = this.borders[cell + 1] ?? 0;
+    if (start >= end) return NaN;
+    let value = 0;
+    for (let at = start; at < end; at++) {
+      const digit = (this.bytes[at] ?? 0) - ZERO;
+      if (digit < 0 || digit > 9 || at - start > 14) return this.unusualNumberIn(cell);
+      value = value * 10 + digit;
+    }
+    return value;
+  }
+
+  private unusualNumberIn(cell: number): number {
+    const text = this.textIn(cell);
+    if (/^-?\d{1,20}(\.\d+)?$/.test(text)) return Number(text);
+    throw new MalformedCsvError(
+      `Column ${cell} in line ${this.lineNumber} of HAProxy's CSV is not a number.`,
+    );
+  }
+}
+
+/** Reads the statistics as they arrive, and lets other work run meanwhile. */
+export async function readStatsCsv(
+  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  maxBytes = Infinity,
+): Promise<StatsCsv> {
+  const reader = new CsvReader();
+  let totalBytes = 0;
+  let bytesThisTurn = 0;
+  for await (const chunk of chunks) {
+    totalBytes += chunk.length;
+    if (totalBytes > maxBytes) throw new Error(`HAProxy's CSV is over the limit of ${maxBytes} bytes.`);
+    for (let at = 0; at < chunk.length; at += BYTES_PER_TURN) {
+      const part = chunk.subarray(at, at + BYTES_PER_TURN);
+      reader.push(part);
+      bytesThisTurn += part.length;
+      if (bytesThisTurn >= BYTES_PER_TURN) bytesThisTurn = await nextTurn(0);
+    }
+  }
+  return reader.finish();
+}
