@@ -46,6 +46,8 @@ export interface ServiceContext<Settings = unknown> {
   readonly addReadinessCheck: (check: () => string | undefined) => void;
   /** Runs until it returns, and again after a backoff if it throws. The signal aborts once calls have drained. */
   readonly background: (name: string, work: (signal: AbortSignal) => Promise<void>) => void;
+  /** Runs once every listener is up, and never if start-up fails: for work that a crash loop must not repeat. */
+  readonly onStarted: (begin: () => void) => void;
   /** Runs after background work has ended, last added first; also when start-up fails. */
   readonly onStop: (close: () => void | Promise<void>) => void;
 }

@@ -11,6 +11,7 @@ export class Lifecycle {
   private readonly halt = new AbortController();
   private readonly checks: (() => string | undefined)[] = [];
   private readonly running = new Set<Promise<void>>();
+  private readonly starters: (() => void)[] = [];
   private readonly closers: (() => void | Promise<void>)[] = [];
 
   readonly draining: AbortSignal = this.drain.signal;
@@ -23,6 +24,8 @@ export class Lifecycle {
   }
 
   readonly addReadinessCheck = (check: () => string | undefined): void => void this.checks.push(check);
+
+  readonly onStarted = (begin: () => void): void => void this.starters.push(begin);
 
   readonly onStop = (close: () => void | Promise<void>): void => void this.closers.push(close);
 
@@ -40,6 +43,7 @@ export class Lifecycle {
 
   markStarted(): void {
     this.started = true;
+    for (const begin of this.starters.splice(0)) begin();
   }
 
   beginDraining(): void {

@@ -71,6 +71,7 @@ export async function startService<Specs extends SettingSpecs>(
     scrape: metrics.scrape,
     addReadinessCheck: lifecycle.addReadinessCheck,
     background: lifecycle.background,
+    onStarted: lifecycle.onStarted,
     onStop: lifecycle.onStop,
   };
 

@@ -296,8 +296,6 @@ export interface JoinRequest {
   joinToken: string;
   /** Check the settings and the membership, and start nothing. */
   dryRun: boolean;
-  /** Allow one more login although logins are suspended. Each wrong password counts toward NeuVector's lockout. */
-  retryLogin: boolean;
 }
 
 /** Asks to leave the federation. */
@@ -306,6 +304,10 @@ export interface LeaveRequest {
   force: boolean;
   /** Read the membership, and change nothing. */
   dryRun: boolean;
+}
+
+/** Asks for one more login. */
+export interface RetryLoginRequest {
 }
 
 /** Asks for a stream of statuses. */
@@ -426,7 +428,7 @@ export const GetStatusRequest: MessageFns<GetStatusRequest> = {
 };
 
 function createBaseJoinRequest(): JoinRequest {
-  return { joinToken: "", dryRun: false, retryLogin: false };
+  return { joinToken: "", dryRun: false };
 }
 
 export const JoinRequest: MessageFns<JoinRequest> = {
@@ -436,9 +438,6 @@ export const JoinRequest: MessageFns<JoinRequest> = {
     }
     if (message.dryRun !== false) {
       writer.uint32(16).bool(message.dryRun);
-    }
-    if (message.retryLogin !== false) {
-      writer.uint32(24).bool(message.retryLogin);
     }
     return writer;
   },
@@ -472,14 +471,6 @@ export const JoinRequest: MessageFns<JoinRequest> = {
             message.dryRun = reader.bool();
             continue;
           }
-          case 3: {
-            if (tag !== 24) {
-              break;
-            }
-
-            message.retryLogin = reader.bool();
-            continue;
-          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -504,11 +495,6 @@ export const JoinRequest: MessageFns<JoinRequest> = {
         : isSet(object.dry_run)
         ? globalThis.Boolean(object.dry_run)
         : false,
-      retryLogin: isSet(object.retryLogin)
-        ? globalThis.Boolean(object.retryLogin)
-        : isSet(object.retry_login)
-        ? globalThis.Boolean(object.retry_login)
-        : false,
     };
   },
 
@@ -520,9 +506,6 @@ export const JoinRequest: MessageFns<JoinRequest> = {
     if (message.dryRun !== false) {
       obj.dryRun = message.dryRun;
     }
-    if (message.retryLogin !== false) {
-      obj.retryLogin = message.retryLogin;
-    }
     return obj;
   },
 
@@ -533,7 +516,6 @@ export const JoinRequest: MessageFns<JoinRequest> = {
     const message = createBaseJoinRequest();
     message.joinToken = object.joinToken ?? "";
     message.dryRun = object.dryRun ?? false;
-    message.retryLogin = object.retryLogin ?? false;
     return message;
   },
 };
@@ -623,6 +605,58 @@ export const LeaveRequest: MessageFns<LeaveRequest> = {
     const message = createBaseLeaveRequest();
     message.force = object.force ?? false;
     message.dryRun = object.dryRun ?? false;
+    return message;
+  },
+};
+
+function createBaseRetryLoginRequest(): RetryLoginRequest {
+  return {};
+}
+
+export const RetryLoginRequest: MessageFns<RetryLoginRequest> = {
+  encode(_: RetryLoginRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RetryLoginRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRetryLoginRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): RetryLoginRequest {
+    return {};
+  },
+
+  toJSON(_: RetryLoginRequest): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<RetryLoginRequest>): RetryLoginRequest {
+    return RetryLoginRequest.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<RetryLoginRequest>): RetryLoginRequest {
+    const message = createBaseRetryLoginRequest();
     return message;
   },
 };
@@ -1138,6 +1172,19 @@ export const FederationJoinServiceService = {
     responseSerialize: (value: JoinStatus): Buffer => Buffer.from(JoinStatus.encode(value).finish()),
     responseDeserialize: (value: Buffer): JoinStatus => JoinStatus.decode(value),
   },
+  /**
+   * Sends one login with each password that is not known to work, although logins are suspended, and fails if one is
+   * refused. NeuVector counts each wrong one toward locking the account, so this call should not be automated.
+   */
+  retryLogin: {
+    path: "/fleetport.federation.v1.FederationJoinService/RetryLogin" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: RetryLoginRequest): Buffer => Buffer.from(RetryLoginRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): RetryLoginRequest => RetryLoginRequest.decode(value),
+    responseSerialize: (value: JoinStatus): Buffer => Buffer.from(JoinStatus.encode(value).finish()),
+    responseDeserialize: (value: Buffer): JoinStatus => JoinStatus.decode(value),
+  },
   /** Streams the current status, then each change. */
   watchStatus: {
     path: "/fleetport.federation.v1.FederationJoinService/WatchStatus" as const,
@@ -1163,6 +1210,11 @@ export interface FederationJoinServiceServer extends UntypedServiceImplementatio
    * cluster. Safe to repeat: it succeeds on a cluster that is no member.
    */
   leave: handleUnaryCall<LeaveRequest, JoinStatus>;
+  /**
+   * Sends one login with each password that is not known to work, although logins are suspended, and fails if one is
+   * refused. NeuVector counts each wrong one toward locking the account, so this call should not be automated.
+   */
+  retryLogin: handleUnaryCall<RetryLoginRequest, JoinStatus>;
   /** Streams the current status, then each change. */
   watchStatus: handleServerStreamingCall<WatchStatusRequest, JoinStatus>;
 }
@@ -1212,6 +1264,25 @@ export interface FederationJoinServiceClient extends Client {
   ): ClientUnaryCall;
   leave(
     request: LeaveRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: JoinStatus) => void,
+  ): ClientUnaryCall;
+  /**
+   * Sends one login with each password that is not known to work, although logins are suspended, and fails if one is
+   * refused. NeuVector counts each wrong one toward locking the account, so this call should not be automated.
+   */
+  retryLogin(
+    request: RetryLoginRequest,
+    callback: (error: ServiceError | null, response: JoinStatus) => void,
+  ): ClientUnaryCall;
+  retryLogin(
+    request: RetryLoginRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: JoinStatus) => void,
+  ): ClientUnaryCall;
+  retryLogin(
+    request: RetryLoginRequest,
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: JoinStatus) => void,
