@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { FleetError } from '#libs/service';
+import type { ManifestHandler } from './manifest-handler.js';
 import type { Session } from './session.js';
 
 /** What `get` and `delete` were asked for. */
@@ -35,6 +36,7 @@ export interface ResourceKind {
 /** One service's part of the command line. */
 export interface Extension {
   readonly resources?: readonly ResourceKind[];
+  readonly manifests?: ManifestHandler;
   /** Adds its commands. An action gets its session from `sessionOf()`. */
   addCommands?(program: Command, sessionOf: () => Session): void;
 }

@@ -1,9 +1,11 @@
 import { Command, CommanderError } from 'commander';
 import { quote, VERSION } from '#libs/service';
+import { addApply, addDelete } from './commands/apply.js';
 import { addGet } from './commands/get.js';
 import { usageError } from './extension.js';
 import { EXTENSIONS } from './extensions.js';
 import { describeFailure, exitCodeOf } from './failure.js';
+import { handlersOf } from './manifest-handler.js';
 import { PROGRAM_NAMES } from './launcher/serve.js';
 import { Printer, type Streams } from './output/printer.js';
 import { addGlobalFlags, Session } from './session.js';
@@ -37,9 +39,12 @@ export function buildProgram(streams: Streams, sessionOf: () => Session): Comman
     })
     .showHelpAfterError('Add --help for usage.');
   addGlobalFlags(program);
+  const handlers = handlersOf(EXTENSIONS);
   const kinds = EXTENSIONS.flatMap(({ resources = [] }) => resources);
   addServe(program);
+  addApply(program, sessionOf, handlers);
   addGet(program, sessionOf, kinds);
+  addDelete(program, sessionOf, handlers, kinds);
   for (const extension of EXTENSIONS) extension.addCommands?.(program, sessionOf);
   return program;
 }

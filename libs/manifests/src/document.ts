@@ -1,0 +1,56 @@
+import type { z } from 'zod';
+import { findingsOf, wordIssue } from './issues.js';
+import { fieldAt, type FieldPath, type Json, withoutNulls } from './json.js';
+import type { Locator } from './locator.js';
+import { ManifestError, MOST_PROBLEMS, type Problem } from './problems.js';
+
+/** Where a value was written. */
+export interface Origin {
+  readonly locator: Locator;
+  /** From the passage's root. */
+  readonly path: FieldPath;
+}
+
+/** A YAML or JSON document that knows where it was written. */
+export class Document<Value extends Json = Json> {
+  constructor(
+    readonly value: Value,
+    readonly origin: Origin,
+  ) {}
+
+  get file(): string {
+    return this.origin.locator.passage.file;
+  }
+
+  /** The line of a field or, if it is absent, of the nearest field around it. */
+  lineOf(path: FieldPath = []): number {
+    return this.origin.locator.lineOf([...this.origin.path, ...path]);
+  }
+
+  /** An error to throw, which reads `file:line: field: text`. */
+  fault(path: FieldPath, text: string): ManifestError {
+    return new ManifestError([this.problem(path, text)]);
+  }
+
+  /** Parses the document, or the field at `at`, or throws a ManifestError. A field that is null counts as absent. */
+  check<Output>(schema: z.ZodType<Output>, at: FieldPath = []): Output {
+    const field = fieldAt(this.value, at) ?? undefined;
+    const input = field === undefined ? undefined : withoutNulls(field);
+    const result = schema.safeParse(input, { error: wordIssue });
+    if (result.success) return result.data;
+    const findings = result.error.issues
+      .slice(0, MOST_PROBLEMS + 1)
+      .flatMap((issue) => findingsOf(issue, this.isSecret() ? undefined : input))
+      .slice(0, MOST_PROBLEMS + 1);
+    throw new ManifestError(findings.map(({ path, text }) => this.problem([...at, ...path], text)));
+  }
+
+  private isSecret(): boolean {
+    const kind = fieldAt(this.value, ['kind']);
+    return typeof kind === 'string' && /secret/i.test(kind);
+  }
+
+  private problem(path: FieldPath, text: string): Problem {
+    return { file: this.file, line: this.lineOf(path), path, text };
+  }
+}

@@ -1,0 +1,12 @@
+// `#libs/manifests/names` and `#libs/manifests/selectors` can be imported alone, and load neither YAML nor zod.
+export { bundleManifests } from './bundle.js';
+export { Document } from './document.js';
+export * from './files.js';
+export { fieldAt, type FieldPath, isJsonObject, type Json, type JsonObject } from './json.js';
+export { lenient } from './lenient.js';
+export { LIMITS } from './limits.js';
+export { Manifest } from './manifest.js';
+export * from './names.js';
+export { type ManifestOptions, parseDocuments, parseManifests } from './parse.js';
+export { checkEach, formatPath, ManifestError, type Problem } from './problems.js';
+export * from './selectors.js';

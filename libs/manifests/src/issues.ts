@@ -1,0 +1,70 @@
+// Words zod's findings as "problem. Fix."
+import type { z } from 'zod';
+import { quote } from '#libs/service';
+import { fieldAt, type FieldPath, type Json } from './json.js';
+
+const TYPE_NAMES: Readonly<Record<string, string>> = {
+  string: 'text',
+  number: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  array: 'a list, with "- " before each entry',
+  object: 'a map of fields',
+  record: 'a map of keys and values',
+};
+
+export const REQUIRED = 'is required. Add it.';
+export const NEEDS_QUOTES =
+  'must be text, but YAML reads it as a number or as true or false. Put it in quotes.';
+
+function wrongType(expected: string, input: unknown): string {
+  if (expected === 'string' && (typeof input === 'number' || typeof input === 'boolean')) return NEEDS_QUOTES;
+  return `must be ${TYPE_NAMES[expected] ?? expected}.`;
+}
+
+function bound(origin: string, relation: string, size: number | bigint): string {
+  if (origin !== 'array' && origin !== 'string') return `must be ${relation} ${size}.`;
+  if (relation === 'at least' && size === 1) return 'must not be empty.';
+  return `must have ${relation} ${size} ${origin === 'array' ? 'entries' : 'characters'}.`;
+}
+
+function unknownField(schema: unknown): string {
+  const known = schema instanceof Object && 'shape' in schema ? Object.keys(schema.shape as object) : [];
+  return `is not a known field. Remove it, or check its spelling and indentation. Known here: ${known.join(', ')}.`;
+}
+
+/** For the issues whose schema gives no message of its own. */
+export const wordIssue: z.core.$ZodErrorMap = (issue) => {
+  if (issue.input === undefined) return REQUIRED;
+  switch (issue.code) {
+    case 'invalid_type':
+      return wrongType(issue.expected, issue.input);
+    case 'invalid_value':
+      return `must be one of: ${issue.values.map(String).join(', ')}.`;
+    case 'too_small':
+      return bound(issue.origin, issue.inclusive === false ? 'more than' : 'at least', issue.minimum);
+    case 'too_big':
+      return bound(issue.origin, issue.inclusive === false ? 'less than' : 'at most', issue.maximum);
+    case 'unrecognized_keys':
+      return unknownField(issue.inst);
+    default:
+      return undefined;
+  }
+};
+
+function found(value: Json | undefined): string {
+  if (value === undefined || typeof value === 'object') return '';
+  return ` Found ${typeof value === 'string' ? quote(value) : value}.`;
+}
+
+/** Values are quoted from `shown`, which is left out when they may be secret. */
+export function findingsOf(issue: z.core.$ZodIssue, shown?: Json): { path: FieldPath; text: string }[] {
+  const path = issue.path.map((step) => (typeof step === 'number' ? step : String(step)));
+  if (issue.code === 'unrecognized_keys')
+    return issue.keys.map((key) => ({ path: [...path, key], text: issue.message }));
+  return [{ path, text: issue.message + (path.some(mayHoldSecret) ? '' : found(fieldAt(shown, path))) }];
+}
+
+function mayHoldSecret(step: string | number): boolean {
+  return /secret|passw|token|auth|credential|header|url|^(?:string)?data$|annotations/i.test(String(step));
+}

@@ -1,0 +1,117 @@
+import { z } from 'zod';
+import { messageOf, oneOf, parseBoolean, type Parser } from '#libs/service';
+import { NEEDS_QUOTES, REQUIRED } from './issues.js';
+import { isJsonObject } from './json.js';
+import {
+  dnsLabelFault,
+  dnsSubdomainFault,
+  labelKeyFault,
+  labelValueFault,
+  type NameRule,
+  objectNameFault,
+} from './names.js';
+import type { LabelSelector } from './selectors.js';
+
+const text = z.string().trim();
+
+/** Reads a scalar with one of the settings' parsers, so that a file takes what a flag takes. */
+function parsed<T>(parse: Parser<T>): z.ZodType<T> {
+  return z
+    .custom((value) => value !== undefined, { error: REQUIRED, abort: true })
+    .transform((value, context) => {
+      const isScalar = typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean';
+      try {
+        return parse(isScalar ? String(value).trim() : '');
+      } catch (error) {
+        context.addIssue(`${messageOf(error).replace(/^expected/, 'must be')}.`);
+        return z.NEVER;
+      }
+    });
+}
+
+function integer(min: number, max: number): z.ZodType<number> {
+  return parsed((digits) => {
+    const value = /^[+-]?\d+(?:\.0+)?$/.test(digits) ? Number(digits) : NaN;
+    if (value >= min && value <= max) return value;
+    throw new Error(`expected a whole number from ${min} to ${max}`);
+  });
+}
+
+function word<const Word extends string>(words: readonly Word[]): z.ZodType<Word> {
+  return parsed(oneOf(words));
+}
+
+function named(rule: NameRule): z.ZodType<string> {
+  return text.superRefine((name, context) => {
+    const fault = rule(name);
+    if (fault) context.addIssue(fault);
+  });
+}
+
+/** Not `z.record`, which drops a key named `__proto__` in silence and would so widen a selector. */
+function textMap(
+  keyRule: NameRule,
+  valueRule: NameRule,
+  tidy: Parser<string>,
+): z.ZodType<Record<string, string>> {
+  return z
+    .custom<Record<string, unknown>>(isJsonObject, {
+      error: 'must be a map of keys and values.',
+      abort: true,
+    })
+    .transform((map, context) => {
+      const entries = Object.entries(map).map(([key, given]): [string, string] => {
+        const value = typeof given === 'string' ? tidy(given) : '';
+        const keyFault = keyRule(key);
+        const typeFault = typeof given === 'object' ? 'must be text.' : NEEDS_QUOTES;
+        const valueFault = typeof given === 'string' ? valueRule(value) : typeFault;
+        const message = keyFault ? `the key ${keyFault}` : valueFault;
+        if (message) context.addIssue({ code: 'custom', path: [key], message });
+        return [key, value];
+      });
+      return Object.fromEntries(entries);
+    });
+}
+
+const labels = textMap(labelKeyFault, labelValueFault, (value) => value.trim());
+
+const requirement = z
+  .strictObject({
+    key: named(labelKeyFault),
+    operator: word(['In', 'NotIn', 'Exists', 'DoesNotExist']),
+    values: z.array(named(labelValueFault)).optional(),
+  })
+  .superRefine(({ operator, values = [] }, context) => {
+    const takesValues = operator === 'In' || operator === 'NotIn';
+    if (takesValues === values.length > 0) return;
+    const message = `must ${takesValues ? 'list at least one value' : 'be left out'} when the operator is ${operator}.`;
+    context.addIssue({ code: 'custom', path: ['values'], message });
+  });
+
+const labelSelector: z.ZodType<LabelSelector> = z.strictObject({
+  matchLabels: labels.optional(),
+  matchExpressions: z.array(requirement).optional(),
+});
+
+/** Pieces for zod schemas that take values as people type them: in quotes, in any letter case, with stray spaces. */
+export const lenient = {
+  /** Trimmed. A number is refused, since `1.10` and `010` cannot be turned back into what was typed. */
+  text,
+  integer,
+  boolean: parsed(parseBoolean),
+  /** Gives the word as it is spelled in the list. */
+  word,
+  parsed,
+  named,
+  dnsLabel: named(dnsLabelFault),
+  dnsSubdomain: named(dnsSubdomainFault),
+  objectName: named(objectNameFault),
+  namespaceOrEmpty: named((name) => (name === '' ? undefined : dnsLabelFault(name))),
+  labels,
+  annotations: textMap(
+    (key) => labelKeyFault(key.toLowerCase()),
+    () => undefined,
+    (value) => value,
+  ),
+  labelSelector,
+};

@@ -1,0 +1,190 @@
+import { describe, expect, it } from '@jest/globals';
+import fc from 'fast-check';
+import { stringify } from 'yaml';
+import { bundleManifests, LIMITS, parseDocuments, parseManifests } from './index.js';
+
+const object = (name, kind = 'ConfigMap') => ({
+  apiVersion: 'v1',
+  kind,
+  metadata: { name },
+  data: { é: 'one\ntwo\n' },
+});
+const [A, B] = [object('a'), object('b')];
+const CLEAN = `${stringify(A)}---\n${stringify(B)}`;
+const valuesOf = (input) => parseManifests(input).map(({ value }) => value);
+const read = (text) => parseDocuments(text, 'f.yaml')[0].value;
+
+describe('manifests as people save them', () => {
+  it.each([
+    ['UTF-8 with a BOM', Buffer.from(`\uFEFF${CLEAN}`)],
+    ['two files with BOMs, joined', `\uFEFF${stringify(A)}---\n\uFEFF${stringify(B)}`],
+    ['UTF-16 LE', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le')],
+    ['UTF-16 LE without a BOM', Buffer.from(CLEAN, 'utf16le')],
+    ['UTF-16 BE', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le').swap16()],
+    ['CRLF', CLEAN.replaceAll('\n', '\r\n')],
+    ['CR', CLEAN.replaceAll('\n', '\r')],
+    ['empty documents', `---\n# nothing\n---\n${CLEAN}--- # end\n\n---`],
+    [
+      'a directive and end markers',
+      `%YAML 1.1\n---\n${stringify(A)}...\n%YAML 1.1\n---\n${stringify(B)}...\n`,
+    ],
+    ['a List', stringify({ apiVersion: 'v1', kind: 'List', items: [A, B] })],
+    ['lists in a List', JSON.stringify({ kind: 'List', items: [{ kind: 'List', items: [A] }, B] })],
+    [
+      'a typed list',
+      stringify({
+        apiVersion: 'v1',
+        kind: 'ConfigMapList',
+        items: [A, B].map(({ metadata, data }) => ({ metadata, data })),
+      }),
+    ],
+    ['a JSON array with tabs', JSON.stringify([A, B], null, '\t')],
+    ['JSON values in a row', `${JSON.stringify(A, null, 2)}\n${JSON.stringify(B)}`],
+    ['JSON between separators', `${JSON.stringify(A)}\n---\n${JSON.stringify(B)}`],
+    ['stray spaces in a name', CLEAN.replace('name: a', 'name: " a "')],
+  ])('reads %s like a clean file', (_how, input) => {
+    expect(valuesOf(input)).toEqual([A, B]);
+  });
+
+  it('reads back any JSON', () => {
+    fc.assert(
+      fc.property(fc.jsonValue({ stringUnit: 'binary' }), (value) => {
+        const text = JSON.stringify({ value });
+        expect(JSON.stringify(read(text))).toBe(text);
+      }),
+    );
+  });
+
+  it.each([
+    ['yes', true],
+    ['Off', false],
+    ['~', null],
+    ['', null],
+    ['0644', 420],
+    ['089', 89],
+    ['0x1F', 31],
+    ['1_000', 1000],
+    ['1e3', 1000],
+    ['-1.5', -1.5],
+    ['2024-01-02', '2024-01-02'],
+    ['12:30', '12:30'],
+    ['1.2.3', '1.2.3'],
+    ['"no"', 'no'],
+    ['!!str 80', '80'],
+    ['12e45678', '12e45678'],
+    ['!!binary aGk=', 'hi'],
+  ])('reads the scalar %s as kubectl does', (text, want) => {
+    expect(read(`v: ${text}`)).toEqual({ v: want });
+  });
+
+  it('merges maps, with own keys and earlier sources winning', () => {
+    const value = read('a: &a {p: 1, q: 1}\nb: &b {q: 2, r: 2}\nc: {p: 3, <<: [*a, *b]}\nd: *a');
+    expect(value.c).toEqual({ p: 3, q: 1, r: 2 });
+    expect(value.d).not.toBe(value.a);
+  });
+
+  it('keeps __proto__ as a key', () => {
+    expect(JSON.stringify(read('__proto__: {a: 1}'))).toBe('{"__proto__":{"a":1}}');
+  });
+});
+
+describe('wrong input', () => {
+  it.each([
+    ['a: 1\nb:\n  c: 1\n  c: 2', 'f.yaml:4: b.c: is given twice'],
+    ['{"a": 1,\n"a": 2}', 'f.yaml:2: a: is given twice'],
+    [`${stringify(A)}${stringify(B)}`, /f.yaml:9: apiVersion: .*"---"/],
+    ['---\n---\na:\n\tb: 1', /f.yaml:4: .*not tabs/],
+    ['a: {{ .Values.a }}', /f.yaml:1: .*render it first/],
+    ['a: &a [*a]', 'f.yaml:1: a[0]: begins with "*"'],
+    ['a: 9223372036854775807', 'f.yaml:1: a: is a number that cannot be kept exactly'],
+    ['hello', 'f.yaml:1: is not a Kubernetes object'],
+    ['# c\nkind: Pod\nmetadata: {name: a}', 'f.yaml:2: apiVersion: is required'],
+    ['apiVersion: v1\nkind: Pod\nmetadata:\n  name: no', /f.yaml:4: metadata.name: .*Put it in quotes/],
+    [
+      'kind: List\nitems:\n- {apiVersion: v1, kind: Pod, metadata: {name: a}}\n- {apiVersion: v1, kind: Pod}',
+      'f.yaml:4: metadata: is required',
+    ],
+    [Buffer.from('a: 1\nb: é', 'latin1'), 'f.yaml:2: is not UTF-8'],
+  ])('refuses %j', (input, message) => {
+    expect(() => parseManifests(input, 'f.yaml')).toThrow(message);
+  });
+
+  it.each([
+    '*hunter2',
+    '!hunter2 x',
+    '!hunter2! x',
+    '!<hunter2%> x',
+    '"hunter2',
+    '{hunter2,hunter2}',
+    'hunter2: a: b',
+    '"hunter2\\q"',
+    '@hunter2',
+  ])('does not repeat the secret %s', (secret) => {
+    const parse = () => parseManifests(`kind: Secret\nstringData:\n  key: ${secret}\n`);
+    expect(parse).toThrow(/^manifests:[34]: /);
+    expect(parse).not.toThrow('hunter2');
+  });
+
+  it('refuses a namespace other than the one asked for', () => {
+    const text = 'apiVersion: v1\nkind: Pod\nmetadata: {name: a, namespace: one}';
+    expect(() => parseManifests(text, 'f', { namespace: 'two' })).toThrow(
+      'f:3: metadata.namespace: is "one"',
+    );
+  });
+});
+
+describe('limits', () => {
+  const nested = (depth) => '['.repeat(depth) + ']'.repeat(depth);
+  const laughs = Array.from({ length: 12 }, (_, i) => `a${i + 1}: &a${i + 1} [${`*a${i},`.repeat(9)}]`).join(
+    '\n',
+  );
+
+  it.each([
+    ['size', () => Buffer.alloc(LIMITS.bytes + 1, 'a'), '48 MiB'],
+    ['entries', () => `[${'1,'.repeat(LIMITS.entries)}]`, '4,000,000'],
+    ['nesting', () => nested(LIMITS.depth + 1), '100 levels'],
+    ['nesting far past the limit', () => nested(1_000_000), '100 levels'],
+    [
+      'nesting through aliases',
+      () => `a: &a ${nested(60)}\nb: ${'['.repeat(60)}*a${']'.repeat(60)}`,
+      '100 levels',
+    ],
+    ['aliases of aliases', () => `a0: &a0 x\n${laughs}`, 'aliases'],
+    ['aliases of a long text', () => `a: &a ${'x'.repeat(100_000)}\nb: [${'*a,'.repeat(1000)}]`, 'aliases'],
+  ])('refuses too much %s', (_what, input, message) => {
+    expect(() => parseDocuments(input(), 'f')).toThrow(
+      expect.objectContaining({ reason: 'MANIFEST_TOO_LARGE', message: expect.stringContaining(message) }),
+    );
+  });
+
+  it('reads nesting at the limit', () => {
+    expect(JSON.stringify(read(nested(LIMITS.depth)))).toBe(nested(LIMITS.depth));
+  });
+
+  it('reads 20,000 objects, and finds the line of the last', () => {
+    const one = `---\n${stringify(A)}`;
+    const manifests = parseManifests(one.repeat(20_000));
+    expect(manifests).toHaveLength(20_000);
+    expect(manifests.at(-1).lineOf(['metadata', 'name'])).toBe(19_999 * 9 + 5);
+  });
+});
+
+describe('bundles', () => {
+  it('carries only the chosen objects, with their file, lines and namespace', () => {
+    const text = `${CLEAN}---\n${stringify({ kind: 'List', items: [object('c', 'PortPool'), object('d')] })}`;
+    const describeAll = (manifests) =>
+      manifests.map((m) => [m.file, m.lineOf(['data']), m.namespace, m.value]);
+    const chosen = parseManifests(text, 'my "apps".yaml', { namespace: 'games' }).filter(({ name }) =>
+      /[bd]/.test(name),
+    );
+
+    const received = parseManifests(bundleManifests(chosen));
+
+    expect(describeAll(received)).toEqual(describeAll(chosen));
+    expect(received[0].fault(['data'], 'is wrong.').message).toBe('my "apps".yaml:14: data: is wrong.');
+  });
+
+  it('refuses one that was cut short', () => {
+    expect(() => parseManifests(bundleManifests(parseManifests(CLEAN)).slice(0, -5))).toThrow('does not fit');
+  });
+});
