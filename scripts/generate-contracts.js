@@ -22,10 +22,10 @@ function descriptorModule(protoFolder) {
 }
 
 function generate(folder) {
-  buf('generate', '--output', folder);
+  buf('generate', '--output', folder, '--exclude-path', 'proto/grpc');
   fs.mkdirSync(path.join(folder, 'descriptors'));
   const apis = fs.readdirSync('proto/fleetport').map((name) => [name, `proto/fleetport/${name}`]);
-  for (const [name, protoFolder] of [...apis, ['rpc', 'proto/google/rpc']]) {
+  for (const [name, protoFolder] of [...apis, ['rpc', 'proto/google/rpc'], ['health', 'proto/grpc']]) {
     fs.writeFileSync(path.join(folder, 'descriptors', `${name}.ts`), descriptorModule(protoFolder));
   }
 }

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ConnectOptions } from '#libs/contracts/client';
+import { secured } from '#libs/contracts/security';
 import {
   DEFAULT_PORT_BASE,
   formatAddress,
@@ -13,6 +14,7 @@ import {
   SERVICE_NAMES,
   type ServiceName,
 } from '#libs/service';
+import { usageError } from './extension.js';
 import { type Format, FORMATS, Printer, type Streams } from './output/printer.js';
 
 /** Makes one of our parsers check a flag or an argument. */
@@ -42,7 +44,22 @@ type GlobalFlags = Partial<Record<(typeof ADDRESS_FLAGS)[ServiceName], string>> 
   readonly portBase: number;
   readonly output: Format;
   readonly requestTimeout: number;
+  readonly tokenFile?: string;
+  readonly tls?: boolean;
+  readonly caFile?: string;
+  readonly certFile?: string;
+  readonly keyFile?: string;
+  readonly serverName?: string;
 };
+
+const SECURITY_FLAGS = [
+  ['--token-file <file>', 'a file with the bearer token; or put the token in FLEETPORT_TOKEN'],
+  ['--tls', "use TLS, trusting the system's authorities; the flags below imply it"],
+  ['--ca-file <file>', "the authority that signed the services' certificates"],
+  ['--cert-file <file>', 'a client certificate, for mutual TLS'],
+  ['--key-file <file>', 'the key of --cert-file'],
+  ['--server-name <name>', "the name in the services' certificates, where it is not the address's"],
+] as const;
 
 export function addGlobalFlags(program: Command): void {
   program
@@ -69,6 +86,12 @@ export function addGlobalFlags(program: Command): void {
         .env(`FLEETPORT_${flag.toUpperCase()}`)
         .argParser(checked((text) => formatAddress(parseAddress(text)))),
     );
+  }
+  for (const [flags, description] of SECURITY_FLAGS) {
+    const option = new Option(flags, description);
+    // Commander would read any value of a switch's variable, even "false", as on.
+    if (option.required) option.env(`FLEETPORT_${option.name().replace('-', '_').toUpperCase()}`);
+    program.addOption(option);
   }
 }
 
@@ -98,7 +121,10 @@ export class Session {
     service: ServiceName,
     connect: (address: string, options: ConnectOptions) => C,
   ): C {
-    const client = connect(this.addressOf(service), { timeoutMs: this.flags.requestTimeout });
+    const client = connect(this.addressOf(service), {
+      ...this.security(),
+      timeoutMs: this.flags.requestTimeout,
+    });
     this.clients.push(client);
     this.contacted.add(service);
     return client;
@@ -112,10 +138,21 @@ export class Session {
     const flags = services.map((service) => `--${ADDRESS_FLAGS[service]}`).join(' or ');
     const cause =
       /Last error: (?:Error: )?(.*?)\.? *(?:Resolution note|\(\d{4}-|$)/.exec(details)?.[1] ?? details;
-    return `Cannot reach ${where} (${cause}). Start it with "fleetport up", or give --port-base or ${flags}.`;
+    const fix = /ECONNREFUSED|resolution/.test(details)
+      ? `Start it with "fleetport up", or give --port-base or ${flags}.`
+      : `Check ${flags}; if the service uses TLS, check --ca-file, --cert-file and --server-name too.`;
+    return `Cannot reach ${where} (${cause}). ${fix}`;
   }
 
   close(): void {
     for (const client of this.clients) client.close();
+  }
+
+  private security(): ConnectOptions {
+    try {
+      return secured({ ...this.flags, token: process.env.FLEETPORT_TOKEN });
+    } catch (error) {
+      throw usageError(`Cannot use the token or certificates: ${messageOf(error)}.`);
+    }
   }
 }

@@ -6,6 +6,7 @@ export * from './http/listen.js';
 export * from './http/respond.js';
 export type { Logger } from './logger.js';
 export * from './paging.js';
+export * from './reloading-files.js';
 export * from './run-service.js';
 export type { CommonSettings } from './settings/common.js';
 export { type Environment, readSettings } from './settings/read-settings.js';

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { ServiceDefinition } from './definition.js';
 import { FleetError } from './errors.js';
+import { checkSecurity } from './security/settings.js';
 import { commonSettings, type CommonSettings } from './settings/common.js';
 import { helpFor } from './settings/help.js';
 import { type Environment, readSettings } from './settings/read-settings.js';
@@ -24,7 +25,9 @@ export function settingsFor<Specs extends SettingSpecs>(
   args: readonly string[],
   env: Environment,
 ): SettingsOf<Specs> & CommonSettings {
-  return readSettings(settingSpecsOf(definition), args, env) as SettingsOf<Specs> & CommonSettings;
+  const settings = readSettings(settingSpecsOf(definition), args, env) as SettingsOf<Specs> & CommonSettings;
+  checkSecurity(settings);
+  return settings;
 }
 
 function stopRequests(): AbortSignal {

@@ -11,6 +11,7 @@ import { Routes } from './http/routes.js';
 import { Lifecycle } from './lifecycle.js';
 import { createLogger } from './logger.js';
 import { MetricsPage, TEXT_CONTENT_TYPE } from './metrics-page.js';
+import { loadAuthenticator, loadCredentials } from './security/secure.js';
 import type { CommonSettings } from './settings/common.js';
 import type { Environment } from './settings/read-settings.js';
 import type { SettingsOf, SettingSpecs } from './settings/setting.js';
@@ -84,6 +85,8 @@ export async function startService<Specs extends SettingSpecs>(
   };
 
   try {
+    const [authenticator, credentials] = [await loadAuthenticator(context), await loadCredentials(context)];
+    if (settings.httpAuth) routes.requireTokens(authenticator);
     // HTTP comes first, so that a liveness probe passes while a large database loads.
     const wanted = settings.httpAddr ?? definition.httpFallback?.(settings);
     const bound = await listen(
@@ -91,7 +94,13 @@ export async function startService<Specs extends SettingSpecs>(
       wanted ?? { host: '127.0.0.1', port: portsOf(name).http },
       '--http-addr',
     );
-    grpc = await createGrpcApp(await definition.compose(context), { settings, logger, lifecycle, metrics });
+    grpc = await createGrpcApp(await definition.compose(context), {
+      context,
+      authenticator,
+      credentials,
+      lifecycle,
+      metrics,
+    });
     const addresses = { grpcAddress: formatAddress(await grpc.listen()), httpAddress: formatAddress(bound) };
     logger.info({ ...addresses, version: VERSION }, 'started');
     let stopping: Promise<void> | undefined;

@@ -2,6 +2,7 @@ import path from 'node:path';
 import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { scratchFolder } from '#test/cleanup';
+import { gate } from '#test/gate';
 import { POSTGRES_TOOLS, startPostgres } from '#test/postgres';
 import { startTypeScript } from '#test/processes';
 import { describeWithTools } from '#test/tools';
@@ -207,10 +208,4 @@ function conformance(newLocation) {
     const stored = new Map((await allSeats(await reopened())).map(({ id, seat }) => [id, seat]));
     expect(acknowledged.filter(({ id, seat }) => stored.get(id) !== seat)).toEqual([]);
   });
-}
-
-function gate() {
-  let open;
-  const passed = new Promise((resolve) => (open = resolve));
-  return { open, passed };
 }

@@ -1,24 +1,27 @@
 import 'reflect-metadata';
-import { Server, ServerCredentials, type ServerInterceptor } from '@grpc/grpc-js';
+import { Server, type ServerCredentials, type ServerInterceptor } from '@grpc/grpc-js';
 import type { PackageDefinition } from '@grpc/proto-loader';
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { type CustomStrategy, ServerGrpc } from '@nestjs/microservices';
 import { MAX_MESSAGE_BYTES } from '#libs/contracts/client';
 import { descriptors, TelemetryServiceService } from '#libs/contracts/telemetry';
-import type { Api, Composition } from '../definition.js';
+import type { Api, Composition, ServiceContext } from '../definition.js';
 import { cannotListen } from '../http/listen.js';
 import type { Lifecycle } from '../lifecycle.js';
-import type { Logger } from '../logger.js';
 import { MetricsPage } from '../metrics-page.js';
-import type { CommonSettings } from '../settings/common.js';
+import type { Authenticator } from '../security/authenticator.js';
+import { RateLimit } from '../security/rate-limit.js';
 import { type Address, formatAddress } from '../settings/values.js';
 import { callMetrics } from './call-metrics.js';
+import { gatekeeper } from './gatekeeper.js';
 import { accessOf } from './method-access.js';
-import { endWatchesOnDrain } from './open-streams.js';
+import { openStreams } from './open-streams.js';
 import { addHealth, addReflection, pathsOf, serviceNameOf } from './standard-services.js';
 import { StatusFilter } from './status-filter.js';
 import { TelemetryController } from './telemetry.controller.js';
+
+const MAX_CALLS_PER_CONNECTION = 2000;
 
 @Module({})
 class ServiceModule {}
@@ -47,19 +50,22 @@ class GrpcTransport extends ServerGrpc {
   }
 }
 
-function createServer(interceptors: ServerInterceptor[]): Server {
+function createServer(interceptors: ServerInterceptor[], maxConnectionAgeMs: number): Server {
   return new Server({
     interceptors,
     'grpc.max_receive_message_length': MAX_MESSAGE_BYTES,
+    'grpc.max_concurrent_streams': MAX_CALLS_PER_CONNECTION,
+    // Calls under way, watches too, stay on the old connection for as long as they need.
+    ...(maxConnectionAgeMs > 0 && { 'grpc.max_connection_age_ms': Math.min(maxConnectionAgeMs, 2 ** 30) }),
     'grpc.keepalive_time_ms': 60_000,
     'grpc.keepalive_timeout_ms': 20_000,
-    'grpc.enable_channelz': 0,
+    // Channelz stays on: without it, grpc-js does not cut the calls that outlast a shutdown's grace.
   });
 }
 
-function bind(server: Server, address: Address): Promise<Address> {
+function bind(server: Server, address: Address, credentials: ServerCredentials): Promise<Address> {
   return new Promise((resolve, reject) => {
-    server.bindAsync(formatAddress(address), ServerCredentials.createInsecure(), (error, port) => {
+    server.bindAsync(formatAddress(address), credentials, (error, port) => {
       if (error) reject(cannotListen('--grpc-addr', address, error));
       else resolve({ host: address.host, port });
     });
@@ -67,8 +73,9 @@ function bind(server: Server, address: Address): Promise<Address> {
 }
 
 export interface GrpcAppParts {
-  readonly settings: CommonSettings;
-  readonly logger: Logger;
+  readonly context: ServiceContext;
+  readonly authenticator: Authenticator;
+  readonly credentials: ServerCredentials;
   readonly lifecycle: Lifecycle;
   readonly metrics: MetricsPage;
 }
@@ -80,14 +87,20 @@ export interface GrpcApp {
 }
 
 export async function createGrpcApp(composition: Composition, parts: GrpcAppParts): Promise<GrpcApp> {
-  const { settings, logger, lifecycle, metrics } = parts;
+  const { context, authenticator, credentials, lifecycle, metrics } = parts;
+  const { settings, logger, clock } = context;
   const { apis: ownApis, controllers = [], providers = [], imports = [] } = composition;
   const apis = [...ownApis, { service: TelemetryServiceService, descriptors }];
   const paths = apis.flatMap(pathsOf);
   const unhandled = paths.filter((path) => !accessOf(path));
   if (unhandled.length > 0) throw new Error(`No controller has an @Rpc for ${unhandled.join(', ')}.`);
 
-  const server = createServer([callMetrics(metrics.registry, paths), endWatchesOnDrain(lifecycle.draining)]);
+  const interceptors = [
+    callMetrics(metrics.registry, paths),
+    gatekeeper({ authenticator, rateLimit: new RateLimit(settings.maxCallRate, clock), logger }),
+    openStreams(settings.maxStreams, lifecycle.draining),
+  ];
+  const server = createServer(interceptors, settings.maxConnectionAge);
   addReflection(server, apis);
   const refreshHealth = addHealth(server, apis, () => lifecycle.obstacles().length === 0, lifecycle.draining);
 
@@ -105,7 +118,7 @@ export async function createGrpcApp(composition: Composition, parts: GrpcAppPart
   return {
     async listen() {
       await app.listen();
-      const address = await bind(server, settings.grpcAddr);
+      const address = await bind(server, settings.grpcAddr, credentials);
       lifecycle.markStarted();
       refreshHealth();
       return address;

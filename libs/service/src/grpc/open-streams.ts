@@ -1,5 +1,6 @@
-import { type ServerInterceptor, ServerInterceptingCall } from '@grpc/grpc-js';
+import { type Metadata, ServerInterceptingCall, type ServerInterceptor } from '@grpc/grpc-js';
 import { FleetError } from '../errors.js';
+import { accessOf } from './method-access.js';
 import { statusOf } from './status-filter.js';
 
 const SHUTTING_DOWN = new FleetError(
@@ -8,14 +9,34 @@ const SHUTTING_DOWN = new FleetError(
   'The service is shutting down. Call again.',
 );
 
-/** A watch never finishes by itself, so a drain ends it at once and tells the client to come back. */
-export function endWatchesOnDrain(draining: AbortSignal): ServerInterceptor {
+function tooManyStreams(limit: number): FleetError {
+  const message = `${limit} streams are open, which is the limit. Close one, or raise --max-streams.`;
+  return new FleetError('RESOURCE_EXHAUSTED', 'TOO_MANY_STREAMS', message);
+}
+
+/** Bounds the open streams. A watch never finishes by itself, so a drain ends it and tells the client to come back. */
+export function openStreams(limit: number, draining: AbortSignal): ServerInterceptor {
+  let open = 0;
   return ({ path, responseStream }, call) => {
-    if (!responseStream || !/\/Watch\w*$/.test(path)) return new ServerInterceptingCall(call);
-    const end = (): void => call.sendStatus(statusOf(SHUTTING_DOWN));
-    draining.addEventListener('abort', end, { once: true });
+    if (!responseStream) return new ServerInterceptingCall(call);
+    // Health watches need no token, so they must not be able to use up the limit.
+    const weight = accessOf(path) ? 1 : 0;
+    const endForShutdown = (): void => call.sendStatus(statusOf(SHUTTING_DOWN));
+    let admitted = false;
+
+    const onReceiveMetadata = (metadata: Metadata, next: (metadata: Metadata) => void): void => {
+      if (open + weight > limit) return call.sendStatus(statusOf(tooManyStreams(limit)));
+      admitted = true;
+      open += weight;
+      if (/\/(Watch\w*|ServerReflectionInfo)$/.test(path)) draining.addEventListener('abort', endForShutdown);
+      next(metadata);
+    };
     // grpc-js reports every end of a call as a cancellation.
-    const onCancel = (): void => draining.removeEventListener('abort', end);
-    return new ServerInterceptingCall(call, { start: (next) => next({ onCancel }) });
+    const onCancel = (): void => {
+      if (admitted) open -= weight;
+      admitted = false;
+      draining.removeEventListener('abort', endForShutdown);
+    };
+    return new ServerInterceptingCall(call, { start: (next) => next({ onReceiveMetadata, onCancel }) });
   };
 }

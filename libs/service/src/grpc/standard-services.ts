@@ -1,8 +1,9 @@
 import type { Server } from '@grpc/grpc-js';
-import { loadSync, type PackageDefinition } from '@grpc/proto-loader';
+import type { PackageDefinition } from '@grpc/proto-loader';
 import { ReflectionService } from '@grpc/reflection';
-import { HealthImplementation, protoPath as healthProtoPath } from 'grpc-health-check';
+import { HealthImplementation } from 'grpc-health-check';
 import { descriptors as errorDescriptors } from '#libs/contracts/error-details';
+import { descriptors as healthDescriptors } from '#libs/contracts/generated/descriptors/health';
 import type { Api } from '../definition.js';
 
 const HEALTH_POLL_MS = 250;
@@ -16,13 +17,14 @@ export function serviceNameOf(api: Api): string {
 }
 
 export function addReflection(server: Server, apis: readonly Api[]): void {
-  const encoded = new Set([...apis.flatMap(({ descriptors }) => descriptors), ...errorDescriptors]);
+  const encoded = new Set([
+    ...apis.flatMap(({ descriptors }) => descriptors),
+    ...errorDescriptors,
+    ...healthDescriptors,
+  ]);
   const fileDescriptorProtos = [...encoded].map((text) => Buffer.from(text, 'base64'));
   // Reflection reads nothing of a definition but its descriptors.
-  const definition = {
-    ...loadSync(healthProtoPath),
-    all: { fileDescriptorProtos },
-  } as unknown as PackageDefinition;
+  const definition = { all: { fileDescriptorProtos } } as unknown as PackageDefinition;
   const services = [...apis.map(serviceNameOf), 'grpc.health.v1.Health'];
   new ReflectionService(definition, { services }).addToServer(server);
 }

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { HttpHandler } from '../definition.js';
 import { type ErrorCode, FleetError } from '../errors.js';
 import type { Logger } from '../logger.js';
+import type { Authenticator } from '../security/authenticator.js';
 import { sendText } from './respond.js';
 
 const STATUS_BY_CODE: Partial<Record<ErrorCode, number>> = {
@@ -14,13 +15,20 @@ const STATUS_BY_CODE: Partial<Record<ErrorCode, number>> = {
   DEADLINE_EXCEEDED: 504,
 };
 
+const PROBES = new Set(['/healthz', '/readyz']);
+
 /** The read-only pages of a service. A handler may throw a FleetError. */
 export class Routes {
   private readonly handlers = new Map<string, HttpHandler>();
+  private authenticator: Authenticator | undefined;
 
   constructor(private readonly logger: Logger) {}
 
   readonly add = (path: string, handler: HttpHandler): void => void this.handlers.set(path, handler);
+
+  requireTokens(authenticator: Authenticator): void {
+    this.authenticator = authenticator;
+  }
 
   readonly serve = (request: IncomingMessage, response: ServerResponse): void => {
     response.setHeader('x-content-type-options', 'nosniff');
@@ -28,6 +36,8 @@ export class Routes {
       if (response.destroyed) return;
       const known = err instanceof FleetError;
       if (!known) this.logger.error({ err }, 'an HTTP request failed');
+      if (known && err.code === 'UNAUTHENTICATED')
+        response.setHeader('www-authenticate', 'Basic realm="fleetport"');
       if (response.headersSent) response.destroy();
       else if (known) sendText(response, STATUS_BY_CODE[err.code] ?? 500, err.message);
       else sendText(response, 500, "Internal error. The service's log has the cause.");
@@ -36,6 +46,7 @@ export class Routes {
 
   private async dispatch(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const url = URL.parse(`http://localhost${request.url ?? '/'}`);
+    if (!PROBES.has(url?.pathname ?? '')) this.authenticator?.identify(request.headers.authorization ?? '');
     const handler = url && this.find(url.pathname);
     if (!handler) {
       sendText(response, 404, `Not found. Try ${[...this.handlers.keys()].join(', ')}.`);

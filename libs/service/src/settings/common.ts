@@ -1,9 +1,10 @@
 import { portsOf, type ProgramName } from '../catalog.js';
 import { LOG_LEVELS, type LogLevel } from '../logger.js';
+import { type SecuritySettings, securitySettings } from '../security/settings.js';
 import { type Setting, setting } from './setting.js';
 import { type Address, oneOf, parseAddress, parseDurationMs, parseText } from './values.js';
 
-export interface CommonSettings {
+export interface CommonSettings extends SecuritySettings {
   readonly grpcAddr: Address;
   readonly httpAddr: Address | undefined;
   readonly dataDir: string;
@@ -58,5 +59,6 @@ export function commonSettings(name: ProgramName): {
       parse: parseDurationMs,
       default: '5s',
     }),
+    ...securitySettings,
   };
 }

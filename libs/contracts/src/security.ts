@@ -1,0 +1,42 @@
+import { readFileSync } from 'node:fs';
+import { credentials } from '@grpc/grpc-js';
+import type { ConnectOptions } from './client.js';
+
+/** How a client secures its connection. With none of these it speaks plain text. */
+export interface ClientSecurity {
+  /** TLS, trusting the system's authorities. Any of the TLS settings below implies it. */
+  readonly tls?: boolean | undefined;
+  readonly caFile?: string | undefined;
+  readonly certFile?: string | undefined;
+  readonly keyFile?: string | undefined;
+  /** The name that the server's certificate must have, where it is not the address's. */
+  readonly serverName?: string | undefined;
+  /** Read for every call, so that the token can rotate. */
+  readonly tokenFile?: string | undefined;
+  readonly token?: string | undefined;
+}
+
+function checkedToken(text: string, source: string): string {
+  // Trimming also drops a byte order mark. gRPC's own complaint would print the token.
+  const token = text.trim();
+  if (/^[!-~]+$/.test(token)) return token;
+  throw new Error(`${source} must hold one token of printable ASCII, and nothing else`);
+}
+
+/** Reads the files, and throws if one is missing or unfit. Call it again to pick up new certificates. */
+export function secured(security: ClientSecurity): ConnectOptions {
+  const { tls, caFile, certFile, keyFile, serverName, tokenFile, token } = security;
+  if (!certFile !== !keyFile) throw new Error('a client certificate and its key go together');
+  const read = (file: string | undefined): Buffer | null => (file ? readFileSync(file) : null);
+  const readToken = (): string => {
+    if (tokenFile) return checkedToken(readFileSync(tokenFile, 'utf8'), tokenFile);
+    return token ? checkedToken(token, 'the token') : '';
+  };
+  readToken();
+  const wantsTls = [tls, caFile, certFile, serverName].some(Boolean);
+  return {
+    credentials: wantsTls ? credentials.createSsl(read(caFile), read(keyFile), read(certFile)) : undefined,
+    token: readToken,
+    channelOptions: serverName ? { 'grpc.ssl_target_name_override': serverName } : undefined,
+  };
+}

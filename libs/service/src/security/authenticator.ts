@@ -1,0 +1,53 @@
+import type { PeerCertificate } from 'node:tls';
+import { FleetError } from '../errors.js';
+import type { Caller, Tokens } from './tokens.js';
+
+const ANYONE: Caller = { name: 'anonymous', role: 'read-write' };
+const READ_ONLY_ORGANIZATION = 'fleetport:read-only';
+
+/** A browser can only send a token as the password of Basic authentication. */
+function tokenIn(authorization: string): string | undefined {
+  const [, scheme = '', value = ''] = /^(bearer|basic) +(\S+) *$/i.exec(authorization) ?? [];
+  if (scheme.toLowerCase() !== 'basic') return value || undefined;
+  return Buffer.from(value, 'base64')
+    .toString()
+    .replace(/^[^:]*:/, '');
+}
+
+function callerIn({ subject }: PeerCertificate): Caller {
+  const { CN, O } = subject as Partial<Record<string, string | string[]>>;
+  const readOnly = [O].flat().includes(READ_ONLY_ORGANIZATION);
+  return { name: [CN].flat()[0] ?? 'certificate', role: readOnly ? 'read-only' : 'read-write' };
+}
+
+/** Says who is calling. Where there are tokens, the token decides; otherwise the client's certificate does. */
+export class Authenticator {
+  tokens: Tokens | undefined;
+
+  constructor(private readonly certificatesRequired: boolean) {}
+
+  identify(authorization: string, certificate?: () => PeerCertificate | undefined): Caller {
+    if (!this.tokens && !this.certificatesRequired) return ANYONE;
+    if (!this.tokens) {
+      const presented = certificate?.();
+      if (presented) return callerIn(presented);
+      throw new FleetError(
+        'UNAUTHENTICATED',
+        'CERTIFICATE_REQUIRED',
+        'This service needs a client certificate.',
+      );
+    }
+    const token = tokenIn(authorization);
+    const caller = token === undefined ? undefined : this.tokens.callerOf(token);
+    if (caller) return caller;
+    if (token === undefined) {
+      const fix = 'Send "authorization: Bearer TOKEN", or give the fleetport command --token-file.';
+      throw new FleetError('UNAUTHENTICATED', 'TOKEN_REQUIRED', `This service needs a token. ${fix}`);
+    }
+    throw new FleetError(
+      'UNAUTHENTICATED',
+      'TOKEN_UNKNOWN',
+      "The token is not in the service's --auth-tokens file.",
+    );
+  }
+}

@@ -1,0 +1,24 @@
+import type { Clock } from '#libs/retry';
+
+/** A token bucket for each caller, holding one second's calls. Callers are known names, so there are few. */
+export class RateLimit {
+  private readonly buckets = new Map<string, { calls: number; atMs: number }>();
+
+  constructor(
+    readonly perSecond: number,
+    private readonly clock: Clock,
+  ) {}
+
+  admits(caller: string): boolean {
+    if (this.perSecond === 0) return true;
+    const atMs = this.clock.nowMs();
+    const last = this.buckets.get(caller) ?? { calls: this.perSecond, atMs };
+    const calls = Math.min(
+      this.perSecond,
+      last.calls + (Math.max(0, atMs - last.atMs) * this.perSecond) / 1000,
+    );
+    const admitted = calls >= 1;
+    this.buckets.set(caller, { calls: admitted ? calls - 1 : calls, atMs });
+    return admitted;
+  }
+}

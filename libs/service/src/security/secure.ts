@@ -1,0 +1,60 @@
+import { X509Certificate } from 'node:crypto';
+import { createSecureContext, type SecureContextOptions } from 'node:tls';
+import { ServerCredentials } from '@grpc/grpc-js';
+import type { ServiceContext } from '../definition.js';
+import { followFiles } from '../reloading-files.js';
+import { Authenticator } from './authenticator.js';
+import { isLoopback } from './settings.js';
+import { Tokens } from './tokens.js';
+
+class RotatingCredentials extends ServerCredentials {
+  constructor(mutual: boolean) {
+    super({ requestCert: mutual, rejectUnauthorized: mutual });
+  }
+
+  readonly rotate = (options: SecureContextOptions): void => this.updateSecureContextOptions(options);
+
+  override _equals(other: ServerCredentials): boolean {
+    return this === other;
+  }
+}
+
+function parseTlsFiles([cert, key, ca]: Buffer[]): SecureContextOptions {
+  // OpenSSL takes a CA file with no certificate in it, and would then refuse every client.
+  if (ca) new X509Certificate(ca);
+  const options = { cert, key, ca, minVersion: 'TLSv1.2' } as const;
+  // Throws if the key is not the certificate's, as happens in the middle of a rotation.
+  createSecureContext(options);
+  return options;
+}
+
+export async function loadCredentials(context: ServiceContext): Promise<ServerCredentials> {
+  const { tlsCert, tlsKey, tlsClientCa, authTokens, grpcAddr } = context.settings;
+  if (!tlsCert || !tlsKey) {
+    if (authTokens && !isLoopback(grpcAddr.host))
+      context.logger.warn('tokens cross the network in clear text; add --tls-cert');
+    return ServerCredentials.createInsecure();
+  }
+  const credentials = new RotatingCredentials(tlsClientCa !== undefined);
+  await followFiles(context, {
+    flags: tlsClientCa ? '--tls-cert, --tls-key or --tls-client-ca' : '--tls-cert or --tls-key',
+    paths: [tlsCert, tlsKey, ...(tlsClientCa ? [tlsClientCa] : [])],
+    parse: parseTlsFiles,
+    use: credentials.rotate,
+  });
+  return credentials;
+}
+
+export async function loadAuthenticator(context: ServiceContext): Promise<Authenticator> {
+  const { authTokens, tlsClientCa } = context.settings;
+  const authenticator = new Authenticator(tlsClientCa !== undefined);
+  if (authTokens) {
+    await followFiles(context, {
+      flags: '--auth-tokens',
+      paths: [authTokens],
+      parse: (contents) => new Tokens(Buffer.concat(contents)),
+      use: (tokens) => (authenticator.tokens = tokens),
+    });
+  }
+  return authenticator;
+}

@@ -1,0 +1,65 @@
+import { BlockList, isIP } from 'node:net';
+import { invalidSetting } from '../errors.js';
+import { setting, type SettingsOf, toggle } from '../settings/setting.js';
+import { type Address, formatAddress, integerFrom, parseDurationMs, parseText } from '../settings/values.js';
+
+const file = (description: string): ReturnType<typeof setting<string>> =>
+  setting({ description, placeholder: 'FILE', parse: parseText });
+
+export const securitySettings = {
+  tlsCert: file('The certificate for TLS on gRPC, in PEM. It is read again when it changes.'),
+  tlsKey: file('The private key of --tls-cert.'),
+  tlsClientCa: file('Requires of every gRPC client a certificate from one of these authorities.'),
+  authTokens: file(
+    'Requires a bearer token on gRPC. One TOKEN,NAME,ROLE a line; ROLE is read-only or read-write.',
+  ),
+  httpAuth: toggle({
+    description: 'Requires a token of --auth-tokens on HTTP too, except at /healthz and /readyz.',
+  }),
+  insecure: toggle({ description: 'Lets gRPC listen beyond loopback with no authentication.' }),
+  maxStreams: setting({
+    description: 'How many streaming calls, such as watches, may be open at once.',
+    placeholder: 'N',
+    parse: integerFrom(1, 1_000_000),
+    default: '1000',
+  }),
+  maxCallRate: setting({
+    description: 'How many gRPC calls a second each caller may make; 0 for no limit.',
+    placeholder: 'N',
+    parse: integerFrom(0, 1_000_000),
+    default: '0',
+  }),
+  maxConnectionAge: setting({
+    description:
+      'When gRPC clients are asked to connect again, which spreads them over new replicas; 0 for never.',
+    placeholder: 'DURATION',
+    parse: parseDurationMs,
+    default: '5m',
+  }),
+};
+
+export type SecuritySettings = SettingsOf<typeof securitySettings>;
+
+const LOOPBACK = new BlockList();
+LOOPBACK.addSubnet('127.0.0.0', 8);
+LOOPBACK.addAddress('::1', 'ipv6');
+
+export function isLoopback(host: string): boolean {
+  return isIP(host) === 0
+    ? host.toLowerCase() === 'localhost'
+    : LOOPBACK.check(host, isIP(host) === 6 ? 'ipv6' : 'ipv4');
+}
+
+/** Refuses combinations that would not protect what the operator thinks they do. */
+export function checkSecurity(settings: SecuritySettings & { grpcAddr: Address }): void {
+  const { tlsCert, tlsKey, tlsClientCa, authTokens, httpAuth, insecure, grpcAddr } = settings;
+  if (!tlsCert !== !tlsKey) throw invalidSetting('--tls-cert and --tls-key go together. Give both.');
+  if (tlsClientCa && !tlsCert)
+    throw invalidSetting('--tls-client-ca needs TLS. Add --tls-cert and --tls-key.');
+  if (httpAuth && !authTokens) throw invalidSetting('--http-auth needs tokens. Add --auth-tokens.');
+  if (isLoopback(grpcAddr.host) || authTokens || tlsClientCa || insecure) return;
+  throw invalidSetting(
+    `--grpc-addr ${formatAddress(grpcAddr)} lets other machines in, and nothing authenticates them. ` +
+      'Add --auth-tokens or --tls-client-ca, or accept that with --insecure.',
+  );
+}

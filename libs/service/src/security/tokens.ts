@@ -1,0 +1,52 @@
+import { createHash } from 'node:crypto';
+
+export const ROLES = ['read-only', 'read-write'] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface Caller {
+  readonly name: string;
+  readonly role: Role;
+}
+
+const SHORTEST_TOKEN = 16;
+
+// Looking up a digest takes the same time however much of a guess is right.
+const digestOf = (token: string): string => createHash('sha256').update(token).digest('base64');
+
+export class Tokens {
+  private readonly callers = new Map<string, Caller>();
+
+  /** Reads lines of `TOKEN,NAME,ROLE`. No message repeats a line: its columns may be in the wrong order. */
+  constructor(file: Buffer) {
+    // Windows PowerShell redirects output as UTF-16.
+    const encoding = file[0] === 0xff && file[1] === 0xfe ? 'utf16le' : 'utf8';
+    for (const [index, text] of file
+      .toString(encoding)
+      .split(/\r\n?|\n/)
+      .entries()) {
+      const fields = text.split(/[,;\t]/).map((field) => field.trim().replace(/^"(.*)"$/, '$1'));
+      while (fields.at(-1) === '') fields.pop();
+      const isHeader = fields.join().toLowerCase() === 'token,name,role';
+      if (fields.length === 0 || isHeader || text.trimStart().startsWith('#')) continue;
+      const problem = this.add(fields);
+      if (problem) throw new Error(`line ${index + 1}: ${problem}`);
+    }
+    if (this.callers.size === 0) throw new Error('the file has no tokens; write one TOKEN,NAME,ROLE a line');
+  }
+
+  callerOf(token: string): Caller | undefined {
+    return this.callers.get(digestOf(token));
+  }
+
+  private add([token = '', name = '', roleText = '', ...rest]: readonly string[]): string | undefined {
+    const role = ROLES.find((known) => known === roleText.toLowerCase());
+    if (name === '' || !role || rest.length > 0)
+      return `expected TOKEN,NAME,ROLE with the role ${ROLES.join(' or ')}`;
+    if (token.length < SHORTEST_TOKEN || !/^[!-~]+$/.test(token)) {
+      return `a token needs ${SHORTEST_TOKEN} or more printable ASCII characters and no spaces; try "openssl rand -hex 24"`;
+    }
+    if (this.callers.has(digestOf(token))) return 'an earlier line has the same token';
+    this.callers.set(digestOf(token), { name, role });
+    return undefined;
+  }
+}
