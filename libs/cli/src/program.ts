@@ -7,6 +7,7 @@ import { EXTENSIONS } from './extensions.js';
 import { describeFailure, exitCodeOf } from './failure.js';
 import { handlersOf } from './manifest-handler.js';
 import { PROGRAM_NAMES } from './launcher/serve.js';
+import { addUp } from './launcher/up.js';
 import { Printer, type Streams } from './output/printer.js';
 import { addGlobalFlags, Session } from './session.js';
 
@@ -41,6 +42,7 @@ export function buildProgram(streams: Streams, sessionOf: () => Session): Comman
   addGlobalFlags(program);
   const handlers = handlersOf(EXTENSIONS);
   const kinds = EXTENSIONS.flatMap(({ resources = [] }) => resources);
+  addUp(program, sessionOf, handlers);
   addServe(program);
   addApply(program, sessionOf, handlers);
   addGet(program, sessionOf, kinds);

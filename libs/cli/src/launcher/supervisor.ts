@@ -1,0 +1,70 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { type Backoff, backoffDelayMs, pause, systemClock } from '#libs/retry';
+import { FleetError, type ServiceName } from '#libs/service';
+
+const ENTRY = fileURLToPath(new URL('../main.js', import.meta.url));
+const RESTART_BACKOFF: Backoff = { initialMs: 2000, maxMs: 30_000 };
+
+export interface Launch {
+  readonly name: ServiceName;
+  readonly args: readonly string[];
+  readonly env: NodeJS.ProcessEnv;
+}
+
+/** One service as a child process. It is started again if it dies, and ends by itself if this process does. */
+export class Supervised {
+  private child: ChildProcess | undefined;
+  private ended: Promise<string> = Promise.resolve('');
+
+  constructor(
+    private readonly launch: Launch,
+    private readonly report: (line: string) => void,
+  ) {}
+
+  /** Resolves once the service answers. */
+  async start(): Promise<void> {
+    const { name, args, env } = this.launch;
+    const child = fork(ENTRY, ['serve', name, ...args], {
+      env,
+      execArgv: [],
+      stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
+    });
+    this.child = child;
+    if (child.stderr) {
+      // A log record names its service. Any other line, such as a refused setting, does not.
+      createInterface(child.stderr).on('line', (line) =>
+        this.report(line.startsWith('{') ? line : `${name}: ${line}`),
+      );
+    }
+    this.ended = once(child, 'close').then(([code, signal]) => String(signal ?? `status ${String(code)}`));
+    const ending = await Promise.race([once(child, 'message').then(() => undefined), this.ended]);
+    if (ending === undefined) return;
+    throw new FleetError(
+      'FAILED_PRECONDITION',
+      'SERVICE_FAILED',
+      `${name} ended with ${ending} while starting. Its message is above.`,
+    );
+  }
+
+  async keepRunning(signal: AbortSignal): Promise<void> {
+    for (let restarts = 0; ; restarts++) {
+      const startedMs = systemClock.nowMs();
+      const ending = await this.ended;
+      // Ctrl-C reaches the children too, and one may end before this process hears of it.
+      if (!(await pause(systemClock, 50, signal))) return;
+      if (systemClock.nowMs() - startedMs > RESTART_BACKOFF.maxMs) restarts = 0;
+      const delayMs = backoffDelayMs(RESTART_BACKOFF, restarts);
+      this.report(`${this.launch.name} ended with ${ending}. Starting it again in ${delayMs / 1000} s.`);
+      if (!(await pause(systemClock, delayMs, signal))) return;
+      await this.start().catch(() => undefined);
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.child?.kill('SIGTERM');
+    await this.ended;
+  }
+}

@@ -1,0 +1,141 @@
+import { once } from 'node:events';
+import { type Command, Option } from 'commander';
+import { portsOf, SERVICE_NAMES, type ServiceName } from '#libs/service';
+import { changeFiles } from '../commands/change-files.js';
+import type { ManifestHandler } from '../manifest-handler.js';
+import { formatTable } from '../output/table.js';
+import { collect, type Session } from '../session.js';
+import { nextSteps } from './next-steps.js';
+import { type Launch, Supervised } from './supervisor.js';
+
+interface UpFlags {
+  readonly dataDir: string;
+  readonly databaseUrl?: string;
+  readonly logLevel: string;
+  readonly target?: readonly string[];
+  readonly filename?: readonly string[];
+  readonly recursive?: boolean;
+}
+
+interface Endpoint {
+  readonly service: ServiceName;
+  readonly grpc: string;
+  readonly http: string;
+}
+
+const HELP = `
+The services listen on loopback, and read their other settings from this environment.
+"fleetport serve SERVICE --help" lists the variables.
+
+Example:
+  fleetport up -f deploy/examples`;
+
+function endpointsAt(portBase: number): Endpoint[] {
+  return SERVICE_NAMES.map((service) => {
+    const { grpc, http } = portsOf(service, portBase);
+    return { service, grpc: `127.0.0.1:${grpc}`, http: `127.0.0.1:${http}` };
+  });
+}
+
+function launchesOf(endpoints: readonly Endpoint[], flags: UpFlags): Launch[] {
+  const ours = endpoints.filter(({ service }) => service !== 'metrics-gateway');
+  const targets = [
+    ...ours.map(({ service, grpc }) => `${service}=grpc://${grpc}`),
+    ...(flags.target ?? [process.env.FLEETPORT_TARGET ?? '']),
+  ];
+  // URLs may hold passwords, and any user of the machine can read a command line.
+  const env = {
+    ...process.env,
+    FLEETPORT_DATABASE_URL: flags.databaseUrl,
+    FLEETPORT_TARGET: targets.join(' ').trim(),
+  };
+  return endpoints.map(({ service, grpc, http }) => ({
+    name: service,
+    args: [
+      '--grpc-addr',
+      grpc,
+      '--http-addr',
+      http,
+      '--data-dir',
+      flags.dataDir,
+      '--log-level',
+      flags.logLevel,
+    ],
+    env,
+  }));
+}
+
+function announce({ printer, portBase }: Session, endpoints: readonly Endpoint[], flags: UpFlags): void {
+  const columns = [
+    { header: 'SERVICE', cell: ({ service }: Endpoint) => service },
+    { header: 'GRPC', cell: ({ grpc }: Endpoint) => grpc },
+    { header: 'HTTP', cell: ({ http }: Endpoint) => `http://${http}` },
+  ];
+  const data = flags.databaseUrl ? 'PostgreSQL' : flags.dataDir;
+  printer.result({ services: endpoints }, () =>
+    [
+      `${flags.filename ? '\n' : ''}Fleetport is ready, with its data in ${data}. Ctrl-C stops it.\n`,
+      formatTable(columns, endpoints),
+      nextSteps(portBase, process.env.npm_lifecycle_event === 'start'),
+    ].join('\n'),
+  );
+}
+
+async function up(session: Session, handlers: readonly ManifestHandler[], flags: UpFlags): Promise<void> {
+  const stop = new AbortController();
+  const stopped = once(stop.signal, 'abort');
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort());
+  const endpoints = endpointsAt(session.portBase);
+  const services = launchesOf(endpoints, flags).map(
+    (launch) => new Supervised(launch, (line) => session.printer.note(line)),
+  );
+
+  const run = async (): Promise<void> => {
+    await Promise.all(services.map((service) => service.start()));
+    const { filename, recursive } = flags;
+    if (filename) await changeFiles('apply', session, handlers, { filename, recursive });
+    announce(session, endpoints, flags);
+    await Promise.all(services.map((service) => service.keepRunning(stop.signal)));
+  };
+  try {
+    await Promise.race([stopped, run()]);
+  } finally {
+    stop.abort();
+    await Promise.all(services.map((service) => service.stop()));
+  }
+  session.printer.note('Stopped.');
+}
+
+export function addUp(
+  program: Command,
+  sessionOf: () => Session,
+  handlers: readonly ManifestHandler[],
+): void {
+  program
+    .command('up')
+    .description('run the four services on this machine, with the gateway reading the other three')
+    .option(
+      '-f, --filename <path>',
+      'manifests to apply once the services are ready; may be repeated',
+      collect,
+    )
+    .option('-R, --recursive', 'also read the folders inside a folder')
+    .addOption(
+      new Option('--data-dir <dir>', 'where the SQLite databases are kept')
+        .env('FLEETPORT_DATA_DIR')
+        .default('.fleetport'),
+    )
+    .addOption(
+      new Option('--database-url <url>', 'a PostgreSQL URL, in place of SQLite').env(
+        'FLEETPORT_DATABASE_URL',
+      ),
+    )
+    .addOption(
+      new Option('--log-level <level>', 'debug, info, warning or error')
+        .env('FLEETPORT_LOG_LEVEL')
+        .default('warning'),
+    )
+    .option('--target <name=url>', 'one more source for the gateway; may be repeated', collect)
+    .addHelpText('after', HELP)
+    .action((flags: UpFlags) => up(sessionOf(), handlers, flags));
+}
