@@ -7,3 +7,4 @@ export * as federation from './federation.js';
 export * as ports from './ports.js';
 export * as policy from './policy.js';
 export * as telemetry from './telemetry.js';
+export * as metrics from './metrics.js';
