@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { BinaryReader } from '@bufbuild/protobuf/wire';
+import { contentsOf, writeOrCheck } from './write-or-check.js';
 
 process.chdir(path.resolve(import.meta.dirname, '..'));
 const TARGET = 'libs/contracts/src/generated';
@@ -30,26 +31,10 @@ function generate(folder) {
   }
 }
 
-function contentsOf(folder) {
-  const files = fs.readdirSync(folder, { recursive: true }).filter((file) => file.endsWith('.ts'));
-  return new Map(files.map((file) => [file, fs.readFileSync(path.join(folder, file), 'utf8')]));
-}
-
 const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'fleetport-contracts-'));
 try {
   generate(scratch);
-  if (process.argv.includes('--check')) {
-    const [fresh, committed] = [contentsOf(scratch), contentsOf(TARGET)];
-    const files = new Set([...fresh.keys(), ...committed.keys()]);
-    const stale = [...files].filter((file) => fresh.get(file) !== committed.get(file));
-    if (stale.length > 0) {
-      console.error(`Out of date in ${TARGET}: ${stale.join(', ')}. Run: npm run generate`);
-      process.exitCode = 1;
-    }
-  } else {
-    fs.rmSync(TARGET, { recursive: true, force: true });
-    fs.cpSync(scratch, TARGET, { recursive: true });
-  }
+  writeOrCheck(TARGET, contentsOf(scratch), 'npm run generate');
 } finally {
   fs.rmSync(scratch, { recursive: true });
 }

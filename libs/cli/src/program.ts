@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { quote, VERSION } from '#libs/service';
 import { addApply, addDelete } from './commands/apply.js';
+import { addCompletion } from './commands/completion.js';
 import { addGet } from './commands/get.js';
 import { usageError } from './extension.js';
 import { EXTENSIONS } from './extensions.js';
@@ -48,6 +49,7 @@ export function buildProgram(streams: Streams, sessionOf: () => Session): Comman
   addGet(program, sessionOf, kinds);
   addDelete(program, sessionOf, handlers, kinds);
   for (const extension of EXTENSIONS) extension.addCommands?.(program, sessionOf);
+  addCompletion(program, streams, kinds);
   return program;
 }
 
