@@ -1,4 +1,38 @@
 import type { Migration } from '#libs/store';
 
+const poolsAndBindings: Migration = {
+  name: 'PoolsAndBindings',
+  async up(migrator) {
+    await migrator.createTable('ports_pools', {
+      items: 'json',
+      policy: 'text',
+      attribute: 'json',
+      allowedNamespaces: 'json',
+      labels: 'json',
+      adopt: 'boolean',
+      origin: 'text',
+      createdAtMs: 'bigint',
+    });
+    await migrator.createTable('ports_load_balancers', { facts: 'json', problem: 'text', retired: 'json' });
+    await migrator.createTable('ports_slots', { holder: 'text', turn: 'bigint' });
+    await migrator.createTable('ports_bindings', {
+      uid: 'text',
+      origin: 'text',
+      owner: 'text',
+      labels: 'json',
+      ports: 'json',
+      targetAddress: 'text',
+      hostAddress: 'text',
+      forwardedBy: 'json',
+      failures: 'json',
+      keepMs: 'bigint',
+      kept: 'boolean',
+      expiresAtMs: 'bigint',
+      promisedUntilMs: 'bigint',
+      createdAtMs: 'bigint',
+    });
+  },
+};
+
 /** Oldest first. A driver that has tables adds its migration at the end. */
-export const MIGRATIONS: readonly Migration[] = [];
+export const MIGRATIONS: readonly Migration[] = [poolsAndBindings];

@@ -1,0 +1,98 @@
+import * as api from '#libs/contracts/ports';
+import type { Clock } from '#libs/retry';
+import type { Change, Store, Transaction, View } from '#libs/store';
+import { type Binding, BINDINGS, BINDINGS_IN_ORDER } from '../bindings/binding.js';
+import { allocate, release, setTarget } from '../bindings/lifecycle.js';
+import { bindingsAffectedBy } from '../bindings/status.js';
+import { bindingNotFound } from '../errors.js';
+import { decodeAddress, decodeAllocation, decodeId, decodeScope, type Scope } from './decode.js';
+import { encodeBinding } from './encode.js';
+import { eventTypeOf, pageIn, rowsIn } from './listing.js';
+import type { OutcomeWaiter } from './outcome-waiter.js';
+
+function eventsFor(view: View, scope: Scope, { before, after }: Change<Binding>): api.BindingEvent[] {
+  const [was, is] = [before, after].map((binding) =>
+    binding && scope.includes(binding) ? binding : undefined,
+  );
+  const [type, binding] = [eventTypeOf(was !== undefined, is !== undefined), is ?? was];
+  return type && binding ? [{ type, binding: encodeBinding(view, binding) }] : [];
+}
+
+/** The bindings' RPCs. */
+export class BindingApi {
+  constructor(
+    private readonly store: Store,
+    private readonly waiter: OutcomeWaiter,
+    private readonly clock: Clock,
+  ) {}
+
+  allocate(request: api.AllocateRequest): Promise<api.Binding> {
+    const allocation = decodeAllocation(request);
+    return this.change((tx) => allocate(tx, allocation, this.clock.nowMs()), request.dryRun);
+  }
+
+  setTarget(request: api.SetTargetRequest): Promise<api.Binding> {
+    const ref = { id: decodeId(request), uid: request.uid };
+    const address = decodeAddress(request.targetAddress);
+    return this.change((tx) => setTarget(tx, ref, address, this.clock.nowMs()), request.dryRun);
+  }
+
+  async release(request: api.ReleaseRequest): Promise<api.ReleaseResponse> {
+    const ref = { id: decodeId(request), uid: request.uid };
+    const { released, keptUntilMs } = await this.store.write(
+      (tx) => release(tx, ref, request.skipKeep, this.clock.nowMs()),
+      { dryRun: request.dryRun },
+    );
+    return { released, keptUntil: keptUntilMs === null ? undefined : new Date(keptUntilMs) };
+  }
+
+  get(request: api.GetBindingRequest): Promise<api.Binding> {
+    const id = decodeId(request);
+    return this.store.read((view) => {
+      const binding = view.get(BINDINGS, id);
+      if (!binding) throw bindingNotFound(id);
+      return encodeBinding(view, binding);
+    });
+  }
+
+  list(request: api.ListBindingsRequest): Promise<api.ListBindingsResponse> {
+    const scope = decodeScope(request);
+    return this.store.read((view) => {
+      const { items, nextPageToken } = pageIn('bindings', view.index(BINDINGS_IN_ORDER), scope, request);
+      return { bindings: items.map((binding) => encodeBinding(view, binding)), nextPageToken };
+    });
+  }
+
+  watch(request: api.WatchBindingsRequest, signal: AbortSignal): AsyncGenerator<api.BindingEvent> {
+    const scope = decodeScope(request);
+    const initial = (view: View): api.BindingEvent[] => {
+      const events = Array.from(
+        rowsIn(view.index(BINDINGS_IN_ORDER), scope),
+        (binding): api.BindingEvent => ({
+          type: api.EventType.EVENT_TYPE_ADDED,
+          binding: encodeBinding(view, binding),
+        }),
+      );
+      if (request.sendSynced) events.push({ type: api.EventType.EVENT_TYPE_SYNCED, binding: undefined });
+      return events;
+    };
+    const onCommit = (changes: readonly Change[], view: View): api.BindingEvent[] =>
+      bindingsAffectedBy(changes, view).flatMap((change) => eventsFor(view, scope, change));
+    return this.store.watch({ initial, onCommit }, signal);
+  }
+
+  private async change(decide: (tx: Transaction) => Binding, dryRun: boolean): Promise<api.Binding> {
+    const { binding, reply, isPending } = await this.store.write(
+      (tx) => {
+        const decided = decide(tx);
+        return {
+          binding: decided,
+          reply: encodeBinding(tx, decided),
+          isPending: this.waiter.isPending(tx, decided),
+        };
+      },
+      { dryRun },
+    );
+    return isPending && !dryRun ? ((await this.waiter.wait(binding, encodeBinding)) ?? reply) : reply;
+  }
+}

@@ -1,0 +1,143 @@
+// From gRPC requests to the core's types.
+import { randomUUID } from 'node:crypto';
+import * as api from '#libs/contracts/ports';
+import { matchesSelector, parseSelector } from '#libs/manifests/selectors';
+import { quote } from '#libs/service';
+import { canonicalIp } from '../addresses.js';
+import type { Allocation } from '../bindings/lifecycle.js';
+import { MAX_REQUESTS, type PortRequest } from '../bindings/take-ports.js';
+import { invalidPool, invalidRequest } from '../errors.js';
+import {
+  idOf,
+  type Labels,
+  labelsFault,
+  nameFault,
+  nameOf,
+  namespaceFault,
+  type ObjectName,
+  textFault,
+} from '../names.js';
+import type { PoolInput } from '../pools/check-pool.js';
+import type { WantedProtocol } from '../pools/pool.js';
+
+const MAX_DURATION_MS = 10 * 365 * 86_400_000;
+const PROTOCOL_ADVICE = 'Give PROTOCOL_TCP, PROTOCOL_UDP or PROTOCOL_TCP_UDP.';
+
+const PROTOCOLS: Partial<Record<api.Protocol, WantedProtocol>> = {
+  [api.Protocol.PROTOCOL_TCP]: 'TCP',
+  [api.Protocol.PROTOCOL_UDP]: 'UDP',
+  [api.Protocol.PROTOCOL_TCP_UDP]: 'TCP_UDP',
+};
+
+function check(field: string, fault: string | undefined): void {
+  if (fault !== undefined) throw invalidRequest(field, fault);
+}
+
+export function decodePool(pool: api.Pool | undefined): PoolInput {
+  if (!pool) throw invalidRequest('pool', 'It is missing. Give the whole pool.');
+  if (pool.allocatePolicy === api.AllocatePolicy.UNRECOGNIZED) {
+    throw invalidPool(
+      idOf(pool),
+      'allocatePolicy',
+      'Give ALLOCATE_POLICY_DEFAULT or ALLOCATE_POLICY_AVERAGE.',
+    );
+  }
+  const items = pool.items
+    // A pool that was read, edited and sent back must not revive the items that are on their way out.
+    .filter(({ status }) => status?.state !== api.PoolItemState.POOL_ITEM_STATE_DRAINING)
+    .map((item, position) => ({
+      ...item,
+      protocols: item.protocols.map((protocol) => {
+        const known = PROTOCOLS[protocol];
+        if (!known) throw invalidPool(idOf(pool), `items[${position}].protocols`, PROTOCOL_ADVICE);
+        return known;
+      }),
+    }));
+  const policy = pool.allocatePolicy === api.AllocatePolicy.ALLOCATE_POLICY_AVERAGE ? 'average' : 'default';
+  return { ...pool, items, policy, attribute: pool.listenerAttribute ?? {} };
+}
+
+/** For looking up. Any name will do, as one that is malformed is simply not found. */
+export function decodeId(request: ObjectName): string {
+  if (request.name === '') throw invalidRequest('name', 'It is missing. Give it.');
+  return idOf(request);
+}
+
+export function decodeAddress(text: string): string | null {
+  if (text.trim() === '') return null;
+  const address = canonicalIp(text.trim());
+  if (address !== undefined) return address;
+  throw invalidRequest(
+    'targetAddress',
+    `${quote(text)} is not a host's IP address. Give one such as 10.0.0.7, without a port.`,
+  );
+}
+
+function decodeDurationMs(field: string, duration: api.AllocateRequest['keep']): number {
+  const ms = duration ? Math.ceil(duration.seconds * 1000 + duration.nanos / 1e6) : 0;
+  if (ms >= 0 && ms <= MAX_DURATION_MS) return ms;
+  throw invalidRequest(field, 'It is out of range. Give a duration from 0s to ten years, such as 60s.');
+}
+
+function decodePortRequest(port: api.PortRequest, position: number, namespace: string): PortRequest {
+  const { pool, poolNamespace, item, targetPort } = port;
+  const protocol = port.protocol === api.Protocol.PROTOCOL_UNSPECIFIED ? 'TCP' : PROTOCOLS[port.protocol];
+  if (!protocol) throw invalidRequest(`ports[${position}].protocol`, PROTOCOL_ADVICE);
+  if (pool === '') throw invalidRequest(`ports[${position}].pool`, "It is missing. Give a pool's name.");
+  if (targetPort < 1 || targetPort > 65_535) {
+    throw invalidRequest(`ports[${position}].targetPort`, `${targetPort} is not a port. Give 1 to 65535.`);
+  }
+  return { pool: idOf({ namespace: poolNamespace || namespace, name: pool }), item, protocol, targetPort };
+}
+
+export function decodeAllocation(request: api.AllocateRequest): Allocation {
+  const { name, ports, owner, labels } = request;
+  const namespace = request.namespace || 'default';
+  check('namespace', namespaceFault(namespace));
+  check('name', nameFault(name));
+  check('owner', textFault(owner, 256));
+  check('labels', labelsFault(labels));
+  if (ports.length === 0 || ports.length > MAX_REQUESTS) {
+    throw invalidRequest('ports', `There are ${ports.length}. Ask for 1 to ${MAX_REQUESTS}.`);
+  }
+  return {
+    id: idOf(request),
+    uid: randomUUID(),
+    owner,
+    labels: Object.keys(labels).length > 0 ? labels : null,
+    requests: ports.map((port, position) => decodePortRequest(port, position, namespace)),
+    targetAddress: decodeAddress(request.targetAddress),
+    keepMs: decodeDurationMs('keep', request.keep),
+    ttlMs: decodeDurationMs('ttl', request.ttl),
+  };
+}
+
+/** What a list or watch covers. */
+export interface Scope {
+  /** Of the IDs. */
+  readonly prefix: string;
+  /** Tells one listing from another, for page tokens. */
+  readonly text: string;
+  readonly includes: (row: { readonly id: string; readonly labels: Labels | null }) => boolean;
+}
+
+export function decodeScope({
+  namespace,
+  name = '',
+  labelSelector,
+}: {
+  namespace: string;
+  name?: string;
+  labelSelector: string;
+}): Scope {
+  const selector = parseSelector(labelSelector);
+  const prefix = namespace === '' ? '' : `${namespace}/`;
+  return {
+    prefix,
+    text: `${namespace} ${labelSelector}`,
+    includes: ({ id, labels }) =>
+      id.startsWith(prefix) &&
+      (name === '' || nameOf(id).name === name) &&
+      matchesSelector(selector, labels ?? {}),
+  };
+}

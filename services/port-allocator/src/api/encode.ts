@@ -1,0 +1,116 @@
+// From the core's types to gRPC replies.
+import * as api from '#libs/contracts/ports';
+import type { View } from '#libs/store';
+import type { Binding } from '../bindings/binding.js';
+import { itemOf } from '../bindings/hold.js';
+import { explanationOf, portStateOf, stateOf } from '../bindings/status.js';
+import { nameOf } from '../names.js';
+import { addressesOf, factsOf } from '../pools/balancer.js';
+import type { Pool } from '../pools/pool.js';
+import { type ItemStatus, statusOf } from '../pools/status.js';
+
+const PROTOCOLS = { TCP: api.Protocol.PROTOCOL_TCP, UDP: api.Protocol.PROTOCOL_UDP };
+const ORIGINS = { api: api.Origin.ORIGIN_API, cluster: api.Origin.ORIGIN_CLUSTER };
+
+const POLICIES = {
+  default: api.AllocatePolicy.ALLOCATE_POLICY_DEFAULT,
+  average: api.AllocatePolicy.ALLOCATE_POLICY_AVERAGE,
+};
+
+const ITEM_STATES = {
+  ready: api.PoolItemState.POOL_ITEM_STATE_READY,
+  'not-ready': api.PoolItemState.POOL_ITEM_STATE_NOT_READY,
+  draining: api.PoolItemState.POOL_ITEM_STATE_DRAINING,
+};
+
+const BINDING_STATES = {
+  'not-ready': api.BindingState.BINDING_STATE_NOT_READY,
+  'partial-ready': api.BindingState.BINDING_STATE_PARTIAL_READY,
+  ready: api.BindingState.BINDING_STATE_READY,
+  kept: api.BindingState.BINDING_STATE_KEPT,
+};
+
+export const POOL_ACTIONS = {
+  created: api.PoolAction.POOL_ACTION_CREATED,
+  updated: api.PoolAction.POOL_ACTION_UPDATED,
+  unchanged: api.PoolAction.POOL_ACTION_UNCHANGED,
+};
+
+function encodeItem({ item, state, message, balancers, usage }: ItemStatus): api.PoolItem {
+  const { name, startPort, endPort, segmentLength, external } = item;
+  return {
+    name,
+    loadBalancerIds: [...item.loadBalancerIds],
+    startPort,
+    endPort,
+    segmentLength,
+    protocols: item.protocols.map((protocol) => PROTOCOLS[protocol]),
+    external,
+    status: {
+      state: ITEM_STATES[state],
+      message,
+      loadBalancers: balancers.map(({ id, facts }) => ({
+        id,
+        name: facts.name,
+        region: facts.region,
+        type: facts.type,
+        addresses: [...addressesOf(facts)],
+      })),
+      usage: usage.map(({ protocol, ...counts }) => ({ ...counts, protocol: PROTOCOLS[protocol] })),
+    },
+  };
+}
+
+export function encodePool(view: View, pool: Pool): api.Pool {
+  const { ready, items } = statusOf(view, pool);
+  return {
+    ...nameOf(pool.id),
+    items: items.map(encodeItem),
+    allocatePolicy: POLICIES[pool.policy],
+    listenerAttribute: Object.keys(pool.attribute).length > 0 ? pool.attribute : undefined,
+    allowedNamespaces: [...pool.allowedNamespaces],
+    labels: pool.labels,
+    ready,
+    origin: ORIGINS[pool.origin],
+    createTime: new Date(pool.createdAtMs),
+  };
+}
+
+function encodePorts(view: View, binding: Binding): api.BoundPort[] {
+  return binding.ports.map((port, position) => {
+    const item = itemOf(view, port);
+    const pool = nameOf(port.pool);
+    return {
+      pool: pool.name,
+      item: port.item,
+      protocol: PROTOCOLS[port.protocol],
+      startPort: port.port,
+      endPort: port.port + (item?.segmentLength ?? 1) - 1,
+      targetPort: port.targetPort,
+      addresses: item ? factsOf(view, item).flatMap(({ facts }) => addressesOf(facts)) : [],
+      poolNamespace: pool.namespace,
+      state: BINDING_STATES[portStateOf(binding, position, item)],
+      external: item?.external ?? '',
+    };
+  });
+}
+
+export function encodeBinding(view: View, binding: Binding): api.Binding {
+  const { keepMs, expiresAtMs } = binding;
+  const { namespace, name } = nameOf(binding.id);
+  return {
+    namespace,
+    name,
+    uid: binding.uid,
+    state: BINDING_STATES[stateOf(view, binding)],
+    ports: encodePorts(view, binding),
+    targetAddress: binding.targetAddress ?? '',
+    owner: binding.owner,
+    keep: keepMs > 0 ? { seconds: Math.floor(keepMs / 1000), nanos: (keepMs % 1000) * 1e6 } : undefined,
+    expireTime: expiresAtMs === null ? undefined : new Date(expiresAtMs),
+    message: explanationOf(view, binding),
+    labels: binding.labels ?? {},
+    origin: ORIGINS[binding.origin],
+    createTime: new Date(binding.createdAtMs),
+  };
+}

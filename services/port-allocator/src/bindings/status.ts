@@ -1,0 +1,85 @@
+// What gRPC, the PortBinding and the pod's annotations all say about a binding.
+import { quote } from '#libs/service';
+import { type Change, changesOf, type View } from '#libs/store';
+import { BALANCERS } from '../pools/balancer.js';
+import { type Item, itemNamed, itemsOn, POOLS } from '../pools/pool.js';
+import { holdersOf, itemKeyOf } from '../pools/slots.js';
+import { type Binding, BINDINGS } from './binding.js';
+import { itemOf } from './hold.js';
+import { isForwardedBy } from './progress.js';
+
+export type BindingState = 'not-ready' | 'partial-ready' | 'ready' | 'kept';
+
+export function portStateOf(binding: Binding, position: number, item: Item | undefined): BindingState {
+  if (binding.kept) return 'kept';
+  if (!binding.forwardedBy || !item) return 'not-ready';
+  const forwarding = item.balancers.filter((id) => isForwardedBy(binding, position, id)).length;
+  if (forwarding === 0) return 'not-ready';
+  return forwarding === item.balancers.length ? 'ready' : 'partial-ready';
+}
+
+export function stateOf(view: View, binding: Binding): BindingState {
+  if (!binding.forwardedBy) return binding.kept ? 'kept' : 'not-ready';
+  const states = binding.ports.map((port, position) => portStateOf(binding, position, itemOf(view, port)));
+  const [first = 'not-ready'] = states;
+  return states.every((state) => state === first) ? first : 'partial-ready';
+}
+
+/** The load balancers that have yet to forward one of the binding's ports. */
+export function awaitedBalancers(view: View, binding: Binding): string[] {
+  if (binding.targetAddress === null) return [];
+  return binding.ports.flatMap(
+    (port, position) =>
+      itemOf(view, port)?.balancers.filter((id) => !isForwardedBy(binding, position, id)) ?? [],
+  );
+}
+
+/** Why a load balancer does not forward the binding, if one has said. */
+export function failureOf(view: View, binding: Binding): string | undefined {
+  for (const id of awaitedBalancers(view, binding)) {
+    const failure = view.get(BALANCERS, id)?.problem ?? binding.failures?.[id];
+    if (failure !== undefined) return `Load balancer ${quote(id)}: ${failure}`;
+  }
+  return undefined;
+}
+
+export function explanationOf(view: View, binding: Binding): string {
+  if (binding.kept) return '';
+  if (binding.targetAddress === null) return 'It has no target yet.';
+  const [awaited] = awaitedBalancers(view, binding);
+  if (awaited === undefined) return '';
+  return failureOf(view, binding) ?? `Waiting for load balancer ${quote(awaited)}.`;
+}
+
+function changedItemKeys(changes: readonly Change[], view: View): Set<string> {
+  const keys = new Set<string>();
+  const shown = (item: Item | undefined): string => JSON.stringify([item?.loadBalancerIds, item?.external]);
+  for (const { id, before, after } of changesOf(POOLS, changes)) {
+    for (const item of after?.items ?? []) {
+      if (shown(item) !== shown(itemNamed(before, item.name))) keys.add(itemKeyOf(id, item.name));
+    }
+  }
+  for (const { id, before, after } of changesOf(BALANCERS, changes)) {
+    const [was, is] = [before, after].map((row) =>
+      JSON.stringify([row?.problem, row?.facts?.ips, row?.facts?.dnsName, row?.facts?.name]),
+    );
+    if (was !== is) for (const { pool, item } of itemsOn(view, id)) keys.add(itemKeyOf(pool.id, item.name));
+  }
+  return keys;
+}
+
+/** The bindings that a commit changed, and those whose addresses or state changed with an item or load balancer. */
+export function bindingsAffectedBy(changes: readonly Change[], view: View): Change<Binding>[] {
+  const affected = changesOf(BINDINGS, changes);
+  const itemKeys = changedItemKeys(changes, view);
+  if (itemKeys.size === 0) return affected;
+  const seen = new Set(affected.map(({ id }) => id));
+  for (const key of itemKeys) {
+    for (const id of holdersOf(view, key)) {
+      const binding = view.get(BINDINGS, id);
+      if (!seen.has(id)) affected.push({ table: BINDINGS, id, before: binding, after: binding });
+      seen.add(id);
+    }
+  }
+  return affected;
+}

@@ -1,0 +1,176 @@
+// Turns requests into slots: old ones where they fit, and otherwise the next free ones.
+import { type FleetError, quote } from '#libs/service';
+import type { Transaction, View } from '#libs/store';
+import {
+  itemNotFound,
+  invalidRequest,
+  namespaceNotAllowed,
+  poolExhausted,
+  poolNotFound,
+  poolNotReady,
+} from '../errors.js';
+import { nameOf } from '../names.js';
+import { obstacleOf, queueFor, roomIn } from '../pools/capacity.js';
+import {
+  type Item,
+  itemNamed,
+  type Pool,
+  POOLS,
+  protocolsOf,
+  slotCountOf,
+  type WantedProtocol,
+} from '../pools/pool.js';
+import { freeSlotsOf, itemKeyOf } from '../pools/slots.js';
+import type { BoundPort } from './binding.js';
+import { holdSlot } from './hold.js';
+
+export const MAX_REQUESTS = 256;
+const MAX_PORT = 65_535;
+
+export interface PortRequest {
+  /** The pool's ID. */
+  readonly pool: string;
+  /** Empty for any. */
+  readonly item: string;
+  readonly protocol: WantedProtocol;
+  readonly targetPort: number;
+  readonly hostPort?: number;
+}
+
+/** For each request, its one or two ports, if it has them yet. */
+export type Assignment = (readonly BoundPort[] | undefined)[];
+
+/** The choosiest first, so that a request that any slot would suit does not take the only one that suits another. */
+function inOrderOfNeed(requests: readonly PortRequest[]): [number, PortRequest][] {
+  const need = ({ item, protocol }: PortRequest): number => (item ? 2 : 0) + (protocol === 'TCP_UDP' ? 1 : 0);
+  return [...requests.entries()].sort(([, a], [, b]) => need(b) - need(a));
+}
+
+function portsFor(request: PortRequest, item: string, port: number): BoundPort[] {
+  const { pool, targetPort, hostPort } = request;
+  return protocolsOf(request.protocol).map((protocol) =>
+    hostPort === undefined
+      ? { pool, item, protocol, port, targetPort }
+      : { pool, item, protocol, port, targetPort, hostPort },
+  );
+}
+
+/** Gives each request the port that the same pool, protocol and target port had, whatever their order. */
+export function matchPorts(requests: readonly PortRequest[], ports: readonly BoundPort[]): Assignment {
+  const unused = new Set(ports);
+  const assignment: Assignment = requests.map(() => undefined);
+  for (const [position, request] of inOrderOfNeed(requests)) {
+    const protocols = protocolsOf(request.protocol);
+    const fitting = [...unused].filter(
+      ({ pool, item, protocol, targetPort }) =>
+        pool === request.pool &&
+        targetPort === request.targetPort &&
+        protocols.includes(protocol) &&
+        (request.item === '' || item === request.item),
+    );
+    for (const { item, port } of fitting) {
+      const slot = fitting.filter((other) => other.item === item && other.port === port);
+      if (slot.length < protocols.length) continue;
+      for (const taken of slot) unused.delete(taken);
+      assignment[position] = portsFor(request, item, port);
+      break;
+    }
+  }
+  return assignment;
+}
+
+/** Whether the ports are just what the requests ask for. */
+export function answersExactly(ports: readonly BoundPort[], requests: readonly PortRequest[]): boolean {
+  const assignment = matchPorts(requests, ports);
+  return !assignment.includes(undefined) && assignment.flat().length === ports.length;
+}
+
+/** The pool, if it exists and the namespace may use it. */
+export function usablePool(view: View, id: string, namespace: string): Pool {
+  const pool = view.get(POOLS, id);
+  if (!pool) throw poolNotFound(id);
+  const allowed = pool.allowedNamespaces;
+  if (allowed.length === 0 || allowed.includes(namespace) || nameOf(id).namespace === namespace) return pool;
+  throw namespaceNotAllowed(id, namespace);
+}
+
+function candidatesFor(pool: Pool, request: PortRequest): readonly Item[] {
+  if (request.item === '') return pool.items;
+  const item = itemNamed(pool, request.item);
+  if (!item) throw itemNotFound(pool.id, request.item);
+  return [item];
+}
+
+function refusalOf(view: View, pool: Pool, request: PortRequest): FleetError {
+  const { protocol } = request;
+  const items = candidatesFor(pool, request);
+  const ready = items.filter((item) => obstacleOf(view, item, protocol) === undefined);
+  if (ready.length === 0) {
+    const causes = items
+      .slice(0, 3)
+      .map((item) => `Item ${quote(item.name)}: ${obstacleOf(view, item, protocol) ?? ''}`);
+    return poolNotReady(pool.id, protocol, causes.join(' ') || 'It has no items. Add one.');
+  }
+  const limit = ready.map((item) => roomIn(view, { pool, item }, protocol).limit).find(Boolean);
+  const where = request.item === '' ? '' : ` in item ${quote(request.item)}`;
+  return poolExhausted(pool.id, protocol, limit === undefined ? where : `${where}: ${limit}`);
+}
+
+function chooseItem(view: View, pool: Pool, request: PortRequest): Item {
+  let best: Item | undefined;
+  let mostFree = 0;
+  for (const item of candidatesFor(pool, request)) {
+    const { free } = roomIn(view, { pool, item }, request.protocol);
+    if (free <= mostFree || obstacleOf(view, item, request.protocol) !== undefined) continue;
+    if (pool.policy === 'default') return item;
+    [best, mostFree] = [item, free];
+  }
+  if (!best) throw refusalOf(view, pool, request);
+  return best;
+}
+
+function takeSlot(tx: Transaction, pool: Pool, request: PortRequest, holder: string): BoundPort[] {
+  const item = chooseItem(tx, pool, request);
+  const firstTarget = request.hostPort ?? request.targetPort;
+  if (firstTarget + item.segmentLength - 1 > MAX_PORT) {
+    const fault = `A segment of ${item.segmentLength} ports from ${firstTarget} would pass ${MAX_PORT}. Give a lower port.`;
+    throw invalidRequest('targetPort', fault);
+  }
+  const queue = queueFor(tx, item, request.protocol);
+  const slot = freeSlotsOf(tx, itemKeyOf(pool.id, item.name)).next(queue, slotCountOf(item));
+  if (slot === undefined) throw refusalOf(tx, pool, request);
+  // The pool's own ID string, so that a million bindings do not each keep a copy.
+  const ports = portsFor(
+    { ...request, pool: pool.id },
+    item.name,
+    item.startPort + slot * item.segmentLength,
+  );
+  for (const port of ports) holdSlot(tx, port, holder);
+  return ports;
+}
+
+/** Takes a slot for `holder` for each request that has none in `given`. Throws if any cannot be had. */
+export function takePorts(
+  tx: Transaction,
+  holder: string,
+  requests: readonly PortRequest[],
+  given: Assignment = [],
+): (readonly BoundPort[])[] {
+  const { namespace } = nameOf(holder);
+  const taken: (readonly BoundPort[])[] = requests.map(() => []);
+  for (const [position, request] of inOrderOfNeed(requests)) {
+    const pool = usablePool(tx, request.pool, namespace);
+    taken[position] = given[position] ?? takeSlot(tx, pool, request, holder);
+  }
+  return taken;
+}
+
+/** Those of `ports` whose slots are not among `others`. */
+export function portsNotIn(
+  ports: readonly BoundPort[],
+  others: readonly (BoundPort | undefined)[],
+): BoundPort[] {
+  const keyOf = ({ pool, item, protocol, port }: BoundPort): string => `${pool}/${item}/${protocol}/${port}`;
+  const keys = new Set(others.map((other) => other && keyOf(other)));
+  return ports.filter((port) => !keys.has(keyOf(port)));
+}

@@ -1,0 +1,187 @@
+import { type Backoff, backoffDelayMs, type Clock, pause } from '#libs/retry';
+import { type Logger, messageOf } from '#libs/service';
+import type { Store, Term } from '#libs/store';
+import { type Binding, BINDINGS, sameForwarding } from '../bindings/binding.js';
+import { itemOf } from '../bindings/hold.js';
+import { isForwardedBy, type Outcome, withOutcomes } from '../bindings/progress.js';
+import type { DriverMetrics } from '../metrics.js';
+import { BALANCERS, clearRetired, rangesOn } from '../pools/balancer.js';
+import { itemsOn } from '../pools/pool.js';
+import { Wakeup } from '../wakeup.js';
+import type { RunningDriver } from './driver-set.js';
+import type { ListenerFailure, PortRange, Wanted } from './driver.js';
+import { type Assigned, assignedOn } from './wanted.js';
+
+export const DRIVER_BACKOFF: Backoff = { initialMs: 200, maxMs: 30_000, jitter: 0.2 };
+const BINDINGS_PER_WRITE = 2000;
+
+export interface SyncContext {
+  readonly store: Store;
+  readonly term: Term;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly metrics: DriverMetrics;
+}
+
+function isIn(range: PortRange, { port }: ListenerFailure): boolean {
+  return port >= range.startPort && port < range.endPort;
+}
+
+/** Keeps one load balancer as wanted: one driver call at a time, each with all that changed since the last. */
+export class BalancerSync {
+  /** Whether a pass has ended, well or badly. */
+  hasTried = false;
+  private dirty = new Set<number>();
+  private needsFullPass = true;
+  private readonly failed = new Set<number>();
+  private retries = 0;
+  private retryAtMs = Infinity;
+  private readonly wakeup: Wakeup;
+
+  constructor(
+    private readonly id: string,
+    private readonly running: RunningDriver,
+    private readonly context: SyncContext,
+  ) {
+    this.wakeup = new Wakeup(context.clock, context.term.signal);
+  }
+
+  touch(ports: Iterable<number> | 'all'): void {
+    if (ports === 'all') this.needsFullPass = true;
+    else for (const port of ports) this.dirty.add(port);
+    this.wakeup.ring();
+  }
+
+  /** Runs until the term ends, or `retire` agrees that the load balancer is gone. */
+  async run(retire: () => boolean): Promise<void> {
+    const { clock, term, logger, store } = this.context;
+    let crashes = 0;
+    do {
+      if (this.retryAtMs <= clock.nowMs()) this.retryFailed();
+      try {
+        await this.pass();
+        crashes = 0;
+        this.hasTried = true;
+        if (await store.peek((view) => !view.get(BALANCERS, this.id) && retire())) return;
+      } catch (err) {
+        if (term.signal.aborted) return;
+        logger.warn({ err, loadBalancer: this.id }, 'could not update a load balancer, and will try again');
+        this.hasTried = true;
+        await pause(clock, backoffDelayMs(DRIVER_BACKOFF, crashes++), term.signal);
+        this.wakeup.ring();
+      }
+    } while (await this.wakeup.wait(this.retryAtMs - clock.nowMs()));
+  }
+
+  private retryFailed(): void {
+    for (const port of this.failed) this.dirty.add(port);
+    this.retryAtMs = Infinity;
+  }
+
+  private async pass(): Promise<void> {
+    const { store, term, logger } = this.context;
+    const batch = await store.peek((view) => {
+      const balancer = view.get(BALANCERS, this.id);
+      if (!balancer || (!this.needsFullPass && this.dirty.size === 0)) return undefined;
+      if (!balancer.facts || balancer.problem !== null) {
+        // A full pass follows when it is found.
+        this.dirty.clear();
+        this.needsFullPass = true;
+        const isAbandoned = itemsOn(view, this.id).length === 0;
+        return isAbandoned ? { abandoned: balancer } : undefined;
+      }
+      const ports = this.needsFullPass ? ('all' as const) : [...this.dirty];
+      [this.needsFullPass, this.dirty] = [false, new Set()];
+      return { ports, ranges: rangesOn(view, this.id), assigned: assignedOn(view, this.id, ports) };
+    });
+    if (!batch) return;
+    if (batch.abandoned) {
+      const { facts, problem, retired } = batch.abandoned;
+      if (facts)
+        logger.warn({ loadBalancer: this.id, problem }, 'left a load balancer without cleaning it up');
+      return term.write((tx) => clearRetired(tx, this.id, retired.length));
+    }
+    try {
+      await this.apply(batch.ports, batch.ranges, batch.assigned);
+    } catch (error) {
+      this.touch(batch.ports);
+      throw error;
+    }
+  }
+
+  private async apply(
+    ports: Wanted['ports'],
+    ranges: readonly PortRange[],
+    assigned: readonly Assigned[],
+  ): Promise<void> {
+    const { term, metrics } = this.context;
+    const wanted = { ranges, ports, listeners: assigned.map(({ listener }) => listener) };
+    let failures: readonly ListenerFailure[];
+    try {
+      const call = (): Promise<readonly ListenerFailure[]> =>
+        this.running.driver.sync(this.id, wanted, term.signal);
+      failures = await metrics.timed(this.running.definition.name, 'sync', call);
+    } catch (error) {
+      term.signal.throwIfAborted();
+      const waiting = assigned.filter(({ binding, position }) => !isForwardedBy(binding, position, this.id));
+      await this.record(waiting, () => messageOf(error));
+      throw error;
+    }
+    const messages = new Map(failures.map(({ protocol, port, message }) => [`${protocol} ${port}`, message]));
+    await this.record(assigned, ({ listener }) => messages.get(`${listener.protocol} ${listener.port}`));
+    this.scheduleRetry(ports, failures);
+
+    const retired = ranges.filter((range) => range.retired);
+    if (retired.length === 0) return;
+    const isCleared = (range: PortRange): boolean => !failures.some((failure) => isIn(range, failure));
+    if (ports === 'all' && retired.every(isCleared))
+      await term.write((tx) => clearRetired(tx, this.id, retired.length));
+    else if (ports !== 'all' && this.failed.size === 0) this.touch('all');
+  }
+
+  private scheduleRetry(ports: Wanted['ports'], failures: readonly ListenerFailure[]): void {
+    const { clock, logger, metrics } = this.context;
+    if (ports === 'all') this.failed.clear();
+    else for (const port of ports) this.failed.delete(port);
+    for (const { port } of failures) this.failed.add(port);
+    if (this.failed.size === 0) [this.retries, this.retryAtMs] = [0, Infinity];
+    if (failures.length === 0) return;
+    metrics.listenersFailed(this.running.definition.name, failures.length);
+    if (this.retryAtMs !== Infinity) return;
+    logger.warn(
+      { loadBalancer: this.id, failed: failures.length, first: failures[0] },
+      'some listeners failed',
+    );
+    this.retryAtMs = clock.nowMs() + backoffDelayMs(DRIVER_BACKOFF, this.retries++);
+  }
+
+  /** Stores what is news, on the bindings that still want what the driver was given. */
+  private async record(
+    assigned: readonly Assigned[],
+    failureOf: (one: Assigned) => string | undefined,
+  ): Promise<void> {
+    const { term } = this.context;
+    const byBinding = new Map<Binding, Outcome[]>();
+    for (const one of assigned) {
+      const outcomes = byBinding.get(one.binding) ?? [];
+      outcomes.push({ position: one.position, failure: failureOf(one) });
+      byBinding.set(one.binding, outcomes);
+    }
+    const news = [...byBinding].filter(
+      ([binding, outcomes]) => withOutcomes(binding, this.id, outcomes) !== binding,
+    );
+    for (let at = 0; at < news.length; at += BINDINGS_PER_WRITE) {
+      await term.write((tx) => {
+        for (const [given, outcomes] of news.slice(at, at + BINDINGS_PER_WRITE)) {
+          const binding = tx.get(BINDINGS, given.id);
+          if (!binding || !sameForwarding(binding, given)) continue;
+          const stillHere = outcomes.filter(({ position }) => {
+            const port = binding.ports[position];
+            return port && itemOf(tx, port)?.balancers.includes(this.id);
+          });
+          tx.put(BINDINGS, withOutcomes(binding, this.id, stillHere));
+        }
+      });
+    }
+  }
+}

@@ -1,0 +1,78 @@
+import { backoffDelayMs } from '#libs/retry';
+import { messageOf } from '#libs/service';
+import { BALANCERS, described, rangesOn, recordDescriptions } from '../pools/balancer.js';
+import { Wakeup } from '../wakeup.js';
+import { DRIVER_BACKOFF, type SyncContext } from './balancer-sync.js';
+import type { RunningDriver } from './driver-set.js';
+import type { Description } from './driver.js';
+
+/** Keeps the stored facts of one driver's load balancers current, asking for many in one call. */
+export class Describer {
+  private readonly asked = new Set<string>();
+  private readonly wakeup: Wakeup;
+
+  constructor(
+    private readonly running: RunningDriver,
+    private readonly context: SyncContext,
+  ) {
+    this.wakeup = new Wakeup(context.clock, context.term.signal);
+  }
+
+  ask(id: string): void {
+    this.asked.add(id);
+    this.wakeup.ring();
+  }
+
+  async run(): Promise<void> {
+    const { term, logger } = this.context;
+    let unsettled: readonly string[] = [];
+    let retries = 0;
+    while (
+      await this.wakeup.wait(unsettled.length > 0 ? backoffDelayMs(DRIVER_BACKOFF, retries++) : Infinity)
+    ) {
+      const ids = [...new Set([...unsettled, ...this.asked])];
+      this.asked.clear();
+      try {
+        unsettled = await this.describe(ids);
+      } catch (err) {
+        if (term.signal.aborted) return;
+        logger.warn({ err, driver: this.running.definition.name }, 'could not look up load balancers');
+        unsettled = ids;
+      }
+      if (unsettled.length === 0) retries = 0;
+    }
+  }
+
+  /** Gives the IDs to ask for again: those with no answer, and those with a problem, which the user may be fixing. */
+  private async describe(ids: readonly string[]): Promise<string[]> {
+    const { store, term, metrics } = this.context;
+    const { definition, driver } = this.running;
+    const known = await store.peek((view) =>
+      ids.filter((id) => view.get(BALANCERS, id)).map((id) => ({ id, ranges: rangesOn(view, id) })),
+    );
+    if (known.length === 0) return [];
+    let answers: ReadonlyMap<string, Description>;
+    try {
+      answers = await metrics.timed(definition.name, 'describe', () => driver.describe(known, term.signal));
+    } catch (error) {
+      term.signal.throwIfAborted();
+      // One that was found before stays usable; for one that never was, this is all there is to tell the user.
+      const problem = `It could not be looked up: ${messageOf(error)}`;
+      const neverFound = await store.peek((view) =>
+        known.filter(({ id }) => !view.get(BALANCERS, id)?.facts),
+      );
+      await this.record(new Map(neverFound.map(({ id }) => [id, { problem }])));
+      throw error;
+    }
+    await this.record(answers);
+    return known.map(({ id }) => id).filter((id) => !('facts' in (answers.get(id) ?? {})));
+  }
+
+  private async record(answers: ReadonlyMap<string, Description>): Promise<void> {
+    const { store, term } = this.context;
+    const isNews = await store.peek((view) =>
+      [...answers].some(([id, description]) => described(view.get(BALANCERS, id), description)),
+    );
+    if (isNews) await term.write((tx) => recordDescriptions(tx, answers));
+  }
+}

@@ -1,0 +1,118 @@
+// From pools and bindings to what each load balancer should do.
+import { type Change, isChangeOf, type View } from '#libs/store';
+import { type Binding, BINDINGS, holdingsOf, sameForwarding } from '../bindings/binding.js';
+import { itemOf } from '../bindings/hold.js';
+import { BALANCERS, rangesOn } from '../pools/balancer.js';
+import { itemsOn, type Pool, type PoolItem, POOLS, slotAt } from '../pools/pool.js';
+import { freeSlotsOf, holderOf, itemKeyOf } from '../pools/slots.js';
+import type { Listener, Protocol, Wanted } from './driver.js';
+
+/** A listener, and the port of a binding that it serves. */
+export interface Assigned {
+  readonly listener: Listener;
+  readonly binding: Binding;
+  readonly position: number;
+}
+
+function assignedAt(
+  view: View,
+  { pool, item }: PoolItem,
+  protocol: Protocol,
+  slot: number,
+): Assigned | undefined {
+  const binding = view.get(BINDINGS, holderOf(view, itemKeyOf(pool.id, item.name), protocol, slot) ?? '');
+  if (!binding?.targetAddress) return undefined;
+  const port = item.startPort + slot * item.segmentLength;
+  const position = binding.ports.findIndex(
+    (bound) =>
+      bound.port === port &&
+      bound.protocol === protocol &&
+      bound.pool === pool.id &&
+      bound.item === item.name,
+  );
+  const bound = binding.ports[position];
+  const targetAddress = bound?.hostPort === undefined ? binding.targetAddress : binding.hostAddress;
+  if (!bound || targetAddress === null) return undefined;
+  const listener = {
+    protocol,
+    port,
+    length: item.segmentLength,
+    targetAddress,
+    targetPort: bound.hostPort ?? bound.targetPort,
+    attribute: bound.attribute ?? pool.attribute,
+    holder: binding.uid,
+  };
+  return { listener, binding, position };
+}
+
+export function assignedOn(view: View, id: string, ports: Wanted['ports']): Assigned[] {
+  const found: Assigned[] = [];
+  for (const poolItem of itemsOn(view, id)) {
+    const { pool, item } = poolItem;
+    const itemKey = itemKeyOf(pool.id, item.name);
+    for (const protocol of item.protocols) {
+      if (holdingsOf(view, itemKey, protocol).bound === 0) continue;
+      const slots =
+        ports === 'all'
+          ? freeSlotsOf(view, itemKey).heldSlots(protocol)
+          : ports.flatMap((port) => slotAt(item, port) ?? []);
+      for (const slot of slots) {
+        const assigned = assignedAt(view, poolItem, protocol, slot);
+        if (assigned) found.push(assigned);
+      }
+    }
+  }
+  return found;
+}
+
+export function wantedOn(view: View, id: string, ports: Wanted['ports'] = 'all'): Wanted {
+  return {
+    ranges: rangesOn(view, id),
+    ports,
+    listeners: assignedOn(view, id, ports).map(({ listener }) => listener),
+  };
+}
+
+/** By load balancer, all that a pool tells its driver. */
+function layoutOf(pool: Pool | undefined): Map<string, string> {
+  const layout = new Map<string, string>();
+  const common = JSON.stringify([pool?.attribute, pool?.adopt]);
+  for (const { name, balancers, startPort, endPort, segmentLength, protocols } of pool?.items ?? []) {
+    const range = JSON.stringify([name, startPort, endPort, segmentLength, protocols]);
+    for (const id of balancers) layout.set(id, (layout.get(id) ?? common) + range);
+  }
+  return layout;
+}
+
+/** By load balancer, the slots whose listeners a commit may have changed. */
+export function touchedBy(changes: readonly Change[], view: View): Map<string, Set<number> | 'all'> {
+  const touched = new Map<string, Set<number> | 'all'>();
+  const touchPortsOf = (binding: Binding | undefined): void => {
+    if (!binding?.targetAddress) return;
+    for (const bound of binding.ports) {
+      for (const id of itemOf(view, bound)?.balancers ?? []) {
+        const ports = touched.get(id) ?? new Set<number>();
+        if (ports !== 'all') touched.set(id, ports.add(bound.port));
+      }
+    }
+  };
+  for (const change of changes) {
+    if (isChangeOf(BINDINGS, change)) {
+      if (change.before && change.after && sameForwarding(change.before, change.after)) continue;
+      touchPortsOf(change.before);
+      touchPortsOf(change.after);
+    } else if (isChangeOf(POOLS, change)) {
+      const [before, after] = [layoutOf(change.before), layoutOf(change.after)];
+      for (const id of [...before.keys(), ...after.keys()])
+        if (before.get(id) !== after.get(id)) touched.set(id, 'all');
+    } else if (isChangeOf(BALANCERS, change)) {
+      if (change.before?.retired.length !== change.after?.retired.length) touched.set(change.id, 'all');
+    }
+  }
+  return touched;
+}
+
+export function wantedChangesOn(changes: readonly Change[], view: View, id: string): Wanted | undefined {
+  const ports = touchedBy(changes, view).get(id);
+  return ports && wantedOn(view, id, ports === 'all' ? ports : [...ports]);
+}

@@ -1,0 +1,173 @@
+// The decisions that make, change and delete pools.
+import { FleetError, quote } from '#libs/service';
+import type { Transaction, View } from '#libs/store';
+import { forgetForwarding } from '../bindings/progress.js';
+import { invalidPool, poolConflict, poolInUse, wrongOrigin } from '../errors.js';
+import type { Origin } from '../names.js';
+import { trackBalancers } from './balancer.js';
+import {
+  type Item,
+  itemNamed,
+  itemsOn,
+  type Pool,
+  POOLS,
+  type PoolSpec,
+  rangesOverlap,
+  usableEndOf,
+} from './pool.js';
+import { forgetSlots, freeSlotsOf, holdersOf, itemKeyOf } from './slots.js';
+
+export interface ApplyOptions {
+  readonly origin: Origin;
+  readonly nowMs: number;
+  /** Whether a TCP-only and a UDP-only item may have the same ports of one load balancer. */
+  readonly allowProtocolOverlap: boolean;
+}
+
+export interface Applied {
+  readonly pool: Pool;
+  readonly action: 'created' | 'updated' | 'unchanged';
+}
+
+function isInUse(view: View, pool: string, item: Item): boolean {
+  return freeSlotsOf(view, itemKeyOf(pool, item.name)).held('TCP_UDP') > 0;
+}
+
+function checkItemChange(view: View, pool: string, path: string, before: Item, after: Item): void {
+  const refuse = (field: string, fault: string): FleetError =>
+    poolConflict('ITEM_CHANGE_REFUSED', pool, `${path}.${field}`, fault);
+  for (const field of ['startPort', 'segmentLength'] as const) {
+    if (after[field] === before[field]) continue;
+    const fix = 'Add an item with another name, and remove this one.';
+    throw refuse(field, `It cannot change from ${before[field]} to ${after[field]}. ${fix}`);
+  }
+  if (after.endPort < before.endPort) {
+    throw refuse('endPort', `It cannot shrink from ${before.endPort} to ${after.endPort}. It may only grow.`);
+  }
+  const dropped = before.protocols.filter((protocol) => !after.protocols.includes(protocol));
+  const [holder] = holdersOf(view, itemKeyOf(pool, before.name), dropped);
+  if (holder !== undefined) {
+    throw refuse('protocols', `${dropped.join()} is in use by ${quote(holder)}. Release its bindings first.`);
+  }
+}
+
+function checkOverlaps(view: View, pool: Pool, { allowProtocolOverlap }: ApplyOptions): void {
+  const neighbours = new Map<string, ReturnType<typeof itemsOn>>();
+  // Backwards, so that of two items that overlap, the later one is blamed.
+  for (const [position, item] of [...pool.items.entries()].reverse()) {
+    if (item.draining) continue;
+    const clashes = (other: Item): boolean =>
+      other !== item &&
+      rangesOverlap(item, other) &&
+      (!allowProtocolOverlap || other.protocols.some((protocol) => item.protocols.includes(protocol)));
+    for (const id of item.balancers) {
+      const others = neighbours.get(id) ?? itemsOn(view, id);
+      neighbours.set(id, others);
+      const clash = others.find((other) => clashes(other.item));
+      if (!clash) continue;
+      const field = `items[${position}].startPort`;
+      const fault =
+        `Ports ${clash.item.startPort} to ${usableEndOf(clash.item) - 1} of ${quote(id)} belong to ` +
+        `${clash.item.draining ? 'the draining ' : ''}item ${quote(clash.item.name)} of pool ${quote(clash.pool.id)}. ` +
+        'Choose ports that do not overlap, or another load balancer.';
+      const isOwnFault = clash.pool === pool && !clash.item.draining;
+      throw isOwnFault
+        ? invalidPool(pool.id, field, fault)
+        : poolConflict('PORTS_OVERLAP', pool.id, field, fault);
+    }
+  }
+}
+
+/** The one place that writes a pool's row, so that what hangs on its items follows. */
+function replacePool(tx: Transaction, id: string, after: Pool | undefined): void {
+  const before = tx.get(POOLS, id);
+  if (after) tx.put(POOLS, after);
+  else tx.delete(POOLS, id);
+  trackBalancers(tx, before, after);
+  for (const item of before?.items ?? []) {
+    const now = itemNamed(after, item.name);
+    const lost = item.balancers.filter((balancer) => !now?.balancers.includes(balancer));
+    if (!now) forgetSlots(tx, itemKeyOf(id, item.name));
+    else if (lost.length > 0) forgetForwarding(tx, id, item.name, lost);
+  }
+}
+
+/** Sorts keys, as maps arrive in any order. */
+function textOf(pool: Pool): string {
+  return JSON.stringify(pool, (_key, value: unknown) =>
+    typeof value === 'object' && value !== null && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value,
+  );
+}
+
+function putPool(tx: Transaction, spec: PoolSpec, { origin, nowMs }: ApplyOptions): Applied {
+  const before = tx.get(POOLS, spec.id);
+  if (before && before.origin !== origin) throw wrongOrigin('Pool', spec.id, before.origin);
+  for (const [position, item] of spec.items.entries()) {
+    const old = itemNamed(before, item.name);
+    if (old) checkItemChange(tx, spec.id, `items[${position}]`, old, item);
+  }
+  const draining = (before?.items ?? [])
+    .filter((item) => !itemNamed(spec, item.name) && isInUse(tx, spec.id, item))
+    .map((item) => ({ ...item, draining: true }));
+  const pool = {
+    ...spec,
+    items: [...spec.items, ...draining],
+    origin,
+    createdAtMs: before?.createdAtMs ?? nowMs,
+  };
+  if (before && textOf(before) === textOf(pool)) return { pool: before, action: 'unchanged' };
+  replacePool(tx, spec.id, pool);
+  return { pool, action: before ? 'updated' : 'created' };
+}
+
+/** Maps a list, and adds to a refusal the `index` of the element at fault. */
+export function mapNamingIndex<T, R>(list: readonly T[], work: (element: T) => R): R[] {
+  return list.map((element, index) => {
+    try {
+      return work(element);
+    } catch (error) {
+      if (!(error instanceof FleetError)) throw error;
+      throw new FleetError(error.code, error.reason, error.message, {
+        ...error.metadata,
+        index: String(index),
+      });
+    }
+  });
+}
+
+export function applyPools(tx: Transaction, specs: readonly PoolSpec[], options: ApplyOptions): Applied[] {
+  const seen = new Set<string>();
+  const results = mapNamingIndex(specs, (spec) => {
+    if (seen.has(spec.id)) throw invalidPool(spec.id, 'name', 'This pool is given twice. Remove one.');
+    seen.add(spec.id);
+    return putPool(tx, spec, options);
+  });
+  // Only now, so that one call can move a range from one pool to another.
+  mapNamingIndex(results, ({ pool, action }) => {
+    if (action !== 'unchanged') checkOverlaps(tx, pool, options);
+  });
+  return results;
+}
+
+/** Says whether there was such a pool. */
+export function deletePool(tx: Transaction, id: string, origin: Origin): boolean {
+  const pool = tx.get(POOLS, id);
+  if (!pool) return false;
+  if (pool.origin !== origin) throw wrongOrigin('Pool', id, pool.origin);
+  for (const item of pool.items) {
+    const [holder] = holdersOf(tx, itemKeyOf(id, item.name));
+    if (holder !== undefined) throw poolInUse(id, holder);
+  }
+  replacePool(tx, id, undefined);
+  return true;
+}
+
+/** Removes the pool's draining items that no binding uses any more. */
+export function dropDrainedItems(tx: Transaction, id: string): void {
+  const pool = tx.get(POOLS, id);
+  if (!pool) return;
+  const items = pool.items.filter((item) => !item.draining || isInUse(tx, id, item));
+  if (items.length < pool.items.length) replacePool(tx, id, { ...pool, items });
+}

@@ -1,0 +1,147 @@
+// The rules that a pool must meet by itself. Those that involve stored state are in apply-pools.ts.
+import { messageOf, quote } from '#libs/service';
+import type { ListenerAttribute } from '../drivers/driver.js';
+import { invalidPool } from '../errors.js';
+import {
+  idOf,
+  type Labels,
+  labelsFault,
+  nameFault,
+  namespaceFault,
+  type ObjectName,
+  textFault,
+} from '../names.js';
+import { type Item, type PoolSpec, PROTOCOLS, protocolsOf, type WantedProtocol } from './pool.js';
+
+const MAX_PORT = 65_535;
+const MAX_ITEMS = 1000;
+const MAX_BALANCERS = 100;
+const MAX_NAMESPACES = 1000;
+const MAX_ATTRIBUTE_BYTES = 16_384;
+
+export interface ItemInput {
+  readonly name: string;
+  readonly loadBalancerIds: readonly string[];
+  readonly startPort: number;
+  readonly endPort: number;
+  readonly segmentLength: number;
+  readonly protocols: readonly WantedProtocol[];
+  readonly external: string;
+}
+
+export interface PoolInput extends ObjectName {
+  readonly items: readonly ItemInput[];
+  readonly policy: PoolSpec['policy'];
+  readonly attribute: ListenerAttribute;
+  readonly allowedNamespaces: readonly string[];
+  readonly labels: Labels;
+}
+
+/** The drivers' part in checking a pool. Each method throws an Error that says what was expected. */
+export interface BalancerRules {
+  canonicalId(id: string): string;
+  checkAttribute(id: string, attribute: ListenerAttribute): void;
+}
+
+/** Throws if there is a fault. */
+type Check = (field: string, fault: string | undefined) => void;
+
+function countFault(list: readonly unknown[], max: number): string | undefined {
+  return list.length > max ? `There are ${list.length}. Give at most ${max}.` : undefined;
+}
+
+function faultOf(work: () => void): string | undefined {
+  try {
+    work();
+    return undefined;
+  } catch (error) {
+    return messageOf(error).replace(/\.?$/, '.');
+  }
+}
+
+function checkRange({ startPort, endPort, segmentLength }: ItemInput, check: Check): void {
+  for (const [field, port] of Object.entries({ startPort, endPort })) {
+    if (!(port >= 1 && port <= MAX_PORT)) check(field, `${port} is not a port. Give 1 to ${MAX_PORT}.`);
+  }
+  if (endPort <= startPort) {
+    check('endPort', `${endPort} is not above startPort ${startPort}. It is the port after the last one.`);
+  }
+  if (segmentLength < 0 || segmentLength > endPort - startPort) {
+    check('segmentLength', `${segmentLength} does not fit the range. Give 1 to ${endPort - startPort}.`);
+  }
+}
+
+function checkBalancers(ids: readonly string[], rules: BalancerRules, check: Check): string[] {
+  if (ids.length === 0)
+    check('loadBalancerIds', 'There is none. Give at least one, such as local:127.0.0.1.');
+  check('loadBalancerIds', countFault(ids, MAX_BALANCERS));
+  const canonical: string[] = [];
+  for (const [position, id] of ids.entries()) {
+    const field = `loadBalancerIds[${position}]`;
+    const fault = textFault(id, 512) ?? faultOf(() => canonical.push(rules.canonicalId(id)));
+    if (fault !== undefined) check(field, `${quote(id)} is not a load balancer's ID: ${fault}`);
+    if (new Set(canonical).size <= position) check(field, `${quote(id)} is in this item twice. Remove one.`);
+  }
+  return canonical.sort();
+}
+
+function checkItem(input: ItemInput, rules: BalancerRules, check: Check): Item {
+  const { name, startPort, endPort, external } = input;
+  check('name', name === '' ? 'The item has no name. Give it 1 to 128 characters.' : textFault(name, 128));
+  check('external', textFault(external, 1024));
+  checkRange(input, check);
+  const loadBalancerIds = input.loadBalancerIds.map((id) => id.trim());
+  const offered = input.protocols.flatMap(protocolsOf);
+  return {
+    name,
+    loadBalancerIds,
+    balancers: checkBalancers(loadBalancerIds, rules, check),
+    startPort,
+    endPort,
+    segmentLength: input.segmentLength || 1,
+    protocols: PROTOCOLS.filter((protocol) => offered.length === 0 || offered.includes(protocol)),
+    external,
+    draining: false,
+  };
+}
+
+function checkAttribute(
+  attribute: ListenerAttribute,
+  items: readonly Item[],
+  rules: BalancerRules,
+  check: Check,
+): void {
+  if (JSON.stringify(attribute).length > MAX_ATTRIBUTE_BYTES) {
+    check('listenerAttribute', `It is too large. Keep it under ${MAX_ATTRIBUTE_BYTES} characters of JSON.`);
+  }
+  for (const id of new Set(items.flatMap((item) => item.balancers))) {
+    check(
+      'listenerAttribute',
+      faultOf(() => rules.checkAttribute(id, attribute)),
+    );
+  }
+}
+
+export function checkPool(input: PoolInput, rules: BalancerRules): PoolSpec {
+  const id = idOf(input);
+  const check: Check = (field, fault) => {
+    if (fault !== undefined) throw invalidPool(id.slice(0, 320), field, fault);
+  };
+  const { policy, attribute, allowedNamespaces, labels } = input;
+  check('namespace', namespaceFault(input.namespace || 'default'));
+  check('name', nameFault(input.name));
+  check('labels', labelsFault(labels));
+  check('allowedNamespaces', countFault(allowedNamespaces, MAX_NAMESPACES));
+  for (const namespace of allowedNamespaces) check('allowedNamespaces', namespaceFault(namespace));
+  check('items', countFault(input.items, MAX_ITEMS));
+
+  const names = new Set<string>();
+  const items = input.items.map((item, position) => {
+    const checkField: Check = (field, fault) => check(`items[${position}].${field}`, fault);
+    if (names.has(item.name)) checkField('name', `Two items are named ${quote(item.name)}. Rename one.`);
+    names.add(item.name);
+    return checkItem(item, rules, checkField);
+  });
+  checkAttribute(attribute, items, rules, check);
+  return { id, items, policy, attribute, allowedNamespaces, labels, adopt: false };
+}

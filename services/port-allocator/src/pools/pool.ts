@@ -1,0 +1,99 @@
+import { defineTable, groupIndex, orderedIndex, type View } from '#libs/store';
+import type { ListenerAttribute, Protocol } from '../drivers/driver.js';
+import type { Labels, Origin } from '../names.js';
+
+export const PROTOCOLS: readonly Protocol[] = ['TCP', 'UDP'];
+
+/** What a request can ask for. */
+export type WantedProtocol = Protocol | 'TCP_UDP';
+
+export function protocolsOf(wanted: WantedProtocol): readonly Protocol[] {
+  return wanted === 'TCP_UDP' ? PROTOCOLS : [wanted];
+}
+
+export interface Item {
+  readonly name: string;
+  /** As the user wrote them. */
+  readonly loadBalancerIds: readonly string[];
+  /** Their canonical IDs, sorted. */
+  readonly balancers: readonly string[];
+  readonly startPort: number;
+  /** Exclusive. */
+  readonly endPort: number;
+  /** At least 1. */
+  readonly segmentLength: number;
+  readonly protocols: readonly Protocol[];
+  readonly external: string;
+  /** Removed by the user, and kept until its last binding goes. */
+  readonly draining: boolean;
+}
+
+/** A pool as a user wants it, checked by `checkPool`. */
+export interface PoolSpec {
+  /** `namespace/name` */
+  readonly id: string;
+  readonly items: readonly Item[];
+  readonly policy: 'default' | 'average';
+  readonly attribute: ListenerAttribute;
+  readonly allowedNamespaces: readonly string[];
+  readonly labels: Labels;
+  /** Whether BCS's listeners in its ranges count as ours. */
+  readonly adopt: boolean;
+}
+
+export interface Pool extends PoolSpec {
+  readonly origin: Origin;
+  readonly createdAtMs: number;
+}
+
+export const POOLS = defineTable<Pool>('ports_pools', {
+  items: 'json',
+  policy: 'text',
+  attribute: 'json',
+  allowedNamespaces: 'json',
+  labels: 'json',
+  adopt: 'boolean',
+  origin: 'text',
+  createdAtMs: 'bigint',
+});
+
+export const POOLS_IN_ORDER = orderedIndex(POOLS);
+export const POOLS_BY_BALANCER = groupIndex(POOLS, ({ items }) => items.flatMap((item) => item.balancers));
+
+export interface PoolItem {
+  readonly pool: Pool;
+  readonly item: Item;
+}
+
+export function slotCountOf({ startPort, endPort, segmentLength }: Item): number {
+  return Math.floor((endPort - startPort) / segmentLength);
+}
+
+/** The port after the item's last whole slot. */
+export function usableEndOf(item: Item): number {
+  return item.startPort + slotCountOf(item) * item.segmentLength;
+}
+
+/** The number of the slot that starts at this port, if one does. */
+export function slotAt(item: Item, port: number): number | undefined {
+  const slot = (port - item.startPort) / item.segmentLength;
+  return Number.isInteger(slot) && slot >= 0 && slot < slotCountOf(item) ? slot : undefined;
+}
+
+export function rangesOverlap(a: Item, b: Item): boolean {
+  return a.startPort < usableEndOf(b) && b.startPort < usableEndOf(a);
+}
+
+export function itemNamed(pool: PoolSpec | undefined, name: string): Item | undefined {
+  return pool?.items.find((item) => item.name === name);
+}
+
+export function itemsOn(view: View, balancer: string): PoolItem[] {
+  const found: PoolItem[] = [];
+  for (const id of view.index(POOLS_BY_BALANCER).get(balancer)) {
+    const pool = view.get(POOLS, id);
+    if (!pool) continue;
+    for (const item of pool.items) if (item.balancers.includes(balancer)) found.push({ pool, item });
+  }
+  return found;
+}

@@ -1,0 +1,69 @@
+import { defineIndex, defineTable, isChangeOf, type Transaction, type View } from '#libs/store';
+import type { Protocol } from '../drivers/driver.js';
+import { FreeSlots, HELD, NEVER_USED } from './free-slots.js';
+import { PROTOCOLS } from './pool.js';
+
+/** A slot that is held, or once was. Its primary key is what gives a port one owner. */
+export interface Slot {
+  /** `namespace/pool/item/protocol/number` */
+  readonly id: string;
+  /** The binding's ID. */
+  readonly holder: string | null;
+  /** While free: its place in the queue for being used again. */
+  readonly turn: number | null;
+}
+
+export const SLOTS = defineTable<Slot>('ports_slots', { holder: 'text', turn: 'bigint' });
+
+export function itemKeyOf(pool: string, item: string): string {
+  return `${pool}/${item}`;
+}
+
+export function slotIdOf(itemKey: string, protocol: Protocol, slot: number): string {
+  // Joining gives one flat string; a template would keep its five parts alive in memory.
+  return [itemKey, protocol, slot].join('/');
+}
+
+export const FREE_SLOTS = defineIndex(
+  () => new Map<string, FreeSlots>(),
+  (byItem, change) => {
+    if (!isChangeOf(SLOTS, change)) return;
+    const { id, after } = change;
+    const lastSlash = id.lastIndexOf('/');
+    const protocolAt = lastSlash - 'TCP'.length;
+    const itemKey = id.slice(0, protocolAt - 1);
+    const slots = byItem.get(itemKey) ?? new FreeSlots();
+    const turn = after ? (after.turn ?? HELD) : NEVER_USED;
+    slots.set(id.startsWith('TCP', protocolAt) ? 'TCP' : 'UDP', Number(id.slice(lastSlash + 1)), turn);
+    if (slots.used > 0) byItem.set(itemKey, slots);
+    else byItem.delete(itemKey);
+  },
+);
+
+const UNTOUCHED = new FreeSlots();
+
+export function freeSlotsOf(view: View, itemKey: string): FreeSlots {
+  return view.index(FREE_SLOTS).get(itemKey) ?? UNTOUCHED;
+}
+
+export function holderOf(view: View, itemKey: string, protocol: Protocol, slot: number): string | undefined {
+  return view.get(SLOTS, slotIdOf(itemKey, protocol, slot))?.holder ?? undefined;
+}
+
+/** The IDs of the bindings that hold an item's slots, once per slot. */
+export function* holdersOf(view: View, itemKey: string, protocols = PROTOCOLS): Generator<string, void> {
+  for (const protocol of protocols) {
+    for (const slot of freeSlotsOf(view, itemKey).heldSlots(protocol)) {
+      const holder = holderOf(view, itemKey, protocol, slot);
+      if (holder !== undefined) yield holder;
+    }
+  }
+}
+
+export function forgetSlots(tx: Transaction, itemKey: string): void {
+  for (const protocol of PROTOCOLS) {
+    for (const slot of [...freeSlotsOf(tx, itemKey).usedSlots(protocol)]) {
+      tx.delete(SLOTS, slotIdOf(itemKey, protocol, slot));
+    }
+  }
+}

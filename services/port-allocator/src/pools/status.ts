@@ -1,0 +1,80 @@
+// What gRPC, the PortPool's status and the gauges all say about a pool.
+import { type Change, isChangeOf, type View } from '#libs/store';
+import { BINDINGS, type Holdings, holdingsOf } from '../bindings/binding.js';
+import type { Protocol } from '../drivers/driver.js';
+import { BALANCERS, factsOf } from './balancer.js';
+import { obstacleOf, roomIn } from './capacity.js';
+import { type Item, itemNamed, type Pool, POOLS, POOLS_BY_BALANCER, slotCountOf } from './pool.js';
+import { itemKeyOf } from './slots.js';
+
+export interface Usage extends Readonly<Holdings> {
+  readonly protocol: Protocol;
+  readonly ready: boolean;
+  readonly message: string;
+  readonly total: number;
+  readonly capacity: number;
+  readonly free: number;
+}
+
+export interface ItemStatus {
+  readonly item: Item;
+  readonly state: 'ready' | 'not-ready' | 'draining';
+  readonly message: string;
+  readonly balancers: ReturnType<typeof factsOf>;
+  readonly usage: readonly Usage[];
+}
+
+export interface PoolStatus {
+  readonly ready: boolean;
+  readonly items: readonly ItemStatus[];
+}
+
+function itemStatusOf(view: View, pool: Pool, item: Item): ItemStatus {
+  const notes = new Set<string>();
+  const usage = item.protocols.map((protocol): Usage => {
+    const obstacle = obstacleOf(view, item, protocol);
+    const room = roomIn(view, { pool, item }, protocol);
+    if (obstacle !== undefined) notes.add(obstacle);
+    else if (room.limit !== undefined) notes.add(`Capacity is limited: ${room.limit}.`);
+    const free = obstacle === undefined ? room.free : 0;
+    const held = holdingsOf(view, itemKeyOf(pool.id, item.name), protocol);
+    return {
+      protocol,
+      ready: obstacle === undefined,
+      message: obstacle ?? '',
+      total: slotCountOf(item),
+      capacity: free + held.reserved + held.bound + held.kept,
+      free,
+      ...held,
+    };
+  });
+  const readiness = usage.some(({ ready }) => ready) ? 'ready' : 'not-ready';
+  const state = item.draining ? 'draining' : readiness;
+  return { item, state, message: [...notes].join(' '), balancers: factsOf(view, item), usage };
+}
+
+export function statusOf(view: View, pool: Pool): PoolStatus {
+  const items = pool.items.map((item) => itemStatusOf(view, pool, item));
+  const states = items.map(({ state }) => state);
+  return { ready: states.includes('ready') && !states.includes('not-ready'), items };
+}
+
+/** The IDs of the pools whose status a commit may have changed. Pools that share a load balancer share its quota. */
+export function poolsAffectedBy(changes: readonly Change[], view: View): Set<string> {
+  const pools = new Set<string>();
+  const balancers = new Set<string>();
+  const note = (item: Item | undefined): void => item?.balancers.forEach((id) => balancers.add(id));
+  for (const change of changes) {
+    if (isChangeOf(BALANCERS, change)) balancers.add(change.id);
+    if (isChangeOf(POOLS, change)) {
+      pools.add(change.id);
+      for (const pool of [change.before, change.after]) pool?.items.forEach(note);
+    }
+    if (!isChangeOf(BINDINGS, change)) continue;
+    for (const binding of [change.before, change.after]) {
+      for (const port of binding?.ports ?? []) note(itemNamed(view.get(POOLS, port.pool), port.item));
+    }
+  }
+  for (const id of balancers) for (const pool of view.index(POOLS_BY_BALANCER).get(id)) pools.add(pool);
+  return pools;
+}
