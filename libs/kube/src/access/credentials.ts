@@ -1,0 +1,64 @@
+import { readFile } from 'node:fs/promises';
+import type { Clock } from '#libs/retry';
+import { messageOf } from '#libs/service';
+
+export interface Credentials {
+  readonly token?: string | undefined;
+  /** A client certificate and its key, in PEM. */
+  readonly cert?: string | undefined;
+  readonly key?: string | undefined;
+  /** When to ask for them again, in milliseconds since the epoch. */
+  readonly expiresMs: number;
+}
+
+export type CredentialSource = (nowMs: number) => Promise<Credentials>;
+
+/** How to reach a cluster, and as whom. */
+export interface ClusterAccess {
+  readonly server: URL;
+  /** The context's namespace, or the pod's own. */
+  readonly namespace: string;
+  readonly ca?: string | undefined;
+  readonly serverName?: string | undefined;
+  readonly skipVerification?: boolean | undefined;
+  /** Sent with every request. */
+  readonly headers?: Readonly<Record<string, string | string[]>>;
+  readonly credentials: CredentialSource;
+}
+
+/** The kubelet replaces a token well before it expires, and a 401 makes us read it at once. */
+export const REREAD_FILES_MS = 60_000;
+
+export async function readAccessFile(what: string, file: string): Promise<string> {
+  try {
+    return (await readFile(file, 'utf8')).trim();
+  } catch (cause) {
+    throw new Error(`Cannot read the ${what} (${messageOf(cause)}). Check its path and permissions.`, {
+      cause,
+    });
+  }
+}
+
+/** Keeps credentials until they expire or are refused. Callers that find none share one fetch. */
+export class CredentialCache {
+  private held: Credentials | undefined;
+  private fetching: Promise<Credentials> | undefined;
+
+  constructor(
+    private readonly source: CredentialSource,
+    private readonly clock: Clock,
+  ) {}
+
+  async current(): Promise<Credentials> {
+    const nowMs = this.clock.nowMs();
+    if (this.held && nowMs < this.held.expiresMs) return this.held;
+    this.fetching ??= this.source(nowMs)
+      .then((fresh) => (this.held = fresh))
+      .finally(() => (this.fetching = undefined));
+    return this.fetching;
+  }
+
+  refused(credentials: Credentials): void {
+    if (this.held === credentials) this.held = undefined;
+  }
+}

@@ -1,0 +1,135 @@
+import path from 'node:path';
+import { z } from 'zod';
+import { type Document, type FieldPath, lenient, readDocuments } from '#libs/manifests';
+import { type Environment, quote } from '#libs/service';
+import { type ClusterAccess, type CredentialSource, readAccessFile, REREAD_FILES_MS } from './credentials.js';
+import { EXEC_PLUGIN, execCredentials } from './exec-plugin.js';
+
+/** Tools write `""` for a field that is not set. */
+const optionalText = lenient.text.optional().transform((text) => (text === '' ? undefined : text));
+const names = z.array(z.object({ name: lenient.text })).default([]);
+const unsupported = (fix: string): z.ZodOptional => z.literal('', `is not supported. ${fix}`).optional();
+
+const TOP = z.object({ 'current-context': optionalText, contexts: names, clusters: names, users: names });
+const CONTEXT = z.object({ cluster: lenient.text, user: optionalText, namespace: optionalText });
+
+const CLUSTER = z.object({
+  server: lenient.text.refine(
+    (url) => /^https?:\/\//i.test(url) && URL.canParse(url),
+    'must be a URL such as https://HOST:6443.',
+  ),
+  'certificate-authority': optionalText,
+  'certificate-authority-data': optionalText,
+  'tls-server-name': optionalText,
+  'insecure-skip-tls-verify': lenient.boolean.optional(),
+  'proxy-url': unsupported('Run the service where it reaches the API server directly.'),
+});
+
+const USER = z.object({
+  token: optionalText,
+  tokenFile: optionalText,
+  'client-certificate': optionalText,
+  'client-certificate-data': optionalText,
+  'client-key': optionalText,
+  'client-key-data': optionalText,
+  exec: EXEC_PLUGIN.optional(),
+  as: optionalText,
+  'as-groups': z.array(lenient.text).optional(),
+  'auth-provider': unsupported("Use the provider's exec plugin."),
+  username: unsupported('Use a token, a client certificate or an exec plugin.'),
+});
+
+type Section = 'context' | 'cluster' | 'user';
+
+/** Only the chosen entries are checked, so that a broken context which nobody uses does no harm. */
+function entryOf(document: Document, section: Section, name: string): FieldPath {
+  const known = document.check(TOP)[`${section}s`].map((entry) => entry.name);
+  if (known.includes(name)) return [`${section}s`, known.indexOf(name), section];
+  throw document.fault(
+    [`${section}s`],
+    `has none named ${quote(name)}. It has: ${known.join(', ') || 'none'}.`,
+  );
+}
+
+async function pemOf(
+  what: string,
+  folder: string,
+  base64?: string,
+  file?: string,
+): Promise<string | undefined> {
+  if (base64 === undefined && file === undefined) return undefined;
+  const pem =
+    base64 === undefined
+      ? await readAccessFile(what, path.resolve(folder, file ?? ''))
+      : Buffer.from(base64, 'base64').toString();
+  if (pem.includes('-----BEGIN ')) return pem;
+  throw new Error(
+    `The kubeconfig's ${what} is not in PEM. A field that ends in "-data" holds PEM in base64.`,
+  );
+}
+
+function storedCredentials(user: z.infer<typeof USER>, folder: string): CredentialSource {
+  return async (nowMs) => ({
+    token:
+      user.tokenFile === undefined
+        ? user.token
+        : await readAccessFile('token', path.resolve(folder, user.tokenFile)),
+    cert: await pemOf(
+      'client certificate',
+      folder,
+      user['client-certificate-data'],
+      user['client-certificate'],
+    ),
+    key: await pemOf('client key', folder, user['client-key-data'], user['client-key']),
+    expiresMs: nowMs + REREAD_FILES_MS,
+  });
+}
+
+/** Paths in the file are relative to it, as for kubectl. */
+export async function readKubeconfig(
+  file: string,
+  contextName: string | undefined,
+  env: Environment,
+): Promise<ClusterAccess> {
+  const folder = path.dirname(path.resolve(file));
+  const [document] = await readDocuments(file);
+  if (!document) throw new Error(`${file} is empty. Name a kubeconfig.`);
+  const top = document.check(TOP);
+  const chosen =
+    contextName ?? top['current-context'] ?? (top.contexts.length === 1 ? top.contexts[0]?.name : undefined);
+  if (chosen === undefined)
+    throw document.fault(['current-context'], 'is not set. Set it, or give --kube-context.');
+  const context = document.check(CONTEXT, entryOf(document, 'context', chosen));
+  const cluster = document.check(CLUSTER, entryOf(document, 'cluster', context.cluster));
+  const user =
+    context.user === undefined
+      ? USER.parse({})
+      : document.check(USER.prefault({}), entryOf(document, 'user', context.user));
+
+  const ca = await pemOf(
+    'certificate authority',
+    folder,
+    cluster['certificate-authority-data'],
+    cluster['certificate-authority'],
+  );
+  let credentials = storedCredentials(user, folder);
+  if (user.exec) {
+    const command = user.exec.command.includes(path.sep)
+      ? path.resolve(folder, user.exec.command)
+      : user.exec.command;
+    const info = { ...cluster, 'certificate-authority-data': ca && Buffer.from(ca).toString('base64') };
+    credentials = execCredentials({ ...user.exec, command }, info, env);
+  }
+  return {
+    server: new URL(cluster.server),
+    namespace: context.namespace ?? 'default',
+    ca,
+    serverName: cluster['tls-server-name'],
+    skipVerification: cluster['insecure-skip-tls-verify'],
+    headers:
+      user.as === undefined
+        ? {}
+        : { 'impersonate-user': user.as, 'impersonate-group': user['as-groups'] ?? [] },
+    credentials,
+  };
+}

@@ -1,0 +1,108 @@
+import { type ErrorCode, FleetError } from '#libs/service';
+import { jsonPatchBetween } from '../patches.js';
+import type { KubeObject } from '../resources.js';
+
+export interface AdmissionRequest<T extends KubeObject = KubeObject> {
+  readonly uid: string;
+  readonly operation: 'CREATE' | 'UPDATE' | 'DELETE' | 'CONNECT';
+  readonly kind: { readonly group: string; readonly version: string; readonly kind: string };
+  readonly subResource?: string;
+  /** Use this one: the object's own may not be filled in yet. */
+  readonly namespace?: string;
+  /** Absent for an object that has only a `generateName`. */
+  readonly name?: string;
+  readonly userInfo?: { readonly username?: string; readonly groups?: readonly string[] };
+  /** If true, the handler must change nothing outside its answer. */
+  readonly dryRun?: boolean;
+  /** Null for a DELETE. */
+  readonly object?: T | null;
+  /** Null for a CREATE. */
+  readonly oldObject?: T | null;
+}
+
+export interface Admission<T extends KubeObject = KubeObject> {
+  /** The object as it should be stored, changed in place or a copy. Without it, it is admitted as it is. */
+  readonly object?: T | undefined;
+  /** kubectl prints them. */
+  readonly warnings?: readonly string[] | undefined;
+}
+
+/**
+ * To refuse an object, throw a FleetError that blames the request, such as INVALID_ARGUMENT or RESOURCE_EXHAUSTED.
+ * Any other error is a failure of the webhook, and the API server applies its `failurePolicy`.
+ */
+export type AdmissionHandler<T extends KubeObject = KubeObject> = (
+  request: AdmissionRequest<T>,
+  /** Aborts shortly before the API server stops waiting. */
+  signal: AbortSignal,
+) => Admission<T> | Promise<Admission<T>>;
+
+export interface AdmissionResponse {
+  readonly uid: string;
+  readonly allowed: boolean;
+  readonly status?: { readonly code: number; readonly message: string };
+  readonly patchType?: 'JSONPatch';
+  readonly patch?: string;
+  readonly warnings?: readonly string[] | undefined;
+}
+
+const REFUSALS: Partial<Record<ErrorCode, number>> = {
+  INVALID_ARGUMENT: 400,
+  NOT_FOUND: 400,
+  FAILED_PRECONDITION: 403,
+  PERMISSION_DENIED: 403,
+  RESOURCE_EXHAUSTED: 403,
+  ABORTED: 409,
+  ALREADY_EXISTS: 409,
+};
+
+function isObjectOrAbsent(value: Partial<KubeObject> | null | undefined): boolean {
+  return (
+    value === undefined ||
+    value === null ||
+    (typeof value.metadata === 'object' && (value.metadata as unknown) !== null)
+  );
+}
+
+/** The request in an AdmissionReview, or undefined if the text is none. */
+export function requestIn(body: string): AdmissionRequest | undefined {
+  try {
+    const { request } = JSON.parse(body) as { request: AdmissionRequest };
+    const isWhole =
+      typeof request.uid === 'string' &&
+      isObjectOrAbsent(request.object) &&
+      isObjectOrAbsent(request.oldObject);
+    return isWhole ? request : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** `body` is the text that the request came from. */
+export async function review(
+  handler: AdmissionHandler,
+  request: AdmissionRequest,
+  body: string,
+  signal: AbortSignal,
+): Promise<AdmissionResponse> {
+  const { uid } = request;
+  try {
+    const { object, warnings } = await handler(request, signal);
+    // Parsed again, because the handler may have changed its copy in place.
+    const original = object && requestIn(body)?.object;
+    const operations = object && original ? jsonPatchBetween(original, object) : [];
+    if (operations.length === 0) return { uid, allowed: true, warnings };
+    return {
+      uid,
+      allowed: true,
+      warnings,
+      patchType: 'JSONPatch',
+      patch: Buffer.from(JSON.stringify(operations)).toString('base64'),
+    };
+  } catch (error) {
+    if (!(error instanceof FleetError)) throw error;
+    const code = REFUSALS[error.code];
+    if (code === undefined) throw error;
+    return { uid, allowed: false, status: { code, message: error.message } };
+  }
+}

@@ -1,0 +1,80 @@
+import type { Resource } from '../resources.js';
+import type { KubeClient } from './client.js';
+import { isKubeStatus } from './errors.js';
+import { apiPath } from './paths.js';
+
+export interface ServedResource extends Resource {
+  readonly verbs: readonly string[];
+}
+
+export interface Discovery {
+  /** Each kind once, at the version that the server prefers. */
+  readonly resources: readonly ServedResource[];
+  /** Versions that did not answer, as an aggregated API may not. Their kinds are unknown, which is not the same as gone. */
+  readonly failedVersions: readonly string[];
+}
+
+interface GroupList {
+  readonly groups: readonly { readonly versions: readonly { readonly groupVersion: string }[] }[];
+}
+
+interface ResourceList {
+  readonly resources:
+    readonly { name: string; kind: string; namespaced: boolean; verbs: string[] | null }[] | null;
+}
+
+/** The kinds served at one `apiVersion`; none if the server does not have it. */
+export async function resourcesAt(
+  client: KubeClient,
+  apiVersion: string,
+  signal?: AbortSignal,
+): Promise<ServedResource[]> {
+  try {
+    const { resources } = await client.request<ResourceList>({
+      method: 'GET',
+      path: apiPath(apiVersion),
+      signal,
+    });
+    return (resources ?? [])
+      .filter(({ name }) => !name.includes('/'))
+      .map(({ name, kind, namespaced, verbs }) => ({
+        apiVersion,
+        kind,
+        plural: name,
+        namespaced,
+        verbs: verbs ?? [],
+      }));
+  } catch (error) {
+    if (isKubeStatus(error, 404)) return [];
+    throw error;
+  }
+}
+
+export async function discover(client: KubeClient, signal?: AbortSignal): Promise<Discovery> {
+  const { groups } = await client.request<GroupList>({ method: 'GET', path: '/apis', signal });
+  const failedVersions: string[] = [];
+  const resources: ServedResource[] = [];
+  // A few at a time: each request in flight needs a connection, which the process would then keep.
+  const pending = [
+    ['v1'],
+    ...groups.map(({ versions }) => versions.map(({ groupVersion }) => groupVersion)),
+  ].values();
+  const work = async (): Promise<void> => {
+    for (const versions of pending) {
+      const seen = new Set<string>();
+      // The server lists a group's versions from the most preferred down.
+      for (const version of versions) {
+        const served = await resourcesAt(client, version, signal).catch(
+          () => void failedVersions.push(version),
+        );
+        for (const resource of served ?? []) {
+          if (!seen.has(resource.plural)) resources.push(resource);
+          seen.add(resource.plural);
+        }
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: 4 }, work));
+  signal?.throwIfAborted();
+  return { resources, failedVersions };
+}

@@ -1,0 +1,71 @@
+import { type ErrorCode, FleetError, messageOf } from '#libs/service';
+
+const CODES: Readonly<Record<number, ErrorCode>> = {
+  400: 'INVALID_ARGUMENT',
+  401: 'FAILED_PRECONDITION',
+  403: 'FAILED_PRECONDITION',
+  404: 'NOT_FOUND',
+  405: 'FAILED_PRECONDITION',
+  409: 'ABORTED',
+  410: 'ABORTED',
+  413: 'INVALID_ARGUMENT',
+  415: 'INVALID_ARGUMENT',
+  422: 'INVALID_ARGUMENT',
+};
+
+const LONGEST_MESSAGE = 2000;
+
+/** Kubernetes' `Status` object. */
+export interface Status {
+  readonly code?: number;
+  readonly reason?: string;
+  readonly message?: string;
+}
+
+/** The API server's refusal. An RPC may let it through: the caller gets a fitting status and the server's words. */
+export class KubeError extends FleetError {
+  /** Kubernetes' own reason, such as `AlreadyExists` or `Conflict`. */
+  readonly kubeReason: string;
+
+  constructor(
+    readonly kubeStatus: number,
+    request: string,
+    { reason = '', message = '' }: Status,
+  ) {
+    // Server-side apply reports a field of the wrong type as a fault of its own.
+    const isMistyped = message.startsWith('failed to create typed patch object');
+    const code = isMistyped ? 'INVALID_ARGUMENT' : (CODES[kubeStatus] ?? 'UNAVAILABLE');
+    // A refused Secret may be quoted back, data and all.
+    const mayQuoteSecret = code === 'INVALID_ARGUMENT' && /^P\w+ .*\/secrets(?:\/|$)/.test(request);
+    const cause = mayQuoteSecret
+      ? 'the Secret is not valid. Check its type and keys, and that its data is base64.'
+      : message;
+    super(
+      code,
+      'KUBERNETES_REFUSED',
+      `The API server answered ${request} with ${kubeStatus}: ${cause.slice(0, LONGEST_MESSAGE)}`,
+      { status: String(kubeStatus), kubernetesReason: reason },
+    );
+    this.kubeReason = reason;
+  }
+}
+
+export function isKubeStatus(error: unknown, status: number): error is KubeError {
+  return error instanceof KubeError && error.kubeStatus === status;
+}
+
+/** A proxy in front of the API server may answer with a page of its own. */
+export function statusIn(body: string): Status {
+  try {
+    const { reason, message } = JSON.parse(body) as Record<string, unknown>;
+    if (typeof message === 'string') return { reason: typeof reason === 'string' ? reason : '', message };
+  } catch {
+    // The text itself is the best account there is.
+  }
+  return { message: body.trim().slice(0, 200) };
+}
+
+export function unreachable(server: URL, cause: unknown): FleetError {
+  const message = `Cannot talk to the API server at ${server.origin}: ${messageOf(cause)}`;
+  return new FleetError('UNAVAILABLE', 'KUBERNETES_UNREACHABLE', message, {}, { cause });
+}

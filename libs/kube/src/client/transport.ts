@@ -1,0 +1,163 @@
+import { createSecureContext } from 'node:tls';
+import { type Dispatcher, Pool } from 'undici';
+import { type Clock, kubeThrottleDelayMs } from '#libs/retry';
+import { messageOf } from '#libs/service';
+import { type ClusterAccess, CredentialCache, type Credentials } from '../access/credentials.js';
+import type { KubeMetrics } from '../metrics.js';
+import { KubeError, statusIn, unreachable } from './errors.js';
+
+/** More requests than this wait their turn. Watches are not counted, or they could take every connection. */
+const MOST_CONNECTIONS = 64;
+/** Just past the API server's own limit on a request. */
+const SILENCE_MS = 65_000;
+
+export interface KubeRequest {
+  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  readonly path: string;
+  /** Empty and undefined values are left out. */
+  readonly query?: Readonly<Record<string, string | number | boolean | undefined>>;
+  readonly body?: unknown;
+  readonly contentType?: string;
+  readonly accept?: string | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface TransportOptions {
+  readonly userAgent: string;
+  readonly clock: Clock;
+  readonly metrics?: KubeMetrics;
+}
+
+interface Pools {
+  readonly cert: string | undefined;
+  readonly calls: Pool;
+  readonly watches: Pool;
+}
+
+function queryOf({ query = {} }: KubeRequest): string {
+  const pairs = Object.entries(query).flatMap(([name, value = '']) =>
+    value === '' ? [] : [`${name}=${encodeURIComponent(value)}`],
+  );
+  return pairs.length === 0 ? '' : `?${pairs.join('&')}`;
+}
+
+/** Kept-alive connections to one API server. It repeats only what the server has not acted on: a 401 or a 429. */
+export class Transport {
+  private readonly credentials: CredentialCache;
+  private readonly pathPrefix: string;
+  private pools: Pools | undefined;
+  private closed = false;
+
+  constructor(
+    private readonly access: ClusterAccess,
+    private readonly options: TransportOptions,
+  ) {
+    this.credentials = new CredentialCache(access.credentials, options.clock);
+    this.pathPrefix = access.server.pathname.replace(/\/$/, '');
+  }
+
+  /** Finds faults in the credentials, without a request. */
+  async prepare(): Promise<void> {
+    this.poolsFor(await this.credentials.current());
+  }
+
+  async json(request: KubeRequest): Promise<unknown> {
+    const { body } = await this.send(request, 'calls');
+    const text = await body.text().catch((error: unknown) => this.fail(request, error));
+    try {
+      return JSON.parse(text);
+    } catch {
+      // The parser's own message would quote the answer.
+      return this.fail(request, new Error('the answer is not JSON'));
+    }
+  }
+
+  async stream(request: KubeRequest): Promise<AsyncIterable<Buffer>> {
+    return (await this.send(request, 'watches')).body;
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await Promise.all([this.pools?.calls.destroy(), this.pools?.watches.destroy()]);
+  }
+
+  private async send(request: KubeRequest, lane: 'calls' | 'watches'): Promise<Dispatcher.ResponseData> {
+    let reauthenticated = false;
+    for (let retry = 0; ; retry++) {
+      const credentials = await this.credentials.current();
+      const response = await this.sendOnce(request, lane, credentials);
+      const { statusCode, headers, body } = response;
+      if (statusCode < 300) return response;
+      const status = statusIn(await body.text().catch(messageOf));
+      const delayMs =
+        statusCode === 429 ? kubeThrottleDelayMs(retry, Number(headers['retry-after'])) : undefined;
+      if (delayMs !== undefined) await this.options.clock.sleep(delayMs, request.signal);
+      else if (statusCode === 401 && !reauthenticated) {
+        reauthenticated = true;
+        this.credentials.refused(credentials);
+      } else throw new KubeError(statusCode, `${request.method} ${request.path}`, status);
+    }
+  }
+
+  private async sendOnce(
+    request: KubeRequest,
+    lane: 'calls' | 'watches',
+    credentials: Credentials,
+  ): Promise<Dispatcher.ResponseData> {
+    const {
+      method,
+      path,
+      body,
+      signal,
+      accept = 'application/json',
+      contentType = 'application/json',
+    } = request;
+    const { userAgent, metrics } = this.options;
+    const headers: Record<string, string | string[]> = {
+      ...this.access.headers,
+      accept,
+      'user-agent': userAgent,
+    };
+    if (credentials.token) headers.authorization = `Bearer ${credentials.token}`;
+    if (body !== undefined) headers['content-type'] = contentType;
+    try {
+      const response = await this.poolsFor(credentials)[lane].request({
+        method,
+        path: this.pathPrefix + path + queryOf(request),
+        headers,
+        body: body === undefined ? null : JSON.stringify(body),
+        signal,
+      });
+      metrics?.requests.inc({ method, code: response.statusCode });
+      return response;
+    } catch (error) {
+      if (!signal?.aborted) metrics?.requests.inc({ method, code: 'none' });
+      return this.fail(request, error);
+    }
+  }
+
+  private fail({ signal }: KubeRequest, cause: unknown): never {
+    signal?.throwIfAborted();
+    throw unreachable(this.access.server, cause);
+  }
+
+  /** A client certificate belongs to a connection, so a new one needs new connections. */
+  private poolsFor({ cert, key }: Credentials): Pools {
+    if (this.closed) throw new Error('the client is closed');
+    if (this.pools && this.pools.cert === cert) return this.pools;
+    const { server, ca, serverName, skipVerification = false } = this.access;
+    const connect = {
+      secureContext: createSecureContext({ ca, cert, key }),
+      servername: serverName,
+      rejectUnauthorized: !skipVerification,
+    };
+    const shared = { connect, headersTimeout: SILENCE_MS, keepAliveTimeout: 30_000 };
+    for (const old of [this.pools?.calls, this.pools?.watches]) old?.close(() => undefined);
+    this.pools = {
+      cert,
+      calls: new Pool(server.origin, { ...shared, bodyTimeout: SILENCE_MS, connections: MOST_CONNECTIONS }),
+      watches: new Pool(server.origin, { ...shared, bodyTimeout: 0 }),
+    };
+    return this.pools;
+  }
+}

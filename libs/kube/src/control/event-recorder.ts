@@ -1,0 +1,113 @@
+import { randomBytes } from 'node:crypto';
+import { pause } from '#libs/retry';
+import { isKubeStatus } from '../client/errors.js';
+import { EVENTS, type KubeObject } from '../resources.js';
+import type { KubeRuntime } from '../runtime.js';
+import { WorkQueue } from './work-queue.js';
+
+const MOST_REMEMBERED = 1000;
+const LONGEST_MESSAGE = 1024;
+const BETWEEN_WRITES_MS = 50;
+const BETWEEN_REPEATS_MS = 10_000;
+
+interface Series {
+  readonly event: KubeObject;
+  count: number;
+  lastMs: number;
+  writtenMs?: number;
+}
+
+/**
+ * Writes the events that `kubectl describe` shows. They are a courtesy, so recording never waits or fails: repeats are
+ * counted into one event, writes are paced, and under a flood the oldest are dropped.
+ */
+export class EventRecorder {
+  private readonly series = new Map<string, Series>();
+  private readonly queue: WorkQueue;
+
+  constructor(
+    private readonly runtime: KubeRuntime,
+    private readonly component: string,
+  ) {
+    this.queue = new WorkQueue(runtime.clock);
+  }
+
+  /** `about` needs its `apiVersion`, `kind` and name. `reason` is one word, such as `AllocatePortFailed`. */
+  record(about: KubeObject, type: 'Normal' | 'Warning', reason: string, message: string): void {
+    const { apiVersion, kind, metadata } = about;
+    const involvedObject = {
+      apiVersion,
+      kind,
+      namespace: metadata.namespace,
+      name: metadata.name ?? metadata.generateName,
+      uid: metadata.uid,
+    };
+    const facts = { involvedObject, type, reason, message: message.slice(0, LONGEST_MESSAGE) };
+    const key = JSON.stringify(facts);
+    const nowMs = this.runtime.clock.nowMs();
+    const series = this.series.get(key) ?? this.begin(facts, nowMs);
+    series.count++;
+    series.lastMs = nowMs;
+    // Set anew, so that the map's first key is the one least recently seen.
+    this.series.delete(key);
+    this.series.set(key, series);
+    if (this.series.size > MOST_REMEMBERED) this.series.delete(this.series.keys().next().value ?? '');
+    if (this.queue.waiting >= MOST_REMEMBERED) return;
+    if (series.writtenMs === undefined) this.queue.add(key);
+    else this.queue.addAfter(key, series.writtenMs + BETWEEN_REPEATS_MS - nowMs);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { clock, logger } = this.runtime;
+    if (signal.aborted) return;
+    signal.addEventListener('abort', () => this.queue.close());
+    for (let work = await this.queue.take(); work; work = await this.queue.take()) {
+      const series = this.series.get(work.key);
+      if (series) {
+        await this.write(series, signal).catch((err: unknown) =>
+          logger.debug({ err }, 'an event was dropped'),
+        );
+        await pause(clock, BETWEEN_WRITES_MS, signal);
+      }
+      this.queue.done(work.key);
+    }
+  }
+
+  private begin(facts: { involvedObject: { namespace?: string; name?: string } }, nowMs: number): Series {
+    const { namespace = '', name = '' } = facts.involvedObject;
+    const stem =
+      name
+        .toLowerCase()
+        .slice(0, 200)
+        .match(/[a-z\d]+/g)
+        ?.join('-') ?? 'event';
+    const metadata = {
+      namespace: namespace === '' ? 'default' : namespace,
+      name: `${stem}.${randomBytes(8).toString('hex')}`,
+    };
+    const event = {
+      ...facts,
+      metadata,
+      source: { component: this.component },
+      firstTimestamp: new Date(nowMs).toISOString(),
+    };
+    return { event, count: 0, lastMs: nowMs };
+  }
+
+  private async write(series: Series, signal: AbortSignal): Promise<void> {
+    const { client, clock } = this.runtime;
+    const tally = { count: series.count, lastTimestamp: new Date(series.lastMs).toISOString() };
+    const isRepeat = series.writtenMs !== undefined;
+    series.writtenMs = clock.nowMs();
+    if (isRepeat) {
+      try {
+        await client.mergePatch(EVENTS, series.event.metadata, tally, { signal });
+        return;
+      } catch (error) {
+        // The server drops an event after an hour.
+        if (!isKubeStatus(error, 404)) throw error;
+      }
+    }
+    await client.create<KubeObject>(EVENTS, { ...series.event, ...tally }, { signal });
+  }
+}

@@ -1,0 +1,31 @@
+/** By name, the values under which an index files an object. */
+export type Indexes<T> = Readonly<Record<string, (value: T) => Iterable<string>>>;
+
+const NO_KEYS: ReadonlySet<string> = new Set();
+
+/** Keeps secondary indexes over values that have keys. */
+export class KeyIndexes<T> {
+  private readonly filed = new Map<string, Map<string, Set<string>>>();
+
+  constructor(private readonly indexes: Indexes<T>) {
+    for (const name of Object.keys(indexes)) this.filed.set(name, new Map());
+  }
+
+  keysAt(index: string, value: string): ReadonlySet<string> {
+    const buckets = this.filed.get(index);
+    if (!buckets) throw new Error(`The cache has no index named ${index}.`);
+    return buckets.get(value) ?? NO_KEYS;
+  }
+
+  move(key: string, before: T | undefined, after: T | undefined): void {
+    for (const [name, buckets] of this.filed) {
+      const valuesOf = (item: T | undefined): Iterable<string> =>
+        item === undefined ? [] : (this.indexes[name]?.(item) ?? []);
+      for (const value of valuesOf(before)) {
+        const bucket = buckets.get(value);
+        if (bucket?.delete(key) && bucket.size === 0) buckets.delete(value);
+      }
+      for (const value of valuesOf(after)) buckets.set(value, (buckets.get(value) ?? new Set()).add(key));
+    }
+  }
+}

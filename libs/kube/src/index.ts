@@ -1,0 +1,15 @@
+// This loads the HTTP client, so import it with `import()` once `wantsCluster(settings)`. These load nothing heavy:
+// `#libs/kube/settings`, `#libs/kube/resources`, `#libs/kube/patches` and `#libs/kube/client/errors`.
+export type { Admission, AdmissionHandler, AdmissionRequest } from './admission/review.js';
+export { serveWebhooks } from './admission/server.js';
+export * from './client/client.js';
+export * from './client/discovery.js';
+export { isKubeStatus, KubeError } from './client/errors.js';
+export * from './control/control-loop.js';
+export { EventRecorder } from './control/event-recorder.js';
+export * from './control/watch-cache.js';
+export * from './control/work-queue.js';
+export * from './kube.js';
+export * from './patches.js';
+export * from './resources.js';
+export * from './settings.js';

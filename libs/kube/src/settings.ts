@@ -1,0 +1,55 @@
+// Import these as `#libs/kube/settings`, which loads no HTTP client.
+import { invalidSetting, parseAddress, parseText, setting, type SettingsOf, toggle } from '#libs/service';
+
+export const kubeSettings = {
+  kubeconfig: setting({
+    description:
+      'The kubeconfig of the cluster to work on. Without it or --in-cluster, no cluster is touched.',
+    placeholder: 'FILE',
+    parse: parseText,
+  }),
+  kubeContext: setting({
+    description: "The kubeconfig's context to use, in place of its current one.",
+    placeholder: 'NAME',
+    parse: parseText,
+  }),
+  inCluster: toggle({
+    description: "Work on the cluster that this pod runs in, as the pod's service account.",
+  }),
+};
+
+export const webhookSettings = {
+  webhookAddr: setting({
+    description: 'Where the admission webhook listens, over TLS. Without it there is no webhook.',
+    placeholder: 'ADDR',
+    parse: parseAddress,
+  }),
+  webhookCert: setting({
+    description: "The webhook's certificate, in PEM. It is read again when it changes.",
+    placeholder: 'FILE',
+    parse: parseText,
+  }),
+  webhookKey: setting({
+    description: "The key of the webhook's certificate, in PEM.",
+    placeholder: 'FILE',
+    parse: parseText,
+  }),
+  webhookClientCa: setting({
+    description:
+      'Answer only callers with a certificate from this authority, such as an API server set up to send one.',
+    placeholder: 'FILE',
+    parse: parseText,
+  }),
+};
+
+export type KubeSettings = SettingsOf<typeof kubeSettings>;
+export type WebhookSettings = SettingsOf<typeof webhookSettings>;
+
+/** Whether the user asked us to work on a cluster. */
+export function wantsCluster({ kubeconfig, kubeContext, inCluster }: KubeSettings): boolean {
+  if (kubeconfig !== undefined && inCluster)
+    throw invalidSetting('--kubeconfig and --in-cluster are both set. Give one of them.');
+  if (kubeContext !== undefined && kubeconfig === undefined)
+    throw invalidSetting('--kube-context needs --kubeconfig. Give both, or neither.');
+  return kubeconfig !== undefined || inCluster;
+}
