@@ -1,3 +1,4 @@
+import { isCallError } from '#libs/contracts/call-error';
 import { errorDetailsOf } from '#libs/contracts/error-details';
 import { FleetError, messageOf } from '#libs/service';
 import type { Session } from './session.js';
@@ -5,10 +6,6 @@ import type { Session } from './session.js';
 const GRPC_DEADLINE_EXCEEDED = 4;
 const GRPC_UNIMPLEMENTED = 12;
 const GRPC_UNAVAILABLE = 14;
-
-function isCallError(error: unknown): error is { code: number; details: string } {
-  return error instanceof Object && 'code' in error && typeof error.code === 'number' && 'details' in error;
-}
 
 /** The state, the cause and the next step, for a person. */
 export function describeFailure(error: unknown, session: Session | undefined): string {

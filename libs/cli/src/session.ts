@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { unreachableCause } from '#libs/contracts/call-error';
 import type { ConnectOptions } from '#libs/contracts/client';
 import { secured } from '#libs/contracts/security';
 import {
@@ -136,8 +137,7 @@ export class Session {
     const services = named.length > 0 ? named : [...this.contacted];
     const where = services.map((service) => `${service} at ${this.addressOf(service)}`).join(' or ');
     const flags = services.map((service) => `--${ADDRESS_FLAGS[service]}`).join(' or ');
-    const cause =
-      /Last error: (?:Error: )?(.*?)\.? *(?:Resolution note|\(\d{4}-|$)/.exec(details)?.[1] ?? details;
+    const cause = unreachableCause(details);
     const fix = /ECONNREFUSED|resolution/.test(details)
       ? `Start it with "fleetport up", or give --port-base or ${flags}.`
       : `Check ${flags}; if the service uses TLS, check --ca-file, --cert-file and --server-name too.`;

@@ -2,6 +2,7 @@ export * from './runtime/command.js';
 export * from './runtime/session.js';
 export * from './settings.js';
 export { readStatsCsv, type StatsRow } from './stats/csv.js';
+export * from './stats/errors.js';
 export * from './stats/exporter.js';
 export * from './stats/sources.js';
 export * from './stats/tally.js';

@@ -108,6 +108,12 @@ export const lenient = {
   objectName: named(objectNameFault),
   namespaceOrEmpty: named((name) => (name === '' ? undefined : dnsLabelFault(name))),
   labels,
+  /** Any keys, with text as their values. */
+  textMap: textMap(
+    () => undefined,
+    () => undefined,
+    (value) => value.trim(),
+  ),
   annotations: textMap(
     (key) => labelKeyFault(key.toLowerCase()),
     () => undefined,

@@ -13,6 +13,8 @@ export interface ReloadingFiles<T> {
   readonly parse: (contents: Buffer[]) => T;
   /** Called with the first value, and with each later one. */
   readonly use: (value: T) => void;
+  /** Called after each later look, with whether the version on disk is the one in use. */
+  readonly onChecked?: (isInUse: boolean) => void;
 }
 
 /**
@@ -21,7 +23,7 @@ export interface ReloadingFiles<T> {
  */
 export async function followFiles<T>(
   { background, clock, logger }: Pick<ServiceContext, 'background' | 'clock' | 'logger'>,
-  { flags, paths, parse, use }: ReloadingFiles<T>,
+  { flags, paths, parse, use, onChecked }: ReloadingFiles<T>,
 ): Promise<void> {
   let loaded: Buffer[] = [];
   const load = async (): Promise<boolean> => {
@@ -32,7 +34,7 @@ export async function followFiles<T>(
     return true;
   };
   await load().catch((error: unknown) => {
-    throw invalidSetting(`${flags}: ${messageOf(error)}.`);
+    throw invalidSetting(`${flags}: ${messageOf(error).replace(/\.$/, '')}.`);
   });
 
   background(`reload ${flags}`, async (signal) => {
@@ -47,6 +49,7 @@ export async function followFiles<T>(
           logger.error({ flags, problem }, 'cannot reload, so the last good version stays');
         reported = problem;
       }
+      onChecked?.(reported === undefined);
     }
   });
 }

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { COLUMNS, type RowKind } from './columns.js';
+import { HaproxyReadError } from './errors.js';
 
 export interface StatsRow {
   /** Tells rows apart, from one reading to the next. */
@@ -17,8 +18,12 @@ export interface StatsCsv {
   readonly trailer: string | undefined;
 }
 
-export class MalformedCsvError extends Error {
+export class MalformedCsvError extends HaproxyReadError {
   override readonly name = 'MalformedCsvError';
+
+  constructor(message: string) {
+    super('malformed', message);
+  }
 }
 
 const MAX_LINE_BYTES = 65_536;
@@ -141,7 +146,8 @@ class CsvReader {
     const type = this.numberIn(layout.type);
     const kind = KINDS[type];
     if (!kind) return;
-    if (this.rows.length === MAX_ROWS) throw new Error(`HAProxy's CSV has more than ${MAX_ROWS} rows.`);
+    if (this.rows.length === MAX_ROWS)
+      throw new HaproxyReadError('too-large', `HAProxy's CSV has more than ${MAX_ROWS} rows.`);
     const values = NO_VALUES.slice();
     for (const { cell, slot } of layout.columns) {
       values[slot] = cell === layout.status ? this.upIn(cell) : this.numberIn(cell);
@@ -194,7 +200,8 @@ export async function readStatsCsv(
   let bytesThisTurn = 0;
   for await (const chunk of chunks) {
     totalBytes += chunk.length;
-    if (totalBytes > maxBytes) throw new Error(`HAProxy's CSV is over the limit of ${maxBytes} bytes.`);
+    if (totalBytes > maxBytes)
+      throw new HaproxyReadError('too-large', `HAProxy's CSV is over the limit of ${maxBytes} bytes.`);
     for (let at = 0; at < chunk.length; at += BYTES_PER_TURN) {
       const part = chunk.subarray(at, at + BYTES_PER_TURN);
       reader.push(part);

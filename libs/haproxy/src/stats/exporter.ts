@@ -3,6 +3,7 @@ import { messageOf } from '#libs/service';
 import type { HaproxyMetricsSettings } from '../settings.js';
 import { Turns } from '../turns.js';
 import { MalformedCsvError } from './csv.js';
+import { HaproxyReadError } from './errors.js';
 import { writePage } from './page.js';
 import type { Statistics, StatsSource } from './sources.js';
 
@@ -99,9 +100,13 @@ export class HaproxyExporter {
       return await this.source({ signal: stop.signal, maxBytes, serverThreshold });
     } catch (cause) {
       if (!stop.signal.aborted) throw cause;
-      throw new Error(`HAProxy gave no full answer within ${haproxyTimeout} ms (--haproxy-timeout).`, {
-        cause,
-      });
+      throw new HaproxyReadError(
+        'too-slow',
+        `HAProxy gave no full answer within ${haproxyTimeout} ms (--haproxy-timeout).`,
+        {
+          cause,
+        },
+      );
     } finally {
       callerLeft.removeEventListener('abort', abort);
       abort();

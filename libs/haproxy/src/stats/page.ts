@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Column, COLUMNS, type RowKind } from './columns.js';
+import { HaproxyReadError } from './errors.js';
 import { inSlices } from './slices.js';
 import type { Series, SeriesByKind } from './tally.js';
 
@@ -97,7 +98,8 @@ class PageWriter {
 
   private makeSureOfRoom(bytes: number): void {
     if (this.length + bytes <= this.maxBytes) return;
-    throw new Error(
+    throw new HaproxyReadError(
+      'too-large',
       `HAProxy's metrics are over the limit of ${this.maxBytes} bytes. Raise it, or lower --haproxy-server-threshold.`,
     );
   }

@@ -3,7 +3,7 @@ import { commonSettings } from './common.js';
 import { helpFor } from './help.js';
 import { readSettings } from './read-settings.js';
 import { repeated, setting, toggle } from './setting.js';
-import { integerFrom, parseAddress, parseDurationMs, parseText } from './values.js';
+import { integerFrom, parseAddress, parseByteSize, parseDurationMs, parseText } from './values.js';
 
 const specs = {
   ...commonSettings('port-allocator'),
@@ -87,5 +87,20 @@ describe('values', () => {
 
   test.each(['7400', 'host', 'h:65536', '::1:80', '[nope]:80'])('%j is no address', (text) => {
     expect(() => parseAddress(text)).toThrow('expected HOST:PORT');
+  });
+});
+
+describe('sizes', () => {
+  test.each([
+    ['0', 0],
+    ['100', 100],
+    ['2KB', 2048],
+    ['64MiB', 64 * 2 ** 20],
+    ['1.5 gb', 1.5 * 2 ** 30],
+    ['10Mi', 10 * 2 ** 20],
+  ])('%s is %i bytes', (text, bytes) => expect(parseByteSize(text)).toBe(bytes));
+
+  test.each(['', '-1', '1,5MB', '3 lots', 'MB'])('%j is refused', (text) => {
+    expect(() => parseByteSize(text)).toThrow('expected a size');
   });
 });

@@ -57,6 +57,14 @@ export function parseDurationMs(text: string): number {
   return totalMs;
 }
 
+/** `1048576`, `512KB` or `1.5GiB`. As in Prometheus, a kilobyte is 1024 bytes however it is spelled. */
+export function parseByteSize(text: string): number {
+  const [, amount, prefix = ''] = /^(\d{1,15}(?:\.\d+)?) ?(?:([kmg])i?)?b?$/i.exec(text) ?? [];
+  const bytes = Number(amount) * 1024 ** ['', 'k', 'm', 'g'].indexOf(prefix.toLowerCase());
+  if (bytes <= Number.MAX_SAFE_INTEGER) return Math.ceil(bytes);
+  throw new Error('expected a size such as 500KB or 64MiB');
+}
+
 /** `HOST:PORT` or `[IPv6]:PORT`. As in Go, `:PORT` means every interface. */
 export function parseAddress(text: string): Address {
   const [, bracketed, plain, digits] = /^(?:\[([^\]]+)\]|([\w.-]*)):(\d{1,5})$/.exec(text) ?? [];

@@ -1,0 +1,10 @@
+/** HAProxy was reached, and its statistics could not be used. */
+export class HaproxyReadError extends Error {
+  constructor(
+    readonly kind: 'malformed' | 'too-large' | 'too-slow',
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
