@@ -1,0 +1,133 @@
+import { readFileSync } from 'node:fs';
+import type { Command } from 'commander';
+import { Target } from '#libs/contracts/metrics';
+import { integerFrom, messageOf, parseByteSize, parseDurationMs, quote } from '#libs/service';
+import { usageError } from '../extension.js';
+import { checked, collect, type Session } from '../session.js';
+import { gatewayOf } from './targets.js';
+
+const EXAMPLES = `
+The files are read here and their contents are stored. For files that rotate, use the gateway's --config.
+
+Examples:
+  fleetport add target node http://127.0.0.1:9100/metrics --label zone=eu
+  fleetport add target edge haproxy+http://127.0.0.1:8404/stats --honor-labels
+  fleetport add target allocators dns+grpcs://allocator.fleetport.svc:7402 --target-ca-file ca.crt --target-token-file token`;
+
+interface Flags {
+  readonly label?: string[];
+  readonly honorLabels?: boolean;
+  readonly honorTimestamps: boolean;
+  readonly preferOpenmetrics?: boolean;
+  readonly scrapeTimeout?: number;
+  readonly bodySizeLimit?: number;
+  readonly sampleLimit?: number;
+  readonly labelLimit?: number;
+  readonly labelNameLengthLimit?: number;
+  readonly labelValueLengthLimit?: number;
+  readonly targetTokenFile?: string;
+  readonly targetUser?: string;
+  readonly targetPasswordFile?: string;
+  readonly targetCaFile?: string;
+  readonly targetCertFile?: string;
+  readonly targetKeyFile?: string;
+  readonly targetServerName?: string;
+  readonly targetInsecureSkipVerify?: boolean;
+  readonly dryRun?: boolean;
+}
+
+function contentOf(file: string | undefined): string | undefined {
+  if (file === undefined) return undefined;
+  let content: string;
+  try {
+    content = readFileSync(file, 'utf8').trim();
+  } catch (error) {
+    throw usageError(`Cannot read ${quote(file)}: ${messageOf(error)}.`);
+  }
+  if (content === '') throw usageError(`${quote(file)} is empty.`);
+  return content;
+}
+
+function labelOf(text: string): [string, string] {
+  const [, name, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (name === undefined || value === undefined)
+    throw usageError(`--label is ${quote(text)}. Write NAME=VALUE.`);
+  return [name.trim(), value.trim()];
+}
+
+function targetOf(name: string, url: string, flags: Flags): Target {
+  const { scrapeTimeout: ms, targetUser: username } = flags;
+  if (flags.targetPasswordFile !== undefined && username === undefined)
+    throw usageError('--target-password-file needs --target-user.');
+  const tls = {
+    ca: contentOf(flags.targetCaFile),
+    cert: contentOf(flags.targetCertFile),
+    key: contentOf(flags.targetKeyFile),
+    serverName: flags.targetServerName,
+    insecureSkipVerify: flags.targetInsecureSkipVerify,
+  };
+  return Target.create({
+    name,
+    url,
+    labels: Object.fromEntries((flags.label ?? []).map(labelOf)),
+    honorLabels: flags.honorLabels,
+    honorTimestamps: flags.honorTimestamps,
+    preferOpenmetrics: flags.preferOpenmetrics,
+    scrapeTimeout:
+      ms === undefined ? undefined : { seconds: Math.floor(ms / 1000), nanos: Math.floor((ms % 1000) * 1e6) },
+    limits: flags,
+    tls: Object.values(tls).some(Boolean) ? tls : undefined,
+    bearerToken: contentOf(flags.targetTokenFile),
+    basicAuth:
+      username === undefined ? undefined : { username, password: contentOf(flags.targetPasswordFile) },
+  });
+}
+
+export function addAddTarget(program: Command, sessionOf: () => Session): void {
+  const count = checked(integerFrom(0, 2 ** 31 - 1));
+  program
+    .command('add')
+    .description('add a target to the metrics gateway')
+    .command('target')
+    .description('store a target in the metrics gateway, replacing one of the same name')
+    .argument('<name>', 'the job label of its series')
+    .argument(
+      '<url>',
+      'http(s)://, grpc(s):// or haproxy+http(s)://; with dns+ in front, every address is read',
+    )
+    .option('--label <name=value>', 'a label for all its series; may be repeated', collect)
+    .option('--honor-labels', "keep the source's label where the gateway has one of the same name")
+    .option('--no-honor-timestamps', "drop the source's timestamps")
+    .option('--prefer-openmetrics', 'ask for OpenMetrics first, which brings exemplars')
+    .option('--scrape-timeout <duration>', 'the longest that a read may take', checked(parseDurationMs))
+    .option(
+      '--body-size-limit <size>',
+      'the largest page, such as 100MiB; 0 for no limit',
+      checked(parseByteSize),
+    )
+    .option('--sample-limit <count>', 'the most samples; 0 for no limit', count)
+    .option('--label-limit <count>', 'the most labels of a series', count)
+    .option('--label-name-length-limit <bytes>', "the longest label's name", count)
+    .option('--label-value-length-limit <bytes>', "the longest label's value", count)
+    .option('--target-token-file <file>', 'a file with the bearer token for the target')
+    .option('--target-user <name>', 'the user for HTTP basic authentication')
+    .option('--target-password-file <file>', "a file with that user's password")
+    .option('--target-ca-file <file>', "the authority that signed the target's certificate")
+    .option('--target-cert-file <file>', 'a client certificate for the target')
+    .option('--target-key-file <file>', 'the key of that certificate')
+    .option('--target-server-name <name>', "the name in the target's certificate, where it is not the URL's")
+    .option('--target-insecure-skip-verify', 'accept any certificate from the target')
+    .option('--dry-run', 'check everything, but store nothing')
+    .addHelpText('after', EXAMPLES)
+    .action(async (name: string, url: string, flags: Flags) => {
+      const session = sessionOf();
+      const target = await gatewayOf(session).applyTarget({
+        target: targetOf(name, url, flags),
+        dryRun: flags.dryRun,
+      });
+      session.printer.result(
+        target,
+        () => `target/${target.name} stored${flags.dryRun ? ' (dry run)' : ''}\n`,
+      );
+    });
+}

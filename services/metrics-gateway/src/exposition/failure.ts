@@ -1,0 +1,32 @@
+/** Why a source is down. These are API: they are in replies and in a label. */
+export type FailureReason =
+  | 'ADDRESS_NOT_ALLOWED'
+  | 'BAD_CREDENTIALS_FILE'
+  | 'BAD_STATUS'
+  | 'BODY_SIZE_LIMIT'
+  | 'BROKEN_BODY'
+  | 'DNS_ERROR'
+  | 'LABEL_LIMIT'
+  | 'LABEL_NAME_LENGTH_LIMIT'
+  | 'LABEL_VALUE_LENGTH_LIMIT'
+  | 'PARSE_ERROR'
+  | 'SAMPLE_LIMIT'
+  | 'TIMEOUT'
+  | 'UNREACHABLE'
+  | 'UNSUPPORTED_FORMAT';
+
+/** One read of one source failed. The message is shown to users. */
+export class ScrapeFailure extends Error {
+  override readonly name = 'ScrapeFailure';
+
+  constructor(
+    readonly reason: FailureReason,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function malformed(message: string): ScrapeFailure {
+  return new ScrapeFailure('PARSE_ERROR', message);
+}

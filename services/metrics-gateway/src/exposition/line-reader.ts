@@ -1,0 +1,121 @@
+import { Collector, type Heading } from './collector.js';
+import { malformed, ScrapeFailure } from './failure.js';
+import { type FamilyIndex, OpenMetricsFamilies, TextFamilies } from './family-index.js';
+import type { Family } from './family.js';
+import type { Format } from './formats.js';
+import { LINE_FEED, type LineScanner } from './line-scanner.js';
+import { checkLabelCount, checkLabelLengths, overridesAny, type ReadRules, relabel } from './read-rules.js';
+import { formatLabels } from './sample.js';
+import { MAX_LABELS, parseMetadata, parseSample } from './syntax.js';
+
+/** Turns the lines of one page into families. */
+export class LineReader {
+  /** The number of the line that is being read. */
+  lineNumber = 0;
+  /** Duplicates included. */
+  samples = 0;
+  readonly collector: Collector;
+
+  private readonly index: FamilyIndex;
+  private readonly added: { bytes: Buffer; high: number; low: number; reservedNames: Buffer[] };
+  /** Holds for as long as lines have the name with this fingerprint. */
+  private heading: Heading | undefined;
+  private nameHigh = 0;
+  private nameLow = 0;
+  private hasEnded = false;
+
+  constructor(
+    private readonly format: Format,
+    private readonly rules: ReadRules,
+    private readonly scanner: LineScanner,
+  ) {
+    this.index = format === 'text' ? new TextFamilies() : new OpenMetricsFamilies();
+    this.collector = new Collector(scanner);
+    scanner.scanSample({ name: 'any', labels: rules.labels, value: '0' });
+    this.added = {
+      bytes: Buffer.from(formatLabels(rules.labels)),
+      high: scanner.labelsHigh,
+      low: scanner.labelsLow,
+      reservedNames: ['__name__', ...rules.labels.map(([name]) => name)].map((name) => Buffer.from(name)),
+    };
+  }
+
+  /** `bytes` is whole lines of valid UTF-8. */
+  read(bytes: Buffer): void {
+    const { scanner, format } = this;
+    for (let at = 0; at < bytes.length;) {
+      this.lineNumber++;
+      if (this.hasEnded) throw malformed('there is more after # EOF');
+      if (scanner.scan(bytes, at, format) && this.isPlain(scanner)) {
+        this.readScanned(scanner);
+        at = scanner.end + 1;
+      } else {
+        const end = bytes.indexOf(LINE_FEED, at);
+        this.readLine(bytes.toString('utf8', at, end));
+        at = end + 1;
+      }
+    }
+  }
+
+  finish(): Family[] {
+    if (this.format === 'openmetrics' && !this.hasEnded) throw malformed('the page does not end with # EOF');
+    this.collector.finish();
+    return this.index.finish().filter(({ runs }) => runs.length > 0);
+  }
+
+  /** Whether the line is clear of the target's labels and of every limit, and so can be copied. */
+  private isPlain(line: LineScanner): boolean {
+    const { labels, limits } = this.rules;
+    for (const name of this.added.reservedNames) if (line.findLabel(name) >= 0) return false;
+    return (
+      line.labelCount + labels.length < Math.min(limits.labelLimit, MAX_LABELS) &&
+      line.longestLabelName <= limits.labelNameLengthLimit &&
+      Math.max(line.longestLabelValue, line.nameEnd - line.start) <= limits.labelValueLengthLimit
+    );
+  }
+
+  private readScanned(line: LineScanner): void {
+    this.countSample();
+    if (!this.heading || line.nameHigh !== this.nameHigh || line.nameLow !== this.nameLow) {
+      const name = line.name();
+      this.heading = this.collector.turnTo(this.index.familyOf(name), name);
+      this.nameHigh = line.nameHigh;
+      this.nameLow = line.nameLow;
+    }
+    line.labelsHigh = (line.labelsHigh + this.added.high) | 0;
+    line.labelsLow = (line.labelsLow + this.added.low) | 0;
+    this.collector.addScanned(this.heading, this.added.bytes, this.rules.honorTimestamps);
+  }
+
+  private readLine(line: string): void {
+    const { format } = this;
+    this.heading = undefined;
+    if (line.endsWith('\r') && !line.startsWith('# HELP ')) {
+      throw malformed('the line ends in CRLF, and Prometheus formats allow only LF');
+    }
+    if (format === 'openmetrics' && line === '# EOF') this.hasEnded = true;
+    else if (/^[ \t]*#/.test(line)) {
+      const metadata = parseMetadata(line, format);
+      if (metadata) this.index.declare(metadata);
+    } else if (format === 'openmetrics' || !/^[ \t]*$/.test(line)) this.readSample(line);
+  }
+
+  private readSample(line: string): void {
+    const { rules } = this;
+    this.countSample();
+    const given = parseSample(line, this.format);
+    const sample = { ...given, labels: relabel(given.labels, rules) };
+    checkLabelLengths(given, rules.limits);
+    checkLabelCount(sample, rules.limits);
+    const family = this.index.familyOf(sample.name);
+    family.overridesLabels ||= overridesAny(given.labels, rules);
+    this.collector.addSample(family, sample, rules.honorTimestamps);
+  }
+
+  private countSample(): void {
+    const { sampleLimit } = this.rules.limits;
+    if (++this.samples > sampleLimit) {
+      throw new ScrapeFailure('SAMPLE_LIMIT', `the page has more samples than sample_limit, ${sampleLimit}`);
+    }
+  }
+}

@@ -1,0 +1,222 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { describe, expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import { describeWithConformanceData } from '#test/tools';
+import { Pacer } from '../pacer.js';
+import { lines, merge, OPENMETRICS, parse, samplesOf, TEXT } from '../testing/pages.js';
+import { LineScanner } from './line-scanner.js';
+import { MAX_LINE_BYTES, parsePage } from './parse.js';
+import { NO_LIMITS, trustingRules } from './read-rules.js';
+import { formatSample, type Label, numberOf } from './sample.js';
+import { parseSample } from './syntax.js';
+
+const body = async (...sources: Parameters<typeof merge>[0]) =>
+  (await merge(sources)).replace(/^#.*\n/gm, '');
+
+describeWithConformanceData("OpenMetrics' parser cases", (folder) => {
+  const cases: { name: string; shouldParse: boolean; text: string }[] = JSON.parse(
+    fs.readFileSync(path.join(folder, 'data/openmetrics/parser-cases.json'), 'utf8'),
+  );
+
+  test('are all here', () => expect(cases).toHaveLength(211));
+
+  test.each(cases.filter(({ shouldParse }) => !shouldParse))('$name is refused', async ({ text }) => {
+    await expect(parse({ page: text, format: 'openmetrics' })).rejects.toMatchObject({
+      reason: 'PARSE_ERROR',
+    });
+  });
+
+  test.each(cases.filter(({ shouldParse }) => shouldParse))(
+    '$name is read, and served in both formats',
+    async ({ text }) => {
+      const { samples, duplicates } = await parse(text);
+      expect(samples).toBe(samplesOf(text, 'openmetrics').length);
+      expect(samplesOf(await merge([text], OPENMETRICS), 'openmetrics')).toHaveLength(samples - duplicates);
+      expect(samplesOf(await merge([text], TEXT))).toHaveLength(samples - duplicates);
+    },
+  );
+});
+
+describe('text', () => {
+  test.each([
+    ['comments and blank lines', '# hello\n\n \t\n  # there\nx 1\n', 'x{job="a"} 1'],
+    ['spare blanks', '  x \t{ k = "v" , }\t 1  5 \n', 'x{job="a",k="v"} 1 5'],
+    ['a trailing comma', 'x{k="v",} 1\n', 'x{job="a",k="v"} 1'],
+    ['empty braces', 'x{} 1\n', 'x{job="a"} 1'],
+    ['no last line feed', 'x 1', 'x{job="a"} 1'],
+    ['a byte order mark', '\ufeffx 1\n', 'x{job="a"} 1'],
+    ['syntax inside a value', 'x{k="# ,{}\\"\\\\\\n é"} 1\n', 'x{job="a",k="# ,{}\\"\\\\\\n é"} 1'],
+    ['a backslash that escapes nothing', 'x{k="c:\\temp"} 1\n', 'x{job="a",k="c:\\\\temp"} 1'],
+    ['an integer above 2^53', 'x 18446744073709551615\n', 'x{job="a"} 18446744073709551615'],
+    ['NaN', 'x nan\n', 'x{job="a"} NaN'],
+    ["JavaScript's infinity", 'x -Infinity\n', 'x{job="a"} -Inf'],
+    ['a label named like a property', 'x{__proto__="v"} 1\n', 'x{job="a",__proto__="v"} 1'],
+    ['a classic name in quotes', '{"x","k"="v"} 1\n', 'x{job="a",k="v"} 1'],
+  ])('takes %s', async (_, page, line) => expect(await body(page)).toBe(`${line}\n`));
+
+  test('an empty page has no series', async () => expect(await merge([''])).toBe(''));
+
+  test.each([
+    ['x 1\r\n', 'line 1: the line ends in CRLF'],
+    ['x 1\nx{k="1",k="2"} 1\n', 'line 2: label "k" is given twice'],
+    ['x{__name__="y"} 1\n', 'reserved'],
+    ['x{k="v} 1\n', 'a label value in double quotes'],
+    ['x\n', 'a space and a value'],
+    ['x 1e999\n', 'expected a number'],
+    ['x 0x10\n', 'expected a number'],
+    ['x 1 1.5\n', 'a time in milliseconds'],
+    ['# TYPE x meh\n', 'not a metric type'],
+    ['<html>\n', 'expected a metric name'],
+    [Buffer.from('x{k="\xff"} 1\n', 'latin1'), 'not UTF-8'],
+  ])('refuses %j', async (page, message) => {
+    await expect(parse({ page })).rejects.toMatchObject({
+      reason: 'PARSE_ERROR',
+      message: expect.stringContaining(message),
+    });
+  });
+
+  test('a last line without its line feed is a cut, where the transport cannot tell', async () => {
+    const reading = parsePage(
+      { format: 'text', chunks: [Buffer.from('x 12')], mayBeCut: true },
+      trustingRules([['job', 'a']]),
+      new Pacer(),
+    );
+    await expect(reading).rejects.toMatchObject({ reason: 'BROKEN_BODY' });
+  });
+});
+
+describe('series identity', () => {
+  test('ignores the order of labels, empty labels and spelling, and the first sample wins', async () => {
+    const page = lines(
+      'x{k="1",l="2"} 1',
+      'x{l="2",k="1"} 2',
+      'x{k="1",m="",l="2"} 3',
+      'x{ k="1", l="2" } 4',
+      'x{k="2",l="1"} 5',
+    );
+    expect(await body(page)).toBe(lines('x{job="a",k="1",l="2"} 1', 'x{job="a",k="2",l="1"} 5'));
+    expect(await parse(page)).toMatchObject({ samples: 5, duplicates: 3 });
+  });
+
+  test('tells apart series that differ only in where their digits are', async () => {
+    const page = Array.from(
+      { length: 30_000 },
+      (_, i) => `x${i % 3}{k="${Math.floor(i / 3) % 100}",l="${Math.floor(i / 300)}"} 1\n`,
+    );
+    expect(await parse(page.join(''))).toMatchObject({ samples: 30_000, duplicates: 0 });
+  });
+});
+
+describe("the target's labels", () => {
+  test.each([
+    [false, 'x{job="x"} 1', 'x{job="a",exported_job="x"} 1'],
+    [false, 'x{job="x",exported_job="y"} 1', 'x{job="a",exported_exported_job="x",exported_job="y"} 1'],
+    [false, 'x{job=""} 1', 'x{job="a"} 1'],
+    [true, 'x{job="x"} 1', 'x{job="x"} 1'],
+    [true, 'x{job=""} 1', 'x{job="a"} 1'],
+    [true, 'x 1\nx{job="a"} 2', 'x{job="a"} 1'],
+  ])('with honor_labels %s, %j gives %j', async (honorLabels, page, line) => {
+    expect(await body({ page, honorLabels })).toBe(`${line}\n`);
+  });
+
+  test('timestamps are dropped if they are not honoured', async () => {
+    expect(await body({ page: 'x 1 5\ny  2 6\n', honorTimestamps: false })).toBe(
+      lines('x{job="a"} 1', 'y{job="a"} 2'),
+    );
+  });
+});
+
+describe('limits', () => {
+  const page = lines('x{key="válue"} 1', 'y 2');
+
+  test.each([
+    ['bodySizeLimit', Buffer.byteLength(page), 'BODY_SIZE_LIMIT'],
+    ['sampleLimit', 2, 'SAMPLE_LIMIT'],
+    ['labelLimit', 3, 'LABEL_LIMIT'],
+    ['labelNameLengthLimit', 3, 'LABEL_NAME_LENGTH_LIMIT'],
+    ['labelValueLengthLimit', 6, 'LABEL_VALUE_LENGTH_LIMIT'],
+  ])('%s of %i is just met, and one less fails the page', async (name, limit, reason) => {
+    expect((await parse({ page, limits: { [name]: limit } })).samples).toBe(2);
+    await expect(parse({ page, limits: { [name]: limit - 1 } })).rejects.toMatchObject({ reason });
+  });
+
+  test.each([
+    ['bytes', { bodySizeLimit: 100_000 }, () => '# filler\n'.repeat(1000), 'body_size_limit'],
+    ['samples', { sampleLimit: 5000 }, () => 'x 1\n'.repeat(1000), 'sample_limit'],
+    ['one line', {}, () => 'x'.repeat(MAX_LINE_BYTES / 8), 'a line is longer'],
+    ['names', {}, (n) => Array.from({ length: 20_000 }, (_, i) => `x${n}_${i} 1\n`).join(''), 'metric names'],
+  ])('an endless page of %s is refused at the limit', async (_, limits, chunk, message) => {
+    let sent = 0;
+    function* chunks() {
+      for (;;) yield Buffer.from(chunk(sent++));
+    }
+    const rules = { ...trustingRules([['job', 'a']]), limits: { ...NO_LIMITS, ...limits } };
+    await expect(parsePage({ format: 'text', chunks: chunks() }, rules, new Pacer())).rejects.toThrow(
+      message,
+    );
+    expect(sent).toBeLessThan(13);
+  });
+
+  test('a series with a thousand labels is refused', async () => {
+    const labels = Array.from({ length: 1000 }, (_, i) => `k${i}="v"`).join(',');
+    await expect(parse(`x{${labels}} 1\n`)).rejects.toThrow('more than 1000 labels');
+  });
+});
+
+describe('properties', () => {
+  const anyText = fc.string({ unit: fc.constantFrom(...'ab \\"\n,{}#=é☃\0') });
+  const labels = fc.uniqueArray(fc.tuple(fc.constantFrom('k', 'l', 'long_name', 'a.b'), anyText), {
+    selector: ([name]) => name,
+  });
+  const value = fc.oneof(
+    fc.double({ noNaN: true, noDefaultInfinity: true }).map(String),
+    fc.nat().map(String),
+    fc.constantFrom('NaN', '+Inf', '-Inf', '0.25'),
+  );
+  const sample = fc.record({ name: fc.constantFrom('x', 'y:z', 'a.b'), labels, value });
+
+  test('a sample comes through as it was, however the page is cut into chunks', () =>
+    fc.assert(
+      fc.asyncProperty(sample, fc.integer({ min: 1, max: 40 }), async (given, chunkBytes) => {
+        const page = await merge(
+          [{ page: formatSample(given), chunkBytes, format: 'text' }],
+          `${TEXT};escaping=allow-utf-8`,
+        );
+        expect(samplesOf(page)).toEqual([{ ...given, labels: [['job', 'a'] as Label, ...given.labels] }]);
+      }),
+    ));
+
+  test('whatever the scanner takes, the full grammar takes and reads alike', () => {
+    const scanner = new LineScanner();
+    const damaged = fc
+      .tuple(
+        sample,
+        fc.constantFrom('', ' 12', ' 1.5'),
+        fc.nat(120),
+        fc.nat(1),
+        fc.constantFrom('', ...' ,"{}=\\.e-+1x'),
+      )
+      .map(([given, time, at, cut, added]) => {
+        const line = formatSample(given).slice(0, -1) + time;
+        return line.slice(0, at) + added + line.slice(at + cut);
+      });
+    let taken = 0;
+    fc.assert(
+      fc.property(damaged, fc.constantFrom('text' as const, 'openmetrics' as const), (line, format) => {
+        if (!scanner.scan(Buffer.from(`${line}\n`), 0, format)) return;
+        taken++;
+        const parsed = parseSample(line, format);
+        const scanned = [scanner.name(), scanner.labelCount, scanner.value(), scanner.timestamp()];
+        expect(scanned).toEqual([
+          parsed.name,
+          parsed.labels.length,
+          numberOf(parsed.value),
+          parsed.timestamp && Number(parsed.timestamp),
+        ]);
+      }),
+      { numRuns: 3000 },
+    );
+    expect(taken).toBeGreaterThan(100);
+  });
+});

@@ -1,0 +1,78 @@
+import { quote } from '#libs/service';
+import { ScrapeFailure } from './failure.js';
+import { type Label, labelValue, type Sample, takeFreeName } from './sample.js';
+import { MAX_LABELS } from './syntax.js';
+
+/** Named as in Prometheus. Infinity is no limit. */
+export interface Limits {
+  readonly bodySizeLimit: number;
+  readonly sampleLimit: number;
+  readonly labelLimit: number;
+  readonly labelNameLengthLimit: number;
+  readonly labelValueLengthLimit: number;
+}
+
+export const NO_LIMITS: Limits = {
+  bodySizeLimit: Infinity,
+  sampleLimit: Infinity,
+  labelLimit: Infinity,
+  labelNameLengthLimit: Infinity,
+  labelValueLengthLimit: Infinity,
+};
+
+/** What is done to a source's samples as they are read. */
+export interface ReadRules {
+  /** `job`, `instance` and the configured labels; at least one. */
+  readonly labels: readonly Label[];
+  readonly honorLabels: boolean;
+  readonly honorTimestamps: boolean;
+  readonly limits: Limits;
+}
+
+/** For pages that the gateway writes itself. */
+export function trustingRules(labels: readonly Label[]): ReadRules {
+  return { labels, honorLabels: false, honorTimestamps: true, limits: NO_LIMITS };
+}
+
+export function overridesAny(own: readonly Label[], { labels, honorLabels }: ReadRules): boolean {
+  return honorLabels && labels.some(([name]) => labelValue(own, name) !== '');
+}
+
+/** The target's labels, then the source's. Where both have a name, the source's wins or is renamed. */
+export function relabel(own: readonly Label[], { labels: added, honorLabels }: ReadRules): Label[] {
+  const isContested = ([name]: Label): boolean => added.some((label) => label[0] === name);
+  const kept = own.filter((label) => label[1] !== '' || !isContested(label));
+  if (honorLabels) return [...added.filter(([name]) => labelValue(kept, name) === ''), ...kept];
+  if (!kept.some(isContested)) return [...added, ...kept];
+
+  const present = kept.filter(([, value]) => value !== '');
+  const taken = new Set([...added, ...present].map(([name]) => name));
+  // Prometheus renames the shortest names first.
+  const contested = present.filter(isContested).sort((a, b) => a[0].length - b[0].length);
+  const renamed = contested.map(([name, value]): Label => [takeFreeName(name, taken), value]);
+  return [...added, ...renamed, ...present.filter((label) => !isContested(label))];
+}
+
+/** Of the labels as the source gave them; the metric's name counts as a value. */
+export function checkLabelLengths({ name, labels }: Sample, limits: Limits): void {
+  const { labelNameLengthLimit: nameLimit, labelValueLengthLimit: valueLimit } = limits;
+  if (nameLimit === Infinity && valueLimit === Infinity) return;
+  const present = labels.filter(([, value]) => value !== '');
+  if (present.some((label) => Buffer.byteLength(label[0]) > nameLimit)) {
+    const message = `${quote(name)} has a label name longer than label_name_length_limit, ${nameLimit} bytes`;
+    throw new ScrapeFailure('LABEL_NAME_LENGTH_LIMIT', message);
+  }
+  if ([name, ...present.map((label) => label[1])].some((value) => Buffer.byteLength(value) > valueLimit)) {
+    const message = `${quote(name)} has a name or label value longer than label_value_length_limit, ${valueLimit} bytes`;
+    throw new ScrapeFailure('LABEL_VALUE_LENGTH_LIMIT', message);
+  }
+}
+
+/** Of the labels as they are served. As in Prometheus, the metric's name counts as one. */
+export function checkLabelCount({ name, labels }: Sample, { labelLimit }: Limits): void {
+  if (labels.length > MAX_LABELS) {
+    throw new ScrapeFailure('LABEL_LIMIT', `${quote(name)} has more than ${MAX_LABELS} labels`);
+  }
+  if (labels.length < labelLimit || labels.filter(([, value]) => value !== '').length < labelLimit) return;
+  throw new ScrapeFailure('LABEL_LIMIT', `${quote(name)} has more labels than label_limit, ${labelLimit}`);
+}

@@ -1,0 +1,114 @@
+import type { Format } from './formats.js';
+import {
+  type Escaping,
+  escapeName,
+  escapeText,
+  LABEL_ALPHABET,
+  METRIC_ALPHABET,
+  quoteIfForeign,
+} from './names.js';
+
+export type Label = readonly [name: string, value: string];
+
+export interface Exemplar {
+  readonly labels: readonly Label[];
+  readonly value: string;
+  readonly timestamp: string | undefined;
+}
+
+/** Numbers stay text, which keeps integers above 2^53 exact. The timestamp is in its format's unit. */
+export interface Sample {
+  readonly name: string;
+  readonly labels: readonly Label[];
+  readonly value: string;
+  readonly timestamp?: string | undefined;
+  readonly exemplar?: Exemplar | undefined;
+}
+
+export const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
+
+/** Gives the usual spelling of a number, or undefined if Prometheus would not read it. */
+export function normalizeNumber(text: string): string | undefined {
+  if (DECIMAL.test(text)) return Number.isFinite(Number(text)) ? text : undefined;
+  if (/^[+-]?inf(inity)?$/i.test(text)) return text.startsWith('-') ? '-Inf' : '+Inf';
+  return /^nan$/i.test(text) ? 'NaN' : undefined;
+}
+
+/** NaN also for what is no number. */
+export function numberOf(text: string): number {
+  const normal = normalizeNumber(text);
+  return normal === '+Inf' ? Infinity : normal === '-Inf' ? -Infinity : Number(normal);
+}
+
+export function labelValue(labels: readonly Label[], name: string): string {
+  return labels.find((label) => label[0] === name)?.[1] ?? '';
+}
+
+/** Equal for the same labels in any order. An empty value is an absent label. */
+export function labelsKey(labels: readonly Label[], without?: string): string {
+  const present = labels.filter(([name, value]) => value !== '' && name !== without);
+  return formatLabels(present.sort((a, b) => (a[0] < b[0] ? -1 : 1)));
+}
+
+export function formatLabels(labels: readonly Label[]): string {
+  return labels
+    .map(([name, value]) => `${quoteIfForeign(name, LABEL_ALPHABET)}="${escapeText(value)}"`)
+    .join(',');
+}
+
+function formatSeries({ name, labels }: Sample): string {
+  const inside = formatLabels(labels);
+  if (METRIC_ALPHABET.name.test(name)) return inside === '' ? name : `${name}{${inside}}`;
+  return `{"${escapeText(name)}"${inside === '' ? '' : ','}${inside}}`;
+}
+
+function formatPoint({ value, timestamp }: Sample | Exemplar): string {
+  return timestamp === undefined ? value : `${value} ${timestamp}`;
+}
+
+/** One line, with its line feed. */
+export function formatSample(sample: Sample): string {
+  const { exemplar } = sample;
+  const tail = exemplar ? ` # {${formatLabels(exemplar.labels)}} ${formatPoint(exemplar)}` : '';
+  return `${formatSeries(sample)} ${formatPoint(sample)}${tail}\n`;
+}
+
+export function isForeignLabel([name]: Label): boolean {
+  return !LABEL_ALPHABET.name.test(name);
+}
+
+export function hasForeignNames({ name, labels, exemplar }: Sample): boolean {
+  return (
+    !METRIC_ALPHABET.name.test(name) ||
+    labels.some(isForeignLabel) ||
+    (exemplar?.labels.some(isForeignLabel) ?? false)
+  );
+}
+
+/** Puts `exported_` in front of a name until it is free, and takes it. */
+export function takeFreeName(name: string, taken: Set<string>): string {
+  let free = name;
+  while (taken.has(free)) free = `exported_${free}`;
+  taken.add(free);
+  return free;
+}
+
+/** Escaping can make two names equal; the one that changed gives way. */
+export function escapeLabels(labels: readonly Label[], escaping: Escaping): readonly Label[] {
+  const taken = new Set(['__name__', ...labels.map(([name]) => name)]);
+  return labels.map(([name, value]) => {
+    const escaped = escapeName(name, LABEL_ALPHABET, escaping);
+    return [escaped === name ? name : takeFreeName(escaped, taken), value];
+  });
+}
+
+/** Text counts milliseconds, and OpenMetrics seconds. */
+export function convertTimestamp(timestamp: string, from: Format, to: Format): string {
+  if (from === to) return timestamp;
+  if (to === 'openmetrics') {
+    const digits = timestamp.padStart(4, '0');
+    return `${digits.slice(0, -3)}.${digits.slice(-3)}`;
+  }
+  // Prometheus fails a whole text page over one timestamp that is negative or does not fit.
+  return String(Math.min(Math.max(Math.round(Number(timestamp) * 1000), 0), Number.MAX_SAFE_INTEGER));
+}

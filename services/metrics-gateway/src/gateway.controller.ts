@@ -1,0 +1,77 @@
+import { Controller } from '@nestjs/common';
+import {
+  type ApplyTargetRequest,
+  type DeleteTargetRequest,
+  type DeleteTargetResponse,
+  type FederateRequest,
+  type FederateResponse,
+  type GetTargetRequest,
+  type ListTargetsRequest,
+  type ListTargetsResponse,
+  MetricsGatewayServiceService as Api,
+  type Target,
+} from '#libs/contracts/metrics';
+import { pageOf } from '#libs/service';
+import { Rpc, type RpcCall } from '#libs/service/rpc';
+import { negotiate } from './exposition/formats.js';
+import { Gateway } from './gateway.js';
+import { parseSelectors } from './merge/selector.js';
+import { Catalog, targetNamed } from './targets/catalog.js';
+import { messageOfTarget, specOf } from './targets/messages.js';
+
+@Controller()
+export class GatewayController {
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly gateway: Gateway,
+  ) {}
+
+  @Rpc(Api, 'read')
+  async listTargets(request: ListTargetsRequest): Promise<ListTargetsResponse> {
+    const byName = (await this.catalog.latest()).sort((a, b) => (a.spec.name < b.spec.name ? -1 : 1));
+    const { items, nextPageToken } = pageOf(request, {
+      scope: 'targets',
+      after: (key = '') => byName.filter(({ spec }) => spec.name > key),
+      keyOf: ({ spec }) => spec.name,
+    });
+    if (request.refresh) await this.gateway.refresh(items);
+    return { targets: items.map(messageOfTarget), nextPageToken };
+  }
+
+  @Rpc(Api, 'read')
+  async getTarget({ name, refresh }: GetTargetRequest): Promise<Target> {
+    const scraper = targetNamed(name.trim(), await this.catalog.latest());
+    if (refresh) await this.gateway.refresh([scraper]);
+    return messageOfTarget(scraper);
+  }
+
+  @Rpc(Api, 'write')
+  async applyTarget({ target, dryRun }: ApplyTargetRequest): Promise<Target> {
+    const spec = specOf(target);
+    await this.catalog.apply(spec, { dryRun });
+    return messageOfTarget({ spec, origin: 'api', statuses: [] });
+  }
+
+  @Rpc(Api, 'write')
+  async deleteTarget({ name, dryRun }: DeleteTargetRequest): Promise<DeleteTargetResponse> {
+    return { deleted: await this.catalog.delete(name.trim(), { dryRun }) };
+  }
+
+  @Rpc(Api, 'read')
+  async *federate({ match, accept }: FederateRequest, call: RpcCall): AsyncGenerator<FederateResponse> {
+    const dialect = negotiate(accept);
+    const selectors = match.length > 0 ? await parseSelectors(match) : undefined;
+    const chunks = await this.gateway.mergedPage({
+      dialect,
+      selectors,
+      timeoutMs: call.timeoutMs,
+      signal: call.signal,
+    });
+    let { contentType } = dialect;
+    for await (const data of chunks) {
+      yield { contentType, data };
+      contentType = '';
+    }
+    if (contentType !== '') yield { contentType, data: Buffer.alloc(0) };
+  }
+}

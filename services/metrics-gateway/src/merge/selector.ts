@@ -1,0 +1,121 @@
+import { FleetError, messageOf, quote } from '#libs/service';
+
+const MAX_SELECTORS = 100;
+const MAX_SELECTOR_LENGTH = 4096;
+/** Matching costs a pattern's size for each byte of a value. */
+const MAX_PATTERN_SIZE = 10_000;
+const REMEMBERED_VALUES = 10_000;
+
+export interface Matcher {
+  readonly label: string;
+  /** An absent label is matched as the empty string. */
+  readonly accepts: (value: string) => boolean;
+}
+
+/** A series matches if all of the matchers accept it. `{}` has none, and selects nothing. */
+export type Selector = readonly Matcher[];
+
+type Operator = '=' | '!=' | '=~' | '!~';
+type Term = readonly [label: string, operator: Operator, text: string];
+
+const STRING = String.raw`"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + '`[^`]*`';
+const HEAD = /\s*([a-zA-Z_:][\w:]*)?\s*/y;
+const TERM = new RegExp(
+  String.raw`\s*([a-zA-Z_]\w*|${STRING})\s*(?:(=~|!~|!=|=)\s*(${STRING})\s*)?(?:,|(?=\}))`,
+  'y',
+);
+const ESCAPE = /\\(?:x(\p{AHex}{2})|u(\p{AHex}{4})|U(\p{AHex}{8})|([0-7]{3})|(.))/gu;
+const SIMPLE_ESCAPES = new Map(
+  Object.entries({
+    a: '\x07',
+    b: '\b',
+    f: '\f',
+    n: '\n',
+    r: '\r',
+    t: '\t',
+    v: '\v',
+    '\\': '\\',
+    '"': '"',
+    "'": "'",
+  }),
+);
+
+/** Strings are written as in Go. */
+function unquote(literal: string): string {
+  const inside = literal.slice(1, -1);
+  if (literal.startsWith('`')) return inside;
+  return inside.replace(ESCAPE, (escape, ...[byte, short, long, octal, other]: (string | undefined)[]) => {
+    if (other === undefined)
+      return String.fromCodePoint(parseInt(byte ?? short ?? long ?? octal ?? '', octal ? 8 : 16));
+    const character = SIMPLE_ESCAPES.get(other);
+    if (character === undefined)
+      throw new Error(`${escape} is no escape; in a pattern, write the backslash twice`);
+    return character;
+  });
+}
+
+function termOf([, name = '', operator, literal = '']: RegExpExecArray): Term {
+  const isQuoted = /^["'`]/.test(name);
+  if (operator !== undefined)
+    return [isQuoted ? unquote(name) : name, operator as Operator, unquote(literal)];
+  if (isQuoted) return ['__name__', '=', unquote(name)];
+  throw new Error(`${name} needs =, !=, =~ or !~ and a quoted value`);
+}
+
+function parseTerms(text: string): Term[] {
+  if (text.length > MAX_SELECTOR_LENGTH)
+    throw new Error(`it is longer than ${MAX_SELECTOR_LENGTH} characters`);
+  HEAD.lastIndex = 0;
+  const name = HEAD.exec(text)?.[1];
+  const terms: Term[] = [];
+  let at = HEAD.lastIndex;
+  if (name === undefined || at < text.length) {
+    if (text[at++] !== '{') throw new Error('expected name, name{label="value"} or {label="value"}');
+    TERM.lastIndex = at;
+    for (let match; (match = TERM.exec(text)); at = TERM.lastIndex) terms.push(termOf(match));
+    if (text.slice(at).trim() !== '}')
+      throw new Error(`expected label="value" or a last }, found ${quote(text.slice(at))}`);
+  }
+  if (name === undefined) return terms;
+  if (terms.some(([label]) => label === '__name__')) throw new Error('the metric name is given twice');
+  return [['__name__', '=', name], ...terms];
+}
+
+/** RE2 takes linear time on any pattern, which JavaScript's own engine does not. */
+async function compile(pattern: string): Promise<(value: string) => boolean> {
+  if (pattern === '.*') return () => true;
+  if (pattern === '.+') return (value) => value !== '';
+  const { RE2JS } = await import('re2js');
+  const compiled = RE2JS.compile(pattern, RE2JS.DOTALL);
+  if (compiled.programSize() > MAX_PATTERN_SIZE) throw new Error('the pattern is too large');
+  const answers = new Map<string, boolean>();
+  return (value) => {
+    const answer = answers.get(value) ?? compiled.matches(value);
+    if (answers.size < REMEMBERED_VALUES) answers.set(value, answer);
+    return answer;
+  };
+}
+
+async function matcherOf([label, operator, text]: Term): Promise<Matcher> {
+  const test = operator.endsWith('~') ? await compile(text) : (value: string) => value === text;
+  return { label, accepts: operator.startsWith('!') ? (value) => !test(value) : test };
+}
+
+function invalidSelector(message: string): FleetError {
+  return new FleetError('INVALID_ARGUMENT', 'INVALID_SELECTOR', message);
+}
+
+/** Reads PromQL instant selectors. */
+export async function parseSelectors(texts: readonly string[]): Promise<Selector[]> {
+  if (texts.length > MAX_SELECTORS)
+    throw invalidSelector(`There are ${texts.length} selectors. Give at most ${MAX_SELECTORS}.`);
+  const selectors: Selector[] = [];
+  for (const text of texts) {
+    try {
+      selectors.push(await Promise.all(parseTerms(text).map(matcherOf)));
+    } catch (error) {
+      throw invalidSelector(`${quote(text)} is not a series selector: ${messageOf(error)}.`);
+    }
+  }
+  return selectors.filter((selector) => selector.length > 0);
+}

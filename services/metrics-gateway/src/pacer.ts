@@ -1,0 +1,27 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+
+const SLICE_MS = 10;
+
+/** Shares one slice of each turn of the event loop among all long jobs, so that health checks get through. */
+export class Pacer {
+  private slice: { readonly endMs: number; readonly over: Promise<void> } | undefined;
+
+  /** Whether this turn's slice is used up. Loops ask this first, since an await on every item would be slow. */
+  isSpent(): boolean {
+    const nowMs = performance.now();
+    this.slice ??= { endMs: nowMs + SLICE_MS, over: nextTurn().then(() => (this.slice = undefined)) };
+    return nowMs > this.slice.endMs;
+  }
+
+  /** Resolves in the next turn. Other jobs may use that one up too, so ask `isSpent` again. */
+  async rest(): Promise<void> {
+    await this.slice?.over;
+  }
+
+  async each<T>(items: Iterable<T>, work: (item: T) => void): Promise<void> {
+    for (const item of items) {
+      while (this.isSpent()) await this.rest();
+      work(item);
+    }
+  }
+}

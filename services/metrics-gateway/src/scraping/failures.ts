@@ -1,0 +1,35 @@
+import { status } from '@grpc/grpc-js';
+import { type CallError, isCallError, unreachableCause } from '#libs/contracts/call-error';
+import { HaproxyReadError } from '#libs/haproxy';
+import { causesOf } from '#libs/retry';
+import { messageOf } from '#libs/service';
+import { type FailureReason, ScrapeFailure } from '../exposition/failure.js';
+
+const LONGEST_MESSAGE = 500;
+
+const HAPROXY_REASONS = {
+  malformed: 'PARSE_ERROR',
+  'too-large': 'BODY_SIZE_LIMIT',
+  'too-slow': 'TIMEOUT',
+} satisfies Record<HaproxyReadError['kind'], FailureReason>;
+
+function failureOfCall({ code, details }: CallError): ScrapeFailure {
+  const text = details.slice(0, LONGEST_MESSAGE);
+  const name = status[code];
+  if (name === 'DEADLINE_EXCEEDED') return new ScrapeFailure('TIMEOUT', 'no full answer before the deadline');
+  if (name !== 'UNAVAILABLE')
+    return new ScrapeFailure('BAD_STATUS', `the answer is gRPC ${name ?? code}: ${text}`);
+  return new ScrapeFailure('UNREACHABLE', unreachableCause(text));
+}
+
+/** Gives any error of a read its reason. */
+export function failureOf(error: unknown): ScrapeFailure {
+  for (const cause of causesOf(error)) {
+    if (cause instanceof ScrapeFailure) return cause;
+    if (cause instanceof HaproxyReadError)
+      return new ScrapeFailure(HAPROXY_REASONS[cause.kind], cause.message);
+  }
+  return isCallError(error)
+    ? failureOfCall(error)
+    : new ScrapeFailure('UNREACHABLE', messageOf(error).trim().slice(0, LONGEST_MESSAGE));
+}

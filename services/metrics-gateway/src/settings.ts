@@ -1,0 +1,56 @@
+import { haproxyMetricsSettings } from '#libs/haproxy';
+import {
+  integerFrom,
+  parseByteSize,
+  parseDurationMs,
+  parseText,
+  repeated,
+  setting,
+  type SettingsOf,
+} from '#libs/service';
+import { MAX_TIMEOUT_MS, parseTargetFlag } from './targets/target.js';
+
+function parseTimeoutMs(text: string): number {
+  const ms = parseDurationMs(text);
+  if (ms > 0 && ms <= MAX_TIMEOUT_MS) return ms;
+  throw new Error('expected a duration above 0 and up to 1h');
+}
+
+export const settings = {
+  target: repeated({
+    description:
+      'A source of metrics: http(s)://, grpc(s)://, haproxy+http(s):// or haproxy+unix:///PATH. With dns+ in front, every address of the host is read.',
+    placeholder: 'NAME=URL',
+    // A URL may hold commas, so in the variable only one that is followed by NAME=SCHEME:// parts two targets.
+    separator: /[\s,]+(?=[\w.-]+=[\w+]+:\/\/|$)/,
+    parse: parseTargetFlag,
+  }),
+  config: setting({
+    description:
+      'A YAML file of targets, with their labels, credentials and limits. It is read again when it changes.',
+    placeholder: 'FILE',
+    parse: parseText,
+  }),
+  scrapeTimeout: setting({
+    description: "The longest that reading a target may take. A scraper's own timeout shortens it.",
+    placeholder: 'DURATION',
+    parse: parseTimeoutMs,
+    default: '10s',
+  }),
+  bodySizeLimit: setting({
+    description:
+      "The most that a target's page may hold after decompression, unless the target says otherwise; 0 for no limit.",
+    placeholder: 'SIZE',
+    parse: parseByteSize,
+    default: '64MiB',
+  }),
+  sampleLimit: setting({
+    description: 'The most samples that a target may give, unless the target says otherwise; 0 for no limit.',
+    placeholder: 'COUNT',
+    parse: integerFrom(0, 2 ** 31 - 1),
+    default: '2000000',
+  }),
+  ...haproxyMetricsSettings,
+};
+
+export type GatewaySettings = SettingsOf<typeof settings>;

@@ -1,0 +1,40 @@
+import { isDeepStrictEqual } from 'node:util';
+import { FleetError } from '#libs/service';
+import { defineTable, type Schema, type Transaction } from '#libs/store';
+import type { TargetSpec } from './target.js';
+
+export const MAX_STORED_TARGETS = 1000;
+
+export interface TargetRow {
+  /** The target's name. */
+  readonly id: string;
+  readonly spec: TargetSpec;
+}
+
+export const storedTargets = defineTable<TargetRow>('gateway_targets', { spec: 'json' });
+
+export const schema: Schema = {
+  prefix: 'gateway',
+  tables: [storedTargets],
+  indexes: [],
+  migrations: [
+    { name: 'targets', up: (migrator) => migrator.createTable('gateway_targets', { spec: 'json' }) },
+  ],
+};
+
+export function putTarget(tx: Transaction, given: TargetSpec): void {
+  // A row must come back from JSON as it went in, which fields that are undefined would not.
+  const spec = JSON.parse(JSON.stringify(given)) as TargetSpec;
+  const stored = tx.get(storedTargets, spec.name);
+  if (!stored && tx.count(storedTargets) >= MAX_STORED_TARGETS) {
+    const message = `${MAX_STORED_TARGETS} targets are stored, which is the most. Delete some, or use the config file.`;
+    throw new FleetError('RESOURCE_EXHAUSTED', 'TOO_MANY_TARGETS', message);
+  }
+  if (!isDeepStrictEqual(stored?.spec, spec)) tx.put(storedTargets, { id: spec.name, spec });
+}
+
+export function removeTarget(tx: Transaction, name: string): boolean {
+  const exists = tx.get(storedTargets, name) !== undefined;
+  tx.delete(storedTargets, name);
+  return exists;
+}

@@ -1,0 +1,62 @@
+import { isIP } from 'node:net';
+
+export type Protocol = 'http' | 'grpc' | 'haproxy+http' | 'haproxy+unix';
+
+/** A target's URL, taken apart. */
+export interface Location {
+  readonly protocol: Protocol;
+  readonly isSecure: boolean;
+  /** Whether each address of the host is an instance of its own. */
+  readonly discovers: boolean;
+  /** Without brackets; for a socket, its path. */
+  readonly host: string;
+  readonly port: number;
+  /** What is requested, as an http or https URL. It keeps the user and the password. */
+  readonly url: URL;
+}
+
+const SCHEME = /^(dns\+)?(grpc|http|haproxy\+http)(s?):\/\/(?!\/)/i;
+const SOCKET = /^haproxy\+unix:\/\/(\/.+)$/i;
+const SECRET_PARAMETER = /([?&;][^=&;]*(?:token|key|secret|pass|pwd|auth|sig|credential)[^=&;]*=)[^&;]*/gi;
+
+/** Its errors never repeat the URL, which may hold a password. */
+export function parseLocation(text: string): Location {
+  const socketPath = SOCKET.exec(text)?.[1];
+  if (socketPath !== undefined) {
+    const url = new URL('http://localhost');
+    return { protocol: 'haproxy+unix', isSecure: false, discovers: false, host: socketPath, port: 0, url };
+  }
+  const [scheme, dns, word = '', secure] = SCHEME.exec(text) ?? [];
+  if (scheme === undefined) {
+    throw new Error(
+      'expected http(s)://HOST/PATH, grpc(s)://HOST:PORT, haproxy+http(s)://HOST/PATH or haproxy+unix:///PATH',
+    );
+  }
+  const rest = text.slice(scheme.length);
+  // Read as an http URL, every spelling of an IPv4 address becomes the usual one.
+  const url = /\s/.test(rest) ? null : URL.parse(`${secure ? 'https' : 'http'}://${rest}`);
+  if (!url || url.port === '0') throw new Error('expected a URL with a valid host and port, and no spaces');
+  const protocol = word.toLowerCase() as Protocol;
+  if (protocol === 'grpc' && !/:\d+\/?$/.test(rest))
+    throw new Error('expected grpc://HOST:PORT, with no path');
+  if (protocol === 'http' && !/^[^?#]*\//.test(rest)) url.pathname = '/metrics';
+  const host = url.hostname.replace(/^\[|\]$/g, '');
+  const port = Number(url.port || (secure ? 443 : 80));
+  return {
+    protocol,
+    isSecure: Boolean(secure),
+    discovers: dns !== undefined && isIP(host) === 0,
+    host,
+    port,
+    url,
+  };
+}
+
+export function withoutUser(url: string): string {
+  return url.replace(/^([^/]*\/\/)[^/?#]*@/, '$1');
+}
+
+/** For replies, pages and logs. */
+export function displayUrl(url: string): string {
+  return withoutUser(url).replace(SECRET_PARAMETER, '$1hidden');
+}

@@ -1,0 +1,151 @@
+import querystring from 'node:querystring';
+import { messageOf } from '#libs/service';
+import { LABEL_ALPHABET } from '../exposition/names.js';
+import type { Limits } from '../exposition/read-rules.js';
+import { isAllowedForApi } from './address-rule.js';
+import { type Location, parseLocation, withoutUser } from './target-url.js';
+
+export type Origin = 'flag' | 'file' | 'api';
+
+/** A secret or a certificate. A file is read again for every scrape, so it may rotate. */
+export type Material = { readonly text: string } | { readonly file: string };
+
+export interface TlsSpec {
+  readonly ca?: Material | undefined;
+  readonly cert?: Material | undefined;
+  readonly key?: Material | undefined;
+  readonly serverName?: string | undefined;
+  readonly insecureSkipVerify?: boolean | undefined;
+}
+
+/** A target as it was defined. Stored ones are this as JSON, so a field's name and meaning never change. */
+export interface TargetSpec {
+  readonly name: string;
+  readonly url: string;
+  readonly labels?: Readonly<Record<string, string>> | undefined;
+  readonly honorLabels?: boolean | undefined;
+  readonly honorTimestamps?: boolean | undefined;
+  readonly preferOpenMetrics?: boolean | undefined;
+  readonly timeoutMs?: number | undefined;
+  /** Zero is no limit; an absent one is the gateway's default. */
+  readonly limits?: { readonly [Name in keyof Limits]?: number | undefined } | undefined;
+  readonly tls?: TlsSpec | undefined;
+  readonly bearerToken?: Material | undefined;
+  readonly basicAuth?: { readonly username: string; readonly password?: Material | undefined } | undefined;
+}
+
+/** What is wrong with one field. It never repeats a secret. */
+export class TargetFault extends Error {
+  constructor(
+    readonly field: 'name' | 'url' | 'labels' | 'timeoutMs' | 'limits' | 'tls' | 'bearerToken' | 'basicAuth',
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export const MAX_TIMEOUT_MS = 3_600_000;
+const MAX_URL_LENGTH = 4096;
+const MAX_LABELS = 32;
+const MAX_LABEL_BYTES = 1024;
+
+export function isToken(text: string): boolean {
+  return /^[!-~]+$/.test(text);
+}
+
+function locationOf({ url }: TargetSpec): Location {
+  if (url.length > MAX_URL_LENGTH)
+    throw new TargetFault('url', `expected at most ${MAX_URL_LENGTH} characters`);
+  try {
+    return parseLocation(url);
+  } catch (error) {
+    throw new TargetFault('url', messageOf(error));
+  }
+}
+
+function checkLabels({ labels = {} }: TargetSpec): void {
+  const entries = Object.entries(labels);
+  if (entries.length > MAX_LABELS || Buffer.byteLength(entries.flat().join('')) > MAX_LABEL_BYTES) {
+    throw new TargetFault(
+      'labels',
+      `expected at most ${MAX_LABELS} labels, of ${MAX_LABEL_BYTES} bytes in all`,
+    );
+  }
+  for (const [name] of entries) {
+    if (!LABEL_ALPHABET.name.test(name) || name.startsWith('__') || name === 'le' || name === 'quantile') {
+      const rule = 'letters, digits and _, not starting with a digit or __, and not le or quantile';
+      throw new TargetFault('labels', `expected a name of ${rule}; found ${JSON.stringify(name)}`);
+    }
+  }
+}
+
+function checkBounds({ timeoutMs, limits = {} }: TargetSpec): void {
+  if (timeoutMs !== undefined && !(timeoutMs > 0 && timeoutMs <= MAX_TIMEOUT_MS)) {
+    throw new TargetFault('timeoutMs', 'expected a duration above 0 and up to 1h');
+  }
+  if (Object.values(limits).some((limit) => limit < 0)) {
+    throw new TargetFault('limits', 'expected 0 for no limit, or more');
+  }
+}
+
+function checkSecurity({ tls, bearerToken, basicAuth }: TargetSpec, { protocol, isSecure }: Location): void {
+  if (tls && !isSecure && protocol !== 'grpc')
+    throw new TargetFault('tls', 'expected an https URL, or no TLS settings');
+  if (!tls?.cert !== !tls?.key)
+    throw new TargetFault('tls', 'expected both a client certificate and its key');
+  if (bearerToken && basicAuth)
+    throw new TargetFault('basicAuth', 'expected a bearer token or a user, not both');
+  if (basicAuth && protocol === 'grpc')
+    throw new TargetFault('basicAuth', 'expected a bearer token for gRPC, not a user');
+  if (basicAuth?.username.includes(':'))
+    throw new TargetFault('basicAuth', 'expected a user without a colon');
+  if ((bearerToken ?? basicAuth) && protocol === 'haproxy+unix')
+    throw new TargetFault('url', 'expected no credentials for a socket');
+  if (bearerToken && 'text' in bearerToken && !isToken(bearerToken.text)) {
+    throw new TargetFault('bearerToken', 'expected one token of printable ASCII');
+  }
+}
+
+/** Moves a user and a password out of the URL, so that credentials have one place. */
+function withBasicAuthOf({ url }: Location, spec: TargetSpec): TargetSpec {
+  if (url.username === '' && url.password === '') return spec;
+  if (spec.basicAuth) throw new TargetFault('basicAuth', 'expected a user here or in the URL, not both');
+  const basicAuth = {
+    username: querystring.unescape(url.username),
+    password: { text: querystring.unescape(url.password) },
+  };
+  return { ...spec, url: withoutUser(spec.url), basicAuth };
+}
+
+/** Gives the target in its usual form, or throws a TargetFault. */
+export function checkTarget(given: TargetSpec): TargetSpec {
+  if (!/^[a-z\d][\w.-]{0,127}$/i.test(given.name)) {
+    throw new TargetFault(
+      'name',
+      'expected a name of up to 128 letters, digits, ".", "_" and "-", starting with a letter or digit',
+    );
+  }
+  const location = locationOf(given);
+  const spec = withBasicAuthOf(location, given);
+  checkLabels(spec);
+  checkBounds(spec);
+  checkSecurity(spec, location);
+  return spec;
+}
+
+/** What callers of the API may not reach through the gateway. They cannot name files, as the contract has no such field. */
+export function checkReachableFromApi(spec: TargetSpec): void {
+  const { protocol, host } = locationOf(spec);
+  const fix = 'only a flag or the config file may name one';
+  if (protocol === 'haproxy+unix') throw new TargetFault('url', `it names a socket, and ${fix}`);
+  if (!isAllowedForApi(host))
+    throw new TargetFault('url', `it names a link-local or metadata address, and ${fix}`);
+}
+
+/** Reads `NAME=URL`. */
+export function parseTargetFlag(text: string): TargetSpec {
+  const [, name, url] = /^([^=/]*)=(.*)$/s.exec(text) ?? [];
+  if (name === undefined || url === undefined)
+    throw new Error('expected NAME=URL, such as node=http://127.0.0.1:9100');
+  return checkTarget({ name: name.trim(), url: url.trim() });
+}
