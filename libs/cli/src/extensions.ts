@@ -1,3 +1,4 @@
 import type { Extension } from './extension.js';
+import { metrics } from './metrics/index.js';
 
-export const EXTENSIONS: readonly Extension[] = [];
+export const EXTENSIONS: readonly Extension[] = [metrics];
