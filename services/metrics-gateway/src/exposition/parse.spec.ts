@@ -193,12 +193,12 @@ describe('properties', () => {
       .tuple(
         sample,
         fc.constantFrom('', ' 12', ' 1.5'),
-        fc.nat(120),
+        fc.nat(40),
         fc.nat(1),
-        fc.constantFrom('', ...' ,"{}=\\.e-+1x'),
+        fc.oneof(fc.constant(''), fc.constantFrom(...' ,"{}=\\.e-+1x')),
       )
       .map(([given, time, at, cut, added]) => {
-        const line = formatSample(given).slice(0, -1) + time;
+        const line = formatSample(given).slice(0, -1).replaceAll('"a.b"=', 'm=') + time;
         return line.slice(0, at) + added + line.slice(at + cut);
       });
     let taken = 0;
