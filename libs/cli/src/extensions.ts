@@ -1,4 +1,5 @@
 import type { Extension } from './extension.js';
+import { ports } from './ports/extension.js';
 import { metrics } from './metrics/index.js';
 
-export const EXTENSIONS: readonly Extension[] = [metrics];
+export const EXTENSIONS: readonly Extension[] = [ports, metrics];

@@ -1,0 +1,108 @@
+import { pagesOf } from '#libs/contracts/client';
+import { type Binding, BindingState, type BoundPort, type PortsClient } from '#libs/contracts/ports';
+import { formatAddress } from '#libs/service';
+import { printReports } from '../commands/change-files.js';
+import type { Outcome, ResourceKind, Selection } from '../extension.js';
+import { formatAge, formatEnum } from '../output/table.js';
+import { allocatorOf, type Layout, type Named, namesIn, printEvents, printFound, scopeOf } from './common.js';
+
+interface BindingRow {
+  readonly binding: Binding;
+  readonly port: BoundPort;
+}
+
+function endpointsOf(hosts: readonly string[], first: number, { startPort, endPort }: BoundPort): string {
+  const last = endPort > startPort ? `-${first + endPort - startPort}` : '';
+  if (hosts.length === 0) return `:${first}${last}`;
+  return hosts.map((host) => formatAddress({ host, port: first }) + last).join(',');
+}
+
+function messageOf({ state, expireTime, message }: Binding): string {
+  if (!expireTime) return message;
+  const verb = state === BindingState.BINDING_STATE_KEPT ? 'Kept until' : 'Expires at';
+  return `${message} ${verb} ${expireTime.toISOString().replace(/\.\d+/, '')}.`.trim();
+}
+
+export const BINDING_LAYOUT: Layout<Binding, BindingRow> = {
+  columns: [
+    { header: 'NAMESPACE', cell: ({ binding }) => binding.namespace },
+    { header: 'NAME', cell: ({ binding }) => binding.name },
+    {
+      header: 'POOL',
+      cell: ({ binding, port }) =>
+        port.poolNamespace === binding.namespace ? port.pool : `${port.poolNamespace}/${port.pool}`,
+    },
+    { header: 'PROTOCOL', cell: ({ port }) => port.protocol.replace('PROTOCOL_', '') },
+    { header: 'ADDRESS', cell: ({ port }) => endpointsOf(port.addresses, port.startPort, port) },
+    {
+      header: 'TARGET',
+      cell: ({ binding, port }) =>
+        endpointsOf(binding.targetAddress ? [binding.targetAddress] : [], port.targetPort, port),
+    },
+    { header: 'STATE', cell: ({ port }) => formatEnum(port.state, 'BINDING_STATE_') },
+    { header: 'AGE', cell: ({ binding }) => formatAge(binding.createTime) },
+    { header: 'MESSAGE', cell: ({ binding }) => messageOf(binding) },
+  ],
+  rowsOf: (binding) => binding.ports.map((port) => ({ binding, port })),
+};
+
+async function findBindings(client: PortsClient, selection: Selection): Promise<Binding[]> {
+  const names = namesIn(selection);
+  if (names.length > 0) return Promise.all(names.map((name) => client.getBinding(name)));
+  const found: Binding[] = [];
+  for await (const page of pagesOf((paging) => client.listBindings({ ...scopeOf(selection), ...paging }))) {
+    found.push(...page.bindings);
+  }
+  return found;
+}
+
+export interface ReleaseOptions {
+  readonly skipKeep: boolean;
+  readonly dryRun: boolean;
+}
+
+/** Tries all as a dry run first, so that one that would be refused stops the command before any is released. */
+export async function releaseAll(
+  client: PortsClient,
+  targets: readonly (Named & { uid?: string | undefined })[],
+  { skipKeep, dryRun }: ReleaseOptions,
+): Promise<Outcome[]> {
+  if (!dryRun && targets.length > 1) await releaseAll(client, targets, { skipKeep, dryRun: true });
+  const outcomes: Outcome[] = [];
+  for (const { namespace, name, uid = '' } of targets) {
+    const { released, keptUntil } = await client.release({ namespace, name, uid, skipKeep, dryRun });
+    const kept = keptUntil ? `released, and kept until ${keptUntil.toISOString()}` : 'released';
+    outcomes.push({ kind: 'PortBinding', namespace, name, action: released ? kept : 'not found' });
+  }
+  return outcomes;
+}
+
+export const bindings: ResourceKind = {
+  names: ['bindings', 'binding', 'portbindings', 'portbinding'],
+  hasLabels: true,
+
+  async get(session, selection) {
+    printFound(
+      session,
+      selection,
+      'bindings',
+      BINDING_LAYOUT,
+      await findBindings(allocatorOf(session), selection),
+    );
+  },
+
+  watch(session, selection) {
+    const name = selection.names.length === 1 ? selection.names[0] : '';
+    const events = allocatorOf(session).watchBindings({ ...scopeOf(selection), name });
+    return printEvents(session, selection, BINDING_LAYOUT, events, ({ binding }) => binding);
+  },
+
+  async delete(session, selection, dryRun) {
+    const client = allocatorOf(session);
+    const outcomes = await releaseAll(client, await findBindings(client, selection), {
+      skipKeep: true,
+      dryRun,
+    });
+    printReports(session.printer, [{ outcomes }], dryRun);
+  },
+};

@@ -1,0 +1,87 @@
+import { connectPorts, type EventType, type PortsClient } from '#libs/contracts/ports';
+import { type Selection, usageError } from '../extension.js';
+import { type Column, formatEnum, formatTable } from '../output/table.js';
+import type { Session } from '../session.js';
+
+export function allocatorOf(session: Session): PortsClient {
+  return session.client('port-allocator', connectPorts);
+}
+
+export interface Named {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export function namesIn({ names, namespace = 'default', labelSelector }: Selection): Named[] {
+  if (names.length > 0 && labelSelector !== '') throw usageError('Give names or -l, not both.');
+  return names.map((name) => ({ namespace, name }));
+}
+
+/** What a list or watch asks for. */
+export function scopeOf({ names, namespace, labelSelector }: Selection): {
+  namespace: string;
+  labelSelector: string;
+} {
+  return { namespace: namespace ?? (names.length > 0 ? 'default' : ''), labelSelector };
+}
+
+function nothingFound(what: string, { namespace, labelSelector }: Selection): string {
+  const where = namespace === undefined ? '' : ` in namespace ${namespace}`;
+  return `There are no ${what}${where}${labelSelector === '' ? '' : ' with these labels'}.`;
+}
+
+/** How objects are shown to people. One object may take several rows. */
+export interface Layout<T, Row> {
+  readonly columns: readonly Column<Row>[];
+  rowsOf(object: T): Row[];
+}
+
+export function tableOf<T, Row>(layout: Layout<T, Row>, objects: readonly T[]): string {
+  return formatTable(
+    layout.columns,
+    objects.flatMap((object) => layout.rowsOf(object)),
+  );
+}
+
+/** One name gives the object itself; anything else gives `{ items }`. */
+export function printFound<T, Row>(
+  { printer }: Session,
+  selection: Selection,
+  what: string,
+  layout: Layout<T, Row>,
+  items: readonly T[],
+): void {
+  if (items.length === 0 && printer.format === 'table') printer.note(nothingFound(what, selection));
+  else printer.result(selection.names.length === 1 ? items[0] : { items }, () => tableOf(layout, items));
+}
+
+/** Prints a watch's events. For people they form one table, whose columns widen as needed. */
+export async function printEvents<T extends Named, Row, Event extends { type: EventType }>(
+  { printer }: Session,
+  { names }: Selection,
+  layout: Layout<T, Row>,
+  events: AsyncIterable<Event>,
+  objectOf: (event: Event) => T | undefined,
+): Promise<void> {
+  let columns: Column<[string, Row]>[] = [
+    { header: 'EVENT', cell: ([type]) => type.padEnd('Modified'.length) },
+    ...layout.columns.map(({ header, cell }) => ({ header, cell: ([, row]: [string, Row]) => cell(row) })),
+  ];
+  let linesToSkip = 0;
+  for await (const event of events) {
+    const object = objectOf(event);
+    if (!object || (names.length > 0 && !names.includes(object.name))) continue;
+    printer.event(event, () => {
+      const rows = layout
+        .rowsOf(object)
+        .map((row): [string, Row] => [formatEnum(event.type, 'EVENT_TYPE_'), row]);
+      columns = columns.map(({ header, cell }) => ({
+        header: header.padEnd(Math.max(...rows.map((row) => String(cell(row) ?? '').length))),
+        cell,
+      }));
+      const lines = formatTable(columns, rows).trimEnd().split('\n').slice(linesToSkip);
+      linesToSkip = 1;
+      return lines.join('\n');
+    });
+  }
+}

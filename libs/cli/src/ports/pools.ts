@@ -1,0 +1,86 @@
+import { pagesOf } from '#libs/contracts/client';
+import type { Pool, PoolItem, PortsClient, ProtocolUsage } from '#libs/contracts/ports';
+import { printReports } from '../commands/change-files.js';
+import type { ResourceKind, Selection } from '../extension.js';
+import { formatAge, formatEnum } from '../output/table.js';
+import { allocatorOf, type Layout, namesIn, printEvents, printFound, scopeOf } from './common.js';
+
+interface PoolRow {
+  readonly pool: Pool;
+  readonly item?: PoolItem;
+  readonly usage?: ProtocolUsage;
+}
+
+function stateOf({ item, usage }: PoolRow): string {
+  const state = formatEnum(item?.status?.state ?? '', 'POOL_ITEM_STATE_');
+  return state === 'Draining' || usage?.ready ? state : 'NotReady';
+}
+
+function portsOf({ startPort, segmentLength }: PoolItem, slots: number): string {
+  const range = `${startPort}-${startPort + slots * segmentLength - 1}`;
+  return segmentLength > 1 ? `${range} by ${segmentLength}` : range;
+}
+
+function messageOf({ item, usage }: PoolRow): string | undefined {
+  if (!usage) return 'It has no items.';
+  if (!usage.ready) return usage.message;
+  return usage.capacity < usage.total ? item?.status?.message : undefined;
+}
+
+const LAYOUT: Layout<Pool, PoolRow> = {
+  columns: [
+    { header: 'NAMESPACE', cell: ({ pool }) => pool.namespace },
+    { header: 'NAME', cell: ({ pool }) => pool.name },
+    { header: 'ITEM', cell: ({ item }) => item?.name },
+    { header: 'PROTOCOL', cell: ({ usage }) => usage?.protocol.replace('PROTOCOL_', '') },
+    { header: 'PORTS', cell: ({ item, usage }) => item && portsOf(item, usage?.total ?? 0) },
+    { header: 'STATE', cell: stateOf },
+    { header: 'FREE', cell: ({ usage }) => usage?.free },
+    { header: 'RESERVED', cell: ({ usage }) => usage?.reserved },
+    { header: 'BOUND', cell: ({ usage }) => usage?.bound },
+    { header: 'KEPT', cell: ({ usage }) => usage?.kept },
+    { header: 'AGE', cell: ({ pool }) => formatAge(pool.createTime) },
+    { header: 'MESSAGE', cell: messageOf },
+  ],
+  rowsOf(pool) {
+    const rows = pool.items.flatMap(
+      (item) => item.status?.usage.map((usage) => ({ pool, item, usage })) ?? [],
+    );
+    return rows.length > 0 ? rows : [{ pool }];
+  },
+};
+
+async function findPools(client: PortsClient, selection: Selection): Promise<Pool[]> {
+  const names = namesIn(selection);
+  if (names.length > 0) return Promise.all(names.map((name) => client.getPool(name)));
+  const pools: Pool[] = [];
+  for await (const page of pagesOf((paging) => client.listPools({ ...scopeOf(selection), ...paging }))) {
+    pools.push(...page.pools);
+  }
+  return pools;
+}
+
+export const pools: ResourceKind = {
+  names: ['pools', 'pool', 'portpools', 'portpool'],
+  hasLabels: true,
+
+  async get(session, selection) {
+    printFound(session, selection, 'pools', LAYOUT, await findPools(allocatorOf(session), selection));
+  },
+
+  watch(session, selection) {
+    const events = allocatorOf(session).watchPools(scopeOf(selection));
+    return printEvents(session, selection, LAYOUT, events, ({ pool }) => pool);
+  },
+
+  async delete(session, selection, dryRun) {
+    const client = allocatorOf(session);
+    const names = (await findPools(client, selection)).map(({ namespace, name }) => ({ namespace, name }));
+    await client.deletePools({ pools: names, dryRun });
+    printReports(
+      session.printer,
+      [{ outcomes: names.map((name) => ({ kind: 'PortPool', ...name, action: 'deleted' })) }],
+      dryRun,
+    );
+  },
+};

@@ -1,0 +1,191 @@
+// BCS's PortPool, read the same way from a file and from a cluster. The allocator checks what the values mean.
+import { z } from 'zod';
+import { oneOf } from '#libs/service';
+import { Document } from './document.js';
+import { fieldAt, type FieldPath, type Json, type JsonObject } from './json.js';
+import { lenient } from './lenient.js';
+import { Locator } from './locator.js';
+import { formatPath } from './problems.js';
+
+export const PORT_POOL_API_VERSION = 'networkextension.bkbcs.tencent.com/v1';
+
+/** An annotation, since BCS's own CRD would drop a field that it does not know. */
+export const ALLOWED_NAMESPACES = 'fleetport.io/allowed-namespaces';
+
+const { text, integer, boolean } = lenient;
+const whole = integer(0, 2 ** 31 - 1);
+const unsupported = z.unknown().optional();
+
+const listOf = (words: string): string[] => words.split(/[\s,]+/).filter((word) => word !== '');
+
+const protocols = text.transform((words, context) => {
+  try {
+    return listOf(words).map(oneOf(['TCP', 'UDP', 'TCP_UDP']));
+  } catch {
+    context.addIssue(`must be TCP, UDP or TCP,UDP${/ssl/i.test(words) ? ': TCP_SSL is not supported' : ''}.`);
+    return z.NEVER;
+  }
+});
+
+const HEALTH_CHECK = z.strictObject({
+  enabled: boolean,
+  timeout: whole,
+  intervalTime: whole,
+  healthNum: whole,
+  unHealthNum: whole,
+  healthCheckPort: whole,
+  healthCheckProtocol: text,
+  httpCheckMethod: text,
+  httpCheckPath: text,
+  httpCode: whole,
+  httpCodeValues: lenient.parsed(String),
+});
+
+const ATTRIBUTE = z.strictObject({
+  sessionTime: whole,
+  sessionType: text,
+  lbPolicy: text,
+  maxRate: whole,
+  awsAttributes: z.array(z.strictObject({ key: text, value: lenient.parsed(String) })),
+  healthCheck: HEALTH_CHECK.partial(),
+  backendInsecure: boolean,
+  keepAliveEnable: whole,
+  priority: whole,
+  sniSwitch: whole,
+  uptimeCheck: unsupported,
+});
+
+const ITEM = z.strictObject({
+  itemName: text.optional(),
+  loadBalancerIDs: z.array(text).optional(),
+  startPort: integer(1, 65_535),
+  endPort: integer(1, 65_535),
+  segmentLength: integer(0, 65_535).optional(),
+  protocol: protocols.optional(),
+  external: text.optional(),
+  certificate: unsupported,
+  uptimeCheck: unsupported,
+  // Two slips in BCS's published example.
+  name: text.optional(),
+  loadBalancerID: z.union([z.array(text), text.transform((id) => [id])]).optional(),
+});
+
+const PORT_POOL = z.object({
+  metadata: z.object({
+    labels: lenient.labels.optional(),
+    annotations: z.object({ [ALLOWED_NAMESPACES]: text.optional() }).optional(),
+  }),
+  spec: z.strictObject({
+    poolItems: z.array(ITEM),
+    allocatePolicy: text.optional(),
+    listenerAttribute: ATTRIBUTE.partial().optional(),
+  }),
+});
+
+export interface PortPoolItem {
+  readonly name: string;
+  readonly loadBalancerIds: readonly string[];
+  readonly startPort: number;
+  readonly endPort: number;
+  readonly segmentLength: number;
+  readonly protocols: readonly ('TCP' | 'UDP' | 'TCP_UDP')[];
+  readonly external: string;
+}
+
+export interface PortPoolContent {
+  readonly items: readonly PortPoolItem[];
+  readonly policy: 'default' | 'average';
+  readonly attribute: Readonly<Record<string, unknown>>;
+  readonly allowedNamespaces: readonly string[];
+  readonly labels: Readonly<Record<string, string>>;
+  readonly warnings: readonly { readonly path: FieldPath; readonly text: string }[];
+}
+
+type Warn = (path: FieldPath, text: string) => void;
+
+function readItem(item: z.infer<typeof ITEM>, path: FieldPath, document: Document, warn: Warn): PortPoolItem {
+  const either = <T>(field: string, value: T | undefined, slip: string, slipped: T | undefined): T => {
+    if (slipped === undefined) {
+      if (value === undefined) throw document.fault([...path, field], 'is required. Add it.');
+      return value;
+    }
+    if (value !== undefined) throw document.fault([...path, slip], `repeats ${field}. Remove it.`);
+    warn([...path, slip], `was read as ${field}. Rename it, as Kubernetes would refuse this pool.`);
+    return slipped;
+  };
+  for (const field of ['certificate', 'uptimeCheck'] as const) {
+    if (item[field] !== undefined) warn([...path, field], 'is not supported, and has no effect.');
+  }
+  return {
+    name: either('itemName', item.itemName, 'name', item.name),
+    loadBalancerIds: either('loadBalancerIDs', item.loadBalancerIDs, 'loadBalancerID', item.loadBalancerID),
+    startPort: item.startPort,
+    endPort: item.endPort,
+    segmentLength: item.segmentLength ?? 0,
+    protocols: item.protocol ?? [],
+    external: item.external ?? '',
+  };
+}
+
+/** Throws a ManifestError. */
+export function readPortPool(document: Document): PortPoolContent {
+  const { metadata, spec } = document.check(PORT_POOL);
+  const warnings: { path: FieldPath; text: string }[] = [];
+  const warn: Warn = (path, warning) => void warnings.push({ path, text: warning });
+
+  const policy = spec.allocatePolicy?.toLowerCase() ?? '';
+  if (!['', 'default', 'average'].includes(policy)) {
+    warn(['spec', 'allocatePolicy'], 'is neither default nor average, and acts as default.');
+  }
+  // Dropped, not just unused: it can hold a password, and the attribute is shown to readers.
+  const { uptimeCheck, ...attribute } = spec.listenerAttribute ?? {};
+  if (uptimeCheck !== undefined)
+    warn(['spec', 'listenerAttribute', 'uptimeCheck'], 'is not supported, and has no effect.');
+  return {
+    items: spec.poolItems.map((item, position) =>
+      readItem(item, ['spec', 'poolItems', position], document, warn),
+    ),
+    policy: policy === 'average' ? 'average' : 'default',
+    attribute,
+    allowedNamespaces: listOf(metadata.annotations?.[ALLOWED_NAMESPACES] ?? ''),
+    labels: metadata.labels ?? {},
+    warnings,
+  };
+}
+
+/** For an object from an API server, whose problems have a path and no line. */
+export function readPortPoolObject(object: JsonObject): PortPoolContent {
+  return readPortPool(
+    new Document(object, { locator: new Locator({ file: '', line: 1, text: '' }), path: [0] }),
+  );
+}
+
+const MANIFEST_FIELDS: ReadonlyMap<string, FieldPath> = new Map([
+  ['name', ['metadata', 'name']],
+  ['namespace', ['metadata', 'namespace']],
+  ['labels', ['metadata', 'labels']],
+  ['allowedNamespaces', ['metadata', 'annotations', ALLOWED_NAMESPACES]],
+  ['items', ['spec', 'poolItems']],
+]);
+
+const ITEM_FIELDS: ReadonlyMap<string, readonly string[]> = new Map([
+  ['name', ['itemName', 'name']],
+  ['loadBalancerIds', ['loadBalancerIDs', 'loadBalancerID']],
+  ['protocols', ['protocol']],
+]);
+
+/** Where a field of the gRPC Pool, such as `items[0].name`, is in a manifest. */
+export function portPoolPathOf(field: string, manifest?: Json): FieldPath {
+  const [first = '', position, itemField, ...rest] = field.split(/[.[\]]+/).filter((step) => step !== '');
+  const start = MANIFEST_FIELDS.get(first) ?? ['spec', first];
+  if (itemField === undefined) return start;
+  const item = [...start, Number(position)];
+  const spellings = ITEM_FIELDS.get(itemField) ?? [itemField];
+  const written = spellings.find((spelling) => fieldAt(manifest, [...item, spelling]) !== undefined);
+  return [...item, written ?? spellings[0] ?? itemField, ...rest.map(Number)];
+}
+
+/** `spec.poolItems[0].endPort: text` */
+export function describeFinding({ path = [], text: finding }: { path?: FieldPath; text: string }): string {
+  return `${formatPath(path)}: ${finding}`;
+}
