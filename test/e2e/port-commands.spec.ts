@@ -1,0 +1,147 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { Readable } from 'node:stream';
+import { beforeAll, expect, test } from '@jest/globals';
+import { execute } from '../../libs/cli/src/program.js';
+import { startAllocator } from '#services/port-allocator/src/testing/allocator';
+import { ask, startBackends } from '#services/port-allocator/src/testing/traffic';
+import { scratchFolder } from '#test/cleanup';
+import { PROJECT_ROOT } from '#test/find-tool';
+import { freePorts } from '#test/ports';
+import { FLEETPORT, start } from '#test/processes';
+
+let address: string;
+beforeAll(async () => void (address = (await startAllocator()).grpcAddress));
+
+async function cli(line: string, input = '') {
+  const output = { stdout: '', stderr: '' };
+  const sink = (name: keyof typeof output) => ({ write: (text: string) => (output[name] += text) });
+  const streams = { stdin: Readable.from([input]), stdout: sink('stdout'), stderr: sink('stderr') };
+  return { code: await execute([...line.split(' '), '--allocator', address], streams), ...output };
+}
+
+const manifestOf = (
+  name: string,
+  startPort: number,
+  more = '',
+) => `apiVersion: networkextension.bkbcs.tencent.com/v1
+kind: PortPool
+metadata:
+  name: ${name}
+spec:
+  poolItems:
+    - itemName: a
+      loadBalancerIDs: ["local:127.0.0.1"]
+      startPort: ${startPort}
+      endPort: ${startPort + 10}
+${more}`;
+
+test('the example pool applies, lists and deletes', async () => {
+  const file = path.join(PROJECT_ROOT, 'deploy/examples/port-pool.yaml');
+  expect((await cli(`apply -f ${file}`)).stdout).toBe('PortPool default/demo created\n');
+  expect((await cli(`apply -f ${file}`)).stdout).toBe('PortPool default/demo unchanged\n');
+  expect((await cli('get pools demo')).stdout).toMatch(
+    /^default +demo +local +TCP +30000-30099 +Ready +100 +0 +0 +0 /m,
+  );
+  expect((await cli(`delete -f ${file}`)).stdout).toBe('PortPool default/demo deleted\n');
+  expect(await cli('get pool demo')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('(POOL_NOT_FOUND)'),
+  });
+});
+
+test('allocate, set-target, release and delete', async () => {
+  const [port, backend] = [await freePorts(10), await startBackends()];
+  await cli('apply -n life -f -', manifestOf('edge', port));
+  const allocated = await cli(
+    `allocate web -n life --pool edge --target 127.0.0.1:${backend} --keep 1h --wait 30s`,
+  );
+  expect(allocated.stdout).toMatch(
+    new RegExp(`web +edge +TCP +127.0.0.1:${port} +127.0.0.1:${backend} +Ready`),
+  );
+  expect(await ask('TCP', '127.0.0.1', port)).toBe(`127.0.0.1:${backend}`);
+
+  await cli(`allocate game -n life --port life/edge:${backend}/UDP --label tier=test`);
+  expect(JSON.parse((await cli('set-target game 127.0.0.1 -n life -o json')).stdout).state).toBe(
+    'BINDING_STATE_READY',
+  );
+  expect((await cli('release web -n life')).stdout).toMatch(
+    /^PortBinding life\/web released, and kept until /,
+  );
+  expect((await cli('get portbindings -n life')).stdout).toMatch(/web .* Kept /);
+  expect((await cli('delete pool edge -n life')).stderr).toContain('(POOL_IN_USE)');
+  expect((await cli('delete bindings -l tier=test')).stdout).toBe('PortBinding life/game released\n');
+  await cli('delete binding web -n life');
+  expect((await cli('delete pool edge -n life')).code).toBe(0);
+});
+
+test('--wait fails when the binding does not become ready', async () => {
+  await cli('apply -n wait -f -', manifestOf('edge', await freePorts(10)));
+  const result = await cli('allocate a -n wait --pool edge --port 80 --wait 50ms');
+  expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('It has no target yet.') });
+});
+
+test.each([
+  'allocate a --port 80',
+  'allocate a --pool p',
+  'allocate a --pool p --port 80/sctp',
+  'allocate a --pool p --port 80 --keep 5',
+])('"%s" is wrong usage', async (line) => expect((await cli(line)).code).toBe(2));
+
+test.each([
+  ['      segmentLength: 11', ':22: spec.poolItems[0].segmentLength: 11 does not fit the range.'],
+  [
+    '      protocol: TCP_SSL',
+    ':22: spec.poolItems[0].protocol: must be TCP, UDP or TCP,UDP: TCP_SSL is not supported.',
+  ],
+  ['      segmentLenght: 2', ':22: spec.poolItems[0].segmentLenght: is not a known field.'],
+  [
+    '    - {itemName: b, loadBalancerIDs: [nlb], startPort: 1, endPort: 2}',
+    ':22: spec.poolItems[1].loadBalancerIDs[0]: "nlb" is not',
+  ],
+])('a file with %j is refused at its line, and none of it is applied', async (line, message) => {
+  const file = path.join(scratchFolder(), 'pools.yaml');
+  fs.writeFileSync(file, `${manifestOf('good', 40_000)}---\n${manifestOf('bad', 41_000, line)}`);
+  expect(await cli(`apply -n refused -f ${file}`)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(file + message),
+  });
+  expect((await cli('get pools -n refused')).stderr).toBe('There are no pools in namespace refused.\n');
+});
+
+test("a file as people save it, with the slips of BCS's example, gives the same pool as a clean one", async () => {
+  const clean = manifestOf(
+    'same',
+    42_000,
+    '      protocol: TCP,UDP\n  listenerAttribute: {sessionTime: 30}\n',
+  );
+  const messy = `\uFEFF---\n${clean}---\n`
+    .replace('itemName', 'name')
+    .replace('loadBalancerIDs: ["local:', 'loadBalancerID: ["local:')
+    .replace(/42000|30(?=\})/g, '"$&"')
+    .replace('TCP,UDP', 'udp, tcp')
+    .replaceAll('\n', '\r\n');
+  await cli('apply -f -', clean);
+  const { stdout, stderr } = await cli('apply -f -', messy);
+  expect(stdout).toBe('PortPool default/same unchanged\n');
+  expect(stderr).toMatch(/name: was read as itemName\..*\n.*loadBalancerID: was read as loadBalancerIDs\./);
+});
+
+test('get --watch prints the current state and then each change', async () => {
+  await cli('apply -n watch -f -', manifestOf('edge', await freePorts(10)));
+  await cli('allocate a -n watch --pool edge --port 80');
+  const watch = start(process.execPath, [
+    FLEETPORT,
+    'get',
+    'bindings',
+    '-w',
+    '-n',
+    'watch',
+    '--allocator',
+    address,
+  ]);
+  await watch.until(() => /^Added +watch +a /m.test(watch.output.stdout), 'the first event');
+  await cli('release a -n watch');
+  await watch.until(() => /^Deleted +watch +a /m.test(watch.output.stdout), 'the release');
+  expect(watch.output.stdout.match(/^EVENT/gm)).toHaveLength(1);
+});
