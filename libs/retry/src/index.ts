@@ -2,4 +2,5 @@ export * from './backoff.js';
 export * from './classify.js';
 export * from './clock.js';
 export * from './kubernetes.js';
+export * from './neuvector.js';
 export * from './retry.js';
