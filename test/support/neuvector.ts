@@ -1,0 +1,136 @@
+// A double of NeuVector's controller, written from its source. neuvector/main.ts runs it as a process.
+import { once } from 'node:events';
+import fs from 'node:fs';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import https from 'node:https';
+import type { AddressInfo } from 'node:net';
+import path from 'node:path';
+import { json } from 'node:stream/consumers';
+import { setTimeout as delay } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
+import { formatAddress } from '#libs/service';
+import { createAuthority } from './authority.js';
+import { onCleanUp } from './cleanup.js';
+import { PROJECT_ROOT } from './find-tool.js';
+import { Controller } from './neuvector/controller.js';
+import type { Size } from './neuvector/inventory.js';
+import type { Reply } from './neuvector/replies.js';
+import { start } from './processes.js';
+
+export { refusal, success } from './neuvector/replies.js';
+
+const SMALLEST_GZIPPED_BYTES = 1201;
+
+export interface Options extends Size {
+  clock?: { nowMs(): number };
+  /** Added to every call. */
+  latencyMs?: number;
+  host?: string;
+  port?: number;
+}
+
+let identity: { caFile: string; cert: Buffer; key: Buffer } | undefined;
+
+/** As with the real one, the certificate's only name is `neuvector`. */
+function identityOfController() {
+  if (identity) return identity;
+  const { caFile, issue } = createAuthority();
+  const { certFile, keyFile } = issue('/CN=neuvector', 'DNS:neuvector');
+  onCleanUp(() => (identity = undefined));
+  return (identity = { caFile, cert: fs.readFileSync(certFile), key: fs.readFileSync(keyFile) });
+}
+
+async function send(
+  { status, body = '', headers }: Reply,
+  request: IncomingMessage,
+  response: ServerResponse,
+) {
+  const text = typeof body === 'string' ? body : JSON.stringify(body);
+  // The controller does not trim the header's parts.
+  const compress =
+    status === 200 &&
+    text.length >= SMALLEST_GZIPPED_BYTES &&
+    request.headers['accept-encoding']?.split(',').includes('gzip');
+  const bytes = compress ? await promisify(gzip)(text, { level: 1 }) : text;
+  response.writeHead(status, {
+    'content-type': 'application/json',
+    ...(compress && { 'content-encoding': 'gzip' }),
+    ...headers,
+  });
+  response.end(bytes);
+}
+
+/** Starts a controller on loopback. Its user is admin, with the password admin. */
+export async function startNeuVector({
+  clock,
+  latencyMs = 0,
+  host = '127.0.0.1',
+  port = 0,
+  ...size
+}: Options = {}) {
+  const controller = new Controller(() => clock?.nowMs() ?? Date.now(), size);
+  const { caFile, cert, key } = identityOfController();
+  const load = { inFlight: 0, mostInFlight: 0 };
+
+  const server = https.createServer({ cert, key, minVersion: 'TLSv1.3' }, async (request, response) => {
+    load.mostInFlight = Math.max(load.mostInFlight, ++load.inFlight);
+    response.once('close', () => load.inFlight--);
+    const { pathname, searchParams } = new URL(request.url, 'https://neuvector');
+    const body = await json(request).catch(() => undefined);
+    if (latencyMs > 0) await delay(latencyMs);
+    const reply = await controller.answer({
+      method: request.method,
+      path: pathname,
+      query: searchParams,
+      headers: request.headers,
+      body,
+    });
+    if (reply === 'drop') request.socket.destroy();
+    else if (reply !== 'hang') await send(reply, request, response);
+  });
+  server.keepAliveTimeout = 120_000;
+  await once(server.listen(port, host), 'listening');
+  const bound = (server.address() as AddressInfo).port;
+  const address = formatAddress({ host, port: bound });
+  const stop = () => new Promise((resolve) => server.close(resolve).closeAllConnections());
+  onCleanUp(stop);
+
+  return Object.assign(controller, {
+    address,
+    caFile,
+    load,
+    stop,
+    resume: () => once(server.listen(bound, host), 'listening'),
+    /** The variables with which federation-join exports this controller's metrics and joins its primary. */
+    joinEnv: () => ({
+      CTRL_API_SERVICE: address,
+      ENABLE_FED_JOIN: 'true',
+      PAAS_STORE_ID: 's1042b',
+      JOIN_TOKEN: controller.federation.issueToken(),
+      JOINT_REST_SERVER: 'store.example.com',
+      JOINT_REST_PORT: '10443',
+    }),
+  });
+}
+
+export type NeuVector = Awaited<ReturnType<typeof startNeuVector>>;
+
+/** The double in a process of its own. `stop` gives what it saw: `{ calls, mostInFlight }`. */
+export async function startNeuVectorProcess(options: Size & { latencyMs?: number } = {}) {
+  const support = path.join(PROJECT_ROOT, 'test/support');
+  const flags = Object.entries(options).map(([name, value]) => `--${name.replace('Ms', '-ms')}=${value}`);
+  const double = start(process.execPath, [
+    '--import',
+    `${support}/typescript-loader.js`,
+    `${support}/neuvector/main.ts`,
+    ...flags,
+  ]);
+  const line = await double.until(
+    () => /^.*\n/.exec(double.output.stdout)?.[0],
+    'the NeuVector double listened',
+  );
+  const env: Record<string, string> = JSON.parse(line);
+  const stop = async () => JSON.parse((await double.stop()).stdout.slice(line.length));
+  return { address: env.CTRL_API_SERVICE, env, stop };
+}
