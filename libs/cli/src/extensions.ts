@@ -1,5 +1,6 @@
 import type { Extension } from './extension.js';
+import { federation } from './federation/index.js';
 import { ports } from './ports/extension.js';
 import { metrics } from './metrics/index.js';
 
-export const EXTENSIONS: readonly Extension[] = [ports, metrics];
+export const EXTENSIONS: readonly Extension[] = [federation, ports, metrics];

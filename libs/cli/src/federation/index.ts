@@ -1,0 +1,143 @@
+import { createReadStream } from 'node:fs';
+import type { Readable } from 'node:stream';
+import type { Command } from 'commander';
+import {
+  connectFederation,
+  type FederationClient,
+  JoinState,
+  type JoinStatus,
+} from '#libs/contracts/federation';
+import { messageOf, quote } from '#libs/service';
+import { type Extension, usageError } from '../extension.js';
+import type { Session } from '../session.js';
+import { describeStatus, summarizeStatus } from './describe-status.js';
+
+const MAX_TOKEN_BYTES = 64 * 1024;
+const RUNNING = [JoinState.JOIN_STATE_JOINING, JoinState.JOIN_STATE_RETRYING];
+const BROKEN = [JoinState.JOIN_STATE_FAILED, JoinState.JOIN_STATE_SKIPPED];
+
+const EXAMPLES = `
+Examples:
+  fleetport join                             where the join stands
+  fleetport join status --watch              follow it
+  fleetport join start --wait                join now, and wait for the result
+  fleetport join start --join-token-file F   join with the fresh token in the file F
+  fleetport join leave --dry-run             see what leaving would end`;
+
+const clientOf = (session: Session): FederationClient => session.client('federation-join', connectFederation);
+
+function print({ printer }: Session, status: JoinStatus): void {
+  printer.result(status, () => describeStatus(status));
+}
+
+/** A token is never taken as an argument, which other users of the host could read. */
+async function readToken(file: string): Promise<string> {
+  const input: Readable = file === '-' ? process.stdin : createReadStream(file);
+  let bytes = Buffer.alloc(0);
+  try {
+    for await (const chunk of input as AsyncIterable<Buffer>) {
+      bytes = Buffer.concat([bytes, chunk]);
+      if (bytes.length > MAX_TOKEN_BYTES) throw new Error(`it is longer than ${MAX_TOKEN_BYTES} bytes`);
+    }
+    // Windows PowerShell redirects output as UTF-16.
+    const token = bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8').trim();
+    if (token === '') throw new Error('it is empty');
+    return token;
+  } catch (error) {
+    throw usageError(`Cannot read a token from ${quote(file)}: ${messageOf(error)}.`);
+  }
+}
+
+async function showStatus(session: Session, flags: { refresh?: true; watch?: true }): Promise<void> {
+  const client = clientOf(session);
+  const status = await client.getStatus({ refresh: flags.refresh });
+  if (flags.watch) {
+    for await (const change of client.watchStatus({}))
+      session.printer.event(change, () => summarizeStatus(change));
+    return;
+  }
+  print(session, status);
+  if (BROKEN.includes(status.state)) session.exitCode = 1;
+}
+
+async function waitForResult({ printer }: Session, client: FederationClient): Promise<JoinStatus> {
+  let shown = '';
+  for await (const status of client.watchStatus({})) {
+    if (!RUNNING.includes(status.state)) return status;
+    const line = summarizeStatus(status);
+    if (line !== shown && status.attempts > 0) printer.note(line);
+    shown = line;
+  }
+  throw new Error('The service stopped before the join had ended.');
+}
+
+async function start(
+  session: Session,
+  flags: { wait?: true; dryRun?: true; joinTokenFile?: string },
+): Promise<void> {
+  const joinToken = flags.joinTokenFile === undefined ? '' : await readToken(flags.joinTokenFile);
+  const client = clientOf(session);
+  const started = await client.join({ joinToken, dryRun: flags.dryRun });
+  if (flags.dryRun) {
+    print(session, started);
+    const isMember = started.state === JoinState.JOIN_STATE_JOINED;
+    session.printer.note(
+      isMember
+        ? 'Dry run: there is nothing to do.'
+        : 'Dry run: the settings are valid, and a join would start.',
+    );
+  } else if (flags.wait) {
+    const result = await waitForResult(session, client);
+    print(session, result);
+    if (result.state !== JoinState.JOIN_STATE_JOINED) session.exitCode = 1;
+  } else print(session, started);
+}
+
+async function leave(session: Session, flags: { force?: true; dryRun?: true }): Promise<void> {
+  const status = await clientOf(session).leave(flags);
+  print(session, status);
+  if (!flags.dryRun) {
+    session.printer.note(
+      'To stay out even if the service loses its data folder, also set ENABLE_FED_JOIN=false.',
+    );
+  } else if (status.membership?.linkStatus) {
+    session.printer.note('Dry run: the cluster would leave, and lose its federated rules and registries.');
+  } else session.printer.note('Dry run: the cluster is no member; only a running join would stop.');
+}
+
+function addCommands(program: Command, sessionOf: () => Session): void {
+  const join = program
+    .command('join')
+    .description("show or change this cluster's place in a NeuVector federation")
+    .addHelpText('after', EXAMPLES);
+  join
+    .command('status', { isDefault: true })
+    .description('show where the join stands; exits 1 if it failed or was skipped')
+    .option('--refresh', 'ask the controller first')
+    .option('-w, --watch', 'print each change')
+    .action((flags: Parameters<typeof showStatus>[1]) => showStatus(sessionOf(), flags));
+  join
+    .command('start')
+    .description("join with the service's settings, or retry a running join now")
+    .option('--wait', 'wait for the result; exits 1 unless the cluster has joined')
+    .option(
+      '--join-token-file <file>',
+      'use this join token in place of the configured one; - is standard input',
+    )
+    .option('--dry-run', 'only check the settings and the membership')
+    .action((flags: Parameters<typeof start>[1]) => start(sessionOf(), flags));
+  join
+    .command('leave')
+    .description('leave the federation, which deletes the federated rules and registries on this cluster')
+    .option('--force', 'leave even if the primary cannot be reached')
+    .option('--dry-run', 'only show the membership that would end')
+    .action((flags: Parameters<typeof leave>[1]) => leave(sessionOf(), flags));
+  join
+    .command('retry-login')
+    .description(
+      'send one login although logins are suspended; a wrong password counts toward locking the account',
+    )
+    .action(async () => print(sessionOf(), await clientOf(sessionOf()).retryLogin({})));
+}
+
+export const federation: Extension = { addCommands };

@@ -1,0 +1,87 @@
+import { NEUVECTOR_CODE } from '#libs/retry';
+import { isRefusal, unexpectedAnswer } from '../neuvector/errors.js';
+import { isObject, type Json, objectOf, recordsOf, textOf } from '../neuvector/json.js';
+import { linkStatusOf, readMembership, ROLE } from '../neuvector/membership.js';
+import type { Family } from './families.js';
+import { emptyIfAbsent, type Reading } from './reading.js';
+
+const SUMMARY_FIELDS: readonly (readonly [Family, string])[] = [
+  ['nv_summary_services', 'services'],
+  ['nv_summary_policy', 'policy_rules'],
+  ['nv_summary_runningWorkloads', 'running_workloads'],
+  ['nv_summary_totalWorkloads', 'workloads'],
+  ['nv_summary_pods', 'running_pods'],
+  ['nv_summary_hosts', 'hosts'],
+  ['nv_summary_controllers', 'controllers'],
+  ['nv_summary_enforcers', 'enforcers'],
+  ['nv_summary_disconnectedEnforcers', 'disconnected_enforcers'],
+];
+
+const BROKEN_LINKS = ['disconnected', 'kicked', 'left'];
+
+export async function readSummary({ get, add, target }: Reading): Promise<void> {
+  const { summary } = await get('/v1/system/summary');
+  if (!isObject(summary)) throw unexpectedAnswer('GET /v1/system/summary');
+  for (const [family, field] of SUMMARY_FIELDS) add(family, { target }, summary[field]);
+  const created = textOf(summary.cvedb_create_time);
+  add('nv_summary_cvedbVersion', { target }, created === '' ? 1 : summary.cvedb_version);
+  // Without a zone, the time would be read as local.
+  add(
+    'nv_summary_cvedbTime',
+    { target },
+    created === '' ? 0 : Date.parse(/(Z|[+-]\d\d:\d\d)$/i.test(created) ? created : `${created}Z`),
+  );
+}
+
+export async function readConversations({ get, add, target }: Reading): Promise<void> {
+  for (const { ports, bytes, from, to } of recordsOf(await get('/v1/conversation'), 'conversations')) {
+    if (!Array.isArray(ports) || bytes === 0) continue;
+    for (const port of ports)
+      add('nv_conversation_bytes', { port: textOf(port), from: textOf(from), to: textOf(to), target }, bytes);
+  }
+}
+
+export async function readUsage(
+  kind: 'controller' | 'enforcer',
+  { get, forEach, add, target }: Reading,
+): Promise<void> {
+  await forEach(recordsOf(await get(`/v1/${kind}`), `${kind}s`), async (component) => {
+    const id = textOf(component.id);
+    const { stats } = await get(`/v1/${kind}/${encodeURIComponent(id)}/stats`).catch(emptyIfAbsent);
+    const { cpu, memory } = objectOf(objectOf(stats).span_1);
+    const labels = { id, host: textOf(component.host_name), display: textOf(component.display_name), target };
+    add(`nv_${kind}_cpu`, labels, cpu);
+    add(`nv_${kind}_memory`, labels, memory);
+  });
+}
+
+export async function readHosts({ get, add, target }: Reading): Promise<void> {
+  for (const { name, id, memory } of recordsOf(await get('/v1/host'), 'hosts')) {
+    add('nv_host_memory', { name: textOf(name), id: textOf(id), target }, memory);
+  }
+}
+
+export async function readAdmission({ get, add, target }: Reading): Promise<void> {
+  const { stats } = await get('/v1/debug/admission_stats').catch((error: unknown): Json => {
+    // Outside Kubernetes there is no admission control, which is no failure.
+    if (isRefusal(error, 412, NEUVECTOR_CODE.admissionUnsupported)) return {};
+    throw error;
+  });
+  add('nv_admission_allowed', { target }, objectOf(stats).k8s_allowed_requests);
+  add('nv_admission_denied', { target }, objectOf(stats).k8s_denied_requests);
+}
+
+export async function readFederation({ get, add }: Reading): Promise<void> {
+  const membership = await readMembership({ get }, {});
+  const { role, primary, members } = membership;
+  const master = primary?.name ?? '';
+  if (role === ROLE.primary) {
+    for (const { name, status } of members)
+      add('nv_fed_master', { master, worker: name, status }, Number(status === 'synced'));
+    return;
+  }
+  add('nv_fed_worker', { status: role, master }, Number(role === ROLE.managed));
+  if (role !== ROLE.managed) return;
+  const status = linkStatusOf(membership);
+  add('fleetport_neuvector_federation_link_up', { master, status }, Number(!BROKEN_LINKS.includes(status)));
+}

@@ -1,0 +1,39 @@
+import { numberOf } from '../neuvector/json.js';
+import { FAMILIES, type Family } from './families.js';
+
+export type Labels = Readonly<Record<string, string>>;
+
+const ESCAPES: Readonly<Record<string, string>> = { '\\': '\\\\', '"': '\\"', '\n': '\\n' };
+
+function formatLabels(labels: Labels): string {
+  const pairs = Object.entries(labels).map(
+    ([name, value]) => `${name}="${value.replace(/[\\"\n]/g, (character) => ESCAPES[character] ?? '')}"`,
+  );
+  return pairs.length > 0 ? `{${pairs.join(',')}}` : '';
+}
+
+/** Gauges on their way to a page. It is written directly: prom-client sorts and hashes every label set. */
+export class Samples {
+  private readonly families = new Map<Family, Map<string, number>>();
+
+  /** A value that is no number is left out. Prometheus refuses a repeated series, so the greatest value stands. */
+  add(family: Family, labels: Labels, value: unknown): void {
+    const number = numberOf(value);
+    if (number === undefined) return;
+    const series = this.families.get(family) ?? new Map<string, number>();
+    const key = formatLabels(labels);
+    this.families.set(family, series.set(key, Math.max(number, series.get(key) ?? -Infinity)));
+  }
+
+  /** In Prometheus text 0.0.4. */
+  toText(): string {
+    const lines: string[] = [];
+    for (const family of Object.keys(FAMILIES) as Family[]) {
+      const series = this.families.get(family);
+      if (!series) continue;
+      lines.push(`# HELP ${family} ${FAMILIES[family]}\n# TYPE ${family} gauge\n`);
+      for (const [labels, value] of series) lines.push(`${family}${labels} ${value}\n`);
+    }
+    return lines.join('');
+  }
+}

@@ -1,0 +1,119 @@
+import { type Clock, NEUVECTOR_CODE } from '#libs/retry';
+import { FleetError } from '#libs/service';
+import type { Api } from '../neuvector/client.js';
+import { isRefusal, Refusal } from '../neuvector/errors.js';
+import { type Membership, readMembership, ROLE } from '../neuvector/membership.js';
+import type { Records } from '../state/records.js';
+import { joins } from '../state/schema.js';
+import { emptyRecord, isStale, type JoinRecord } from './join-record.js';
+import { isNameOfStore, type JoinBody, newClusterName } from './request.js';
+
+/** Each controller may wait 20 s for a lock, and 10 s for the other. */
+const CHANGE_TIMEOUT_MS = 70_000;
+const REREAD_MS = 1000;
+
+/** The cluster's membership at its controller, and our record of it. */
+export class Federation {
+  private readonly id: string;
+
+  constructor(
+    readonly controller: string,
+    private readonly api: Api,
+    private readonly records: Records,
+    private readonly clock: Clock,
+  ) {
+    this.id = controller.toLowerCase();
+  }
+
+  async record(): Promise<JoinRecord> {
+    return (await this.records.get(joins, this.id)) ?? emptyRecord(this.id);
+  }
+
+  /** Tells of each join and leave that any replica stores. */
+  onChange(listener: (record: JoinRecord) => void): void {
+    this.records.watch(joins, this.id, (record, before) => {
+      if (record.lastChange !== 'none' && record.changedAtMs !== before?.changedAtMs) listener(record);
+    });
+  }
+
+  /** Runs `work` while nothing else joins or leaves, in this replica or another on the same database. */
+  exclusively<T>(work: (signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<T> {
+    return this.records.exclusively(work, signal);
+  }
+
+  /** Waits out the controller's lag after a change, which would otherwise look like a reason to join again. */
+  async membership(signal: AbortSignal): Promise<Membership> {
+    for (;;) {
+      const membership = await readMembership(this.api, { signal });
+      if (!isStale(membership, await this.record(), this.clock.nowMs())) return membership;
+      await this.clock.sleep(REREAD_MS, signal);
+    }
+  }
+
+  /** The name that earlier attempts used, or a new one. */
+  async nameFor(storeId: string): Promise<string> {
+    const fresh = newClusterName(storeId);
+    const record = await this.update(({ clusterName }) => ({
+      clusterName: isNameOfStore(clusterName, storeId) ? clusterName : fresh,
+    }));
+    return record.clusterName;
+  }
+
+  async forgetName(): Promise<void> {
+    await this.update(() => ({ clusterName: '' }));
+  }
+
+  async forgetLeave(): Promise<void> {
+    await this.update(({ lastChange }) => ({ lastChange: lastChange === 'left' ? 'none' : lastChange }));
+  }
+
+  async join(body: JoinBody, ticket: string, signal: AbortSignal): Promise<void> {
+    await this.api.post('/v1/fed/join', body, {
+      signal,
+      timeoutMs: CHANGE_TIMEOUT_MS,
+      secrets: [body.join_token, ticket],
+    });
+    await this.update(() => ({
+      clusterName: body.name,
+      lastChange: 'joined',
+      changedAtMs: this.clock.nowMs(),
+    }));
+  }
+
+  /** Gives the membership as it was. */
+  async leave(
+    { force, dryRun }: { force: boolean; dryRun: boolean },
+    signal: AbortSignal,
+  ): Promise<Membership> {
+    const membership = await this.membership(signal);
+    if (membership.role === ROLE.primary) {
+      const message =
+        "This cluster is the federation's primary, and cannot leave. Demote it in the NeuVector console.";
+      throw new FleetError('FAILED_PRECONDITION', 'CLUSTER_IS_PRIMARY', message);
+    }
+    if (dryRun) return membership;
+    if (membership.role === ROLE.managed) await this.sendLeave(force, signal);
+    // After a forced leave the primary still has the old name, and would refuse it.
+    await this.update(() => ({ clusterName: '', lastChange: 'left', changedAtMs: this.clock.nowMs() }));
+    return membership;
+  }
+
+  private async sendLeave(force: boolean, signal: AbortSignal): Promise<void> {
+    try {
+      await this.api.post('/v1/fed/leave', { force }, { signal, timeoutMs: CHANGE_TIMEOUT_MS });
+    } catch (error) {
+      // Someone else was quicker.
+      if (isRefusal(error, 400, NEUVECTOR_CODE.notAllowed)) return;
+      if (!(error instanceof Refusal) || error.neuVectorCode !== NEUVECTOR_CODE.federationFailed) throw error;
+      const message = `The primary cannot be reached, or refused (${error.detail}). Try again, or leave with force and remove this cluster on the primary.`;
+      throw new FleetError('FAILED_PRECONDITION', 'PRIMARY_UNREACHABLE', message);
+    }
+  }
+
+  private async update(change: (record: JoinRecord) => Partial<JoinRecord>): Promise<JoinRecord> {
+    const { row } = await this.records.update(joins, this.id, (record = emptyRecord(this.id)) => ({
+      row: { ...record, ...change(record) },
+    }));
+    return row;
+  }
+}

@@ -1,0 +1,29 @@
+import { type Membership, ROLE } from '../neuvector/membership.js';
+
+/** How long the controller's cached membership may lag behind a join or a leave. */
+const SETTLING_MS = 10_000;
+
+/** What restarts and other replicas need to know of the join at one controller. */
+export interface JoinRecord {
+  readonly id: string;
+  /** Stored before it is sent, so that a join whose answer was lost is not made again under another name. */
+  readonly clusterName: string;
+  /** `left` holds until a person asks for a join, so that a restart does not undo a leave. */
+  readonly lastChange: 'none' | 'joined' | 'left';
+  readonly changedAtMs: number;
+}
+
+export function emptyRecord(id: string): JoinRecord {
+  return { id, clusterName: '', lastChange: 'none', changedAtMs: 0 };
+}
+
+/** Whether the controller seems not to have caught up with our last change. */
+export function isStale(
+  { role }: Membership,
+  { lastChange, changedAtMs }: JoinRecord,
+  nowMs: number,
+): boolean {
+  // Another replica's clock may be ahead of ours.
+  if (Math.abs(nowMs - changedAtMs) >= SETTLING_MS) return false;
+  return role === (lastChange === 'joined' ? ROLE.standalone : ROLE.managed);
+}

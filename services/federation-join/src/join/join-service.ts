@@ -1,0 +1,51 @@
+import type { Clients } from '../neuvector/clients.js';
+import { noController } from '../neuvector/errors.js';
+import type { Joiner } from './joiner.js';
+import type { Status, StatusBoard } from './status-board.js';
+
+/** What exists only when a controller is configured. */
+export interface Connected {
+  readonly joiner: Joiner;
+  readonly clients: Clients;
+  /** Aborts when calls have drained at shutdown. */
+  readonly stopping: AbortSignal;
+}
+
+/** What callers can ask of the join, with or without a controller. */
+export class JoinService {
+  constructor(
+    private readonly board: StatusBoard,
+    private readonly connected: Connected | undefined,
+  ) {}
+
+  async status(refresh: boolean, signal: AbortSignal): Promise<Status> {
+    if (refresh) await this.connected?.joiner.refresh(signal);
+    return this.board.status;
+  }
+
+  watch(signal: AbortSignal): AsyncGenerator<Status, void> {
+    return this.board.watch(signal);
+  }
+
+  join(request: { joinToken: string; dryRun: boolean }, signal: AbortSignal): Promise<Status> {
+    return this.requireController().joiner.join(request, signal);
+  }
+
+  /** Goes on if the caller hangs up, so that a leave that the controller carries out is also recorded. */
+  leave(request: { force: boolean; dryRun: boolean }): Promise<Status> {
+    const { joiner, stopping } = this.requireController();
+    return joiner.leave(request, stopping);
+  }
+
+  async retryLogin(): Promise<Status> {
+    const { joiner, clients } = this.requireController();
+    await clients.retryLogins();
+    joiner.hurry();
+    return this.board.status;
+  }
+
+  private requireController(): Connected {
+    if (!this.connected) throw noController();
+    return this.connected;
+  }
+}

@@ -1,0 +1,58 @@
+import { quote } from '#libs/service';
+import { isKicked, type Membership, ROLE } from '../neuvector/membership.js';
+import type { Failure } from './failure.js';
+import type { JoinPlan } from './plan.js';
+import { isNameOfStore } from './request.js';
+
+/** What the cluster's membership means for a join. Only a person may end a conflict, as that deletes rules. */
+export type Standing =
+  | { readonly kind: 'free' }
+  | { readonly kind: 'member'; readonly name: string }
+  | { readonly kind: 'conflict'; readonly failure: Failure };
+
+export const CONFLICT_REASONS = [
+  'CLUSTER_IS_PRIMARY',
+  'CLUSTER_KICKED',
+  'OTHER_FEDERATION',
+  'UNKNOWN_ROLE',
+] as const;
+
+function conflict(reason: (typeof CONFLICT_REASONS)[number], message: string): Standing {
+  return { kind: 'conflict', failure: { reason, message, action: 'stop' } };
+}
+
+/** A primary may have several names, so another one counts only if the cluster's name is not of our making either. */
+function isInOtherFederation({ primary, members }: Membership, plan: JoinPlan): boolean {
+  const wanted = [plan.primary.host, 'host' in plan.token ? plan.token.host : undefined].flatMap(
+    (host) => host?.toLowerCase() ?? [],
+  );
+  if (!primary?.host || wanted.length === 0 || wanted.includes(primary.host.toLowerCase())) return false;
+  return !isNameOfStore(members[0]?.name ?? '', plan.storeId);
+}
+
+export function standingOf(membership: Membership, plan: JoinPlan | undefined): Standing {
+  const { role, primary, members } = membership;
+  if (role === ROLE.standalone) return { kind: 'free' };
+  if (role === ROLE.primary) {
+    return conflict(
+      'CLUSTER_IS_PRIMARY',
+      "This cluster is a federation's primary, and cannot join another. Check CTRL_API_SERVICE, or demote it in the console.",
+    );
+  }
+  if (role !== ROLE.managed)
+    return conflict('UNKNOWN_ROLE', `The controller reports the unknown federation role ${quote(role)}.`);
+  if (isKicked(membership)) {
+    return conflict(
+      'CLUSTER_KICKED',
+      'The primary has removed this cluster. Run "fleetport join leave --force", then "fleetport join start".',
+    );
+  }
+  if (plan && isInOtherFederation(membership, plan)) {
+    const other = quote(primary?.host ?? '');
+    return conflict(
+      'OTHER_FEDERATION',
+      `This cluster is a member of the federation of ${other}, which the settings do not name. To move it, run "fleetport join leave", then "fleetport join start".`,
+    );
+  }
+  return { kind: 'member', name: members[0]?.name ?? '' };
+}

@@ -1,0 +1,24 @@
+import { FleetError, type Logger } from '#libs/service';
+import { isJoinEnabled, type JoinPlan, planJoin } from './plan.js';
+import type { JoinSettings } from './settings.js';
+import type { StatusBoard } from './status-board.js';
+
+export function skipJoin({ reason, message }: FleetError, board: StatusBoard, logger: Logger): void {
+  logger.error({ reason }, `The federation join is skipped. ${message}`);
+  board.update({ state: 'skipped', errorReason: reason, error: message });
+}
+
+/** The join to make at start-up, if it is switched on and its settings are right. */
+export function planAtStart(
+  settings: JoinSettings,
+  board: StatusBoard,
+  logger: Logger,
+): JoinPlan | undefined {
+  try {
+    return isJoinEnabled(settings) ? planJoin(settings) : undefined;
+  } catch (error) {
+    if (!(error instanceof FleetError)) throw error;
+    skipJoin(error, board, logger);
+    return undefined;
+  }
+}

@@ -1,0 +1,69 @@
+import { isNetworkError, isNeuVectorSessionLost } from '#libs/retry';
+import { FleetError } from '#libs/service';
+import type { Call, Connection } from './connection.js';
+import { Refusal, unexpectedAnswer } from './errors.js';
+import { isObject, type Json, parseJson } from './json.js';
+import type { Session } from './session.js';
+
+export type CallOptions = Pick<Call, 'signal' | 'timeoutMs'>;
+
+/** The controller's REST API. It throws a Refusal for an error status. */
+export interface Api {
+  get(path: string, options: CallOptions): Promise<Json>;
+  post(
+    path: string,
+    body: object,
+    options: CallOptions & { readonly secrets?: readonly string[] },
+  ): Promise<void>;
+}
+
+/** Stops waiting when the signal aborts, and leaves the shared work running. */
+function abandonable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abandon = (): void => reject(signal?.reason as Error);
+    signal?.addEventListener('abort', abandon, { once: true });
+    void work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', abandon));
+  });
+}
+
+/** The API as one identity sees it. */
+export class Client implements Api {
+  constructor(
+    private readonly connection: Connection,
+    readonly session: Session,
+  ) {}
+
+  async get(path: string, options: CallOptions): Promise<Json> {
+    const call = { method: 'GET', path, ...options } as const;
+    // A kept-alive connection may have been closed by the other side just as it was used.
+    const text = await this.send(call).catch((error: unknown) => {
+      if (error instanceof FleetError && isNetworkError(error.cause)) return this.send(call);
+      throw error;
+    });
+    const body = parseJson(text);
+    if (!isObject(body)) throw unexpectedAnswer(`GET ${path}`);
+    return body;
+  }
+
+  /** Never repeated, even after a lost session: the caller counts its attempts. */
+  async post(
+    path: string,
+    body: object,
+    { secrets, ...options }: CallOptions & { readonly secrets?: readonly string[] },
+  ): Promise<void> {
+    await this.send({ method: 'POST', path, body, ...options }, secrets);
+  }
+
+  private async send(call: Call, secrets: readonly string[] = [], afterRenewal = false): Promise<string> {
+    call.signal?.throwIfAborted();
+    const authentication = await abandonable(this.session.authenticate(), call.signal);
+    const answer = await this.connection.send(call, authentication);
+    if (isNeuVectorSessionLost(answer.status)) {
+      const renewed = this.session.onRejected(authentication, afterRenewal);
+      if (renewed && call.method === 'GET' && !afterRenewal) return this.send(call, secrets, true);
+    } else this.session.onAccepted();
+    if (answer.status >= 200 && answer.status < 300) return answer.text;
+    const hidden = [...secrets, ...Object.values(authentication), ...this.session.secrets];
+    throw new Refusal(`${call.method} ${call.path}`, answer, hidden);
+  }
+}

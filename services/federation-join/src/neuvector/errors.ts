@@ -1,0 +1,53 @@
+import { FleetError } from '#libs/service';
+import type { Answer } from './http.js';
+import { objectOf, parseJson, textOf } from './json.js';
+
+const LONGEST_DETAIL = 500;
+
+/** The controller answered with an error. */
+export class Refusal extends FleetError {
+  readonly status: number;
+  /** NeuVector's code, if the answer had one. */
+  readonly neuVectorCode: number | undefined;
+  /** The status, the code and the controller's own words. */
+  readonly detail: string;
+
+  /** `secrets` are cut out of those words, as an error may repeat the request. */
+  constructor(call: string, { status, text }: Answer, secrets: readonly string[]) {
+    const body = objectOf(parseJson(text));
+    const code = typeof body.code === 'number' ? body.code : undefined;
+    const words = secrets
+      .filter((secret) => secret !== '')
+      .flatMap((secret) => [JSON.stringify(secret).slice(1, -1), secret])
+      .reduce(
+        (rest, secret) => rest.replaceAll(secret, '[hidden]'),
+        textOf(body.message) || textOf(body.error),
+      )
+      .slice(0, LONGEST_DETAIL);
+    const detail = `HTTP ${status}${code === undefined ? '' : `, code ${code}`}${words && `: ${JSON.stringify(words)}`}`;
+    const [grpcCode, reason] =
+      status === 403
+        ? (['FAILED_PRECONDITION', 'PERMISSION_DENIED'] as const)
+        : (['UNAVAILABLE', 'CONTROLLER_ERROR'] as const);
+    const advice = status === 403 ? ' Give the user or API key a role that covers the whole cluster.' : '';
+    super(grpcCode, reason, `The controller refused ${call} (${detail}).${advice}`);
+    this.status = status;
+    this.neuVectorCode = code;
+    this.detail = detail;
+  }
+}
+
+export function isRefusal(error: unknown, status: number, code: number): boolean {
+  return error instanceof Refusal && error.status === status && error.neuVectorCode === code;
+}
+
+export function unexpectedAnswer(call: string): FleetError {
+  const message = `The answer to ${call} is not NeuVector's. Check that CTRL_API_SERVICE names the controller's REST API (port 10443), not the web console.`;
+  return new FleetError('UNAVAILABLE', 'CONTROLLER_ERROR', message);
+}
+
+export function noController(): FleetError {
+  const message =
+    'No NeuVector controller is configured. Start federation-join with CTRL_API_SERVICE=HOST:PORT.';
+  return new FleetError('FAILED_PRECONDITION', 'NO_CONTROLLER', message);
+}

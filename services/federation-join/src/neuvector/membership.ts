@@ -1,0 +1,54 @@
+import type { Api, CallOptions } from './client.js';
+import { unexpectedAnswer } from './errors.js';
+import { type Json, numberOf, objectOf, recordsOf, textOf } from './json.js';
+
+const MEMBER_PATH = '/v1/fed/member';
+
+export const ROLE = { standalone: '', primary: 'master', managed: 'joint' } as const;
+
+export interface Cluster {
+  readonly name: string;
+  readonly status: string;
+  readonly host: string;
+  readonly port: number;
+}
+
+export interface Membership {
+  /** One of ROLE, unless the controller is newer than we are. */
+  readonly role: string;
+  readonly primary: Cluster | undefined;
+  /** On a primary, all members. A managed cluster lists only itself. */
+  readonly members: readonly Cluster[];
+}
+
+function clusterOf(cluster: Json): Cluster {
+  const { server, port } = objectOf(cluster.rest_info);
+  return {
+    name: textOf(cluster.name),
+    status: textOf(cluster.status),
+    host: textOf(server),
+    port: numberOf(port) ?? 0,
+  };
+}
+
+export async function readMembership(api: Pick<Api, 'get'>, options: CallOptions): Promise<Membership> {
+  const answer = await api.get(MEMBER_PATH, options);
+  if (typeof answer.fed_role !== 'string') throw unexpectedAnswer(`GET ${MEMBER_PATH}`);
+  return {
+    role: answer.fed_role,
+    primary: answer.master_cluster ? clusterOf(objectOf(answer.master_cluster)) : undefined,
+    members: recordsOf(answer, 'joint_clusters').map(clusterOf),
+  };
+}
+
+/** A cluster that the primary removed while it was unreachable keeps the managed role. */
+export function isKicked({ role, members }: Membership): boolean {
+  return role === ROLE.managed && members[0]?.status === 'kicked';
+}
+
+/** Empty unless the cluster is managed. */
+export function linkStatusOf(membership: Membership): string {
+  if (membership.role !== ROLE.managed) return '';
+  if (isKicked(membership)) return 'kicked';
+  return [membership.primary?.status, membership.members[0]?.status].find(Boolean) ?? 'unknown';
+}

@@ -1,0 +1,210 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { describe, expect, it } from '@jest/globals';
+import { createAuthority } from '#test/authority';
+import { scratchFolder } from '#test/cleanup';
+import { sampleValue } from '#test/metrics';
+import { refusal } from '#test/neuvector';
+import { JOIN, LOGIN, startWorld } from '../testing/running.js';
+import { parseEndpoint } from './endpoint.js';
+
+const isUp = (page: string) => sampleValue(page, 'fleetport_neuvector_up') === 1;
+const loginIs = (page: string, state: string) =>
+  sampleValue(page, 'fleetport_neuvector_login_state', { credentials: 'exporter', state }) === 1;
+
+describe('logging in', () => {
+  it('works with quotes, backslashes and spaces in the password, and logs out at the end', async () => {
+    const { controller, startExporter } = await startWorld();
+    const CTRL_PASSWORD = ' p"a\\ss é ';
+    controller.accounts.users.get('admin').password = CTRL_PASSWORD;
+    const service = await startExporter({ CTRL_PASSWORD });
+    expect(isUp(await service.scrape())).toBe(true);
+    await service.stop();
+    expect(controller.accounts.sessions.size).toBe(0);
+  });
+
+  it('is not needed with an API key, for metrics or the join', async () => {
+    const { controller, startJoin } = await startWorld();
+    controller.accounts.users.clear();
+    controller.accounts.apiKeys.set('fleet:s3cret', 'admin');
+    const service = await startJoin({ CTRL_API_KEY: 'fleet:s3cret\n' });
+    await service.until('JOINED');
+    expect(isUp(await service.scrape())).toBe(true);
+    controller.accounts.apiKeys.clear();
+    expect(loginIs(await service.scrape(), 'rejected')).toBe(true);
+    expect(controller.requestsTo(/auth/)).toEqual([]);
+  });
+
+  it("keeps the join's credentials apart from the exporter's", async () => {
+    const { controller, startJoin } = await startWorld();
+    controller.accounts.users.set('viewer', { password: 'v', role: 'reader' });
+    const reader = { CTRL_USERNAME: 'viewer', CTRL_PASSWORD: 'v' };
+    expect(await (await startJoin(reader)).until('FAILED')).toMatchObject({
+      lastErrorReason: 'PERMISSION_DENIED',
+    });
+    const wrong = await startJoin({ ...reader, JOIN_USERNAME: 'admin', JOIN_PASSWORD: 'wrong' });
+    await wrong.until('RETRYING');
+    expect(isUp(await wrong.scrape())).toBe(true);
+    await (await startJoin({ ...reader, JOIN_USERNAME: 'admin', JOIN_PASSWORD: 'admin' })).until('JOINED');
+  });
+
+  it.each([401, 408])(
+    'happens once when a session has expired with %i, and the scrape is complete',
+    async (status) => {
+      const { controller, clock, startExporter } = await startWorld();
+      controller.accounts.expiredStatus = status;
+      const service = await startExporter();
+      await service.scrape();
+      for (let expiries = 1; expiries <= 10; expiries++) {
+        await clock.advance(300_000);
+        expect(await service.scrape()).not.toMatch(/source_up\{.*\} 0/);
+        expect(controller.requestsTo(LOGIN)).toHaveLength(1 + expiries);
+      }
+    },
+  );
+
+  it("does not fill the user's sessions when one endpoint rejects them all", async () => {
+    const { controller, startExporter } = await startWorld();
+    controller.fail('GET /v1/host', refusal(401, 3));
+    const service = await startExporter({ EXPORTER_METRICS: 'summary,host' });
+    for (let scrapes = 0; scrapes < 30; scrapes++) expect(isUp(await service.scrape())).toBe(true);
+    expect(controller.accounts.sessions.size).toBeLessThan(20);
+  });
+
+  it.each(['mustReset', 'expired'])('reports a password that is %s, and never changes it', async (flag) => {
+    const { controller, startJoin } = await startWorld();
+    controller.accounts.users.get('admin')[flag] = true;
+    const service = await startJoin();
+    expect(await service.until('FAILED')).toMatchObject({ lastErrorReason: 'PASSWORD_CHANGE_REQUIRED' });
+    expect(loginIs(await service.scrape(), 'must_change')).toBe(true);
+    expect(controller.requestsTo(LOGIN).map(({ body }) => body)).toEqual([
+      { password: { username: 'admin', password: 'admin' } },
+    ]);
+  });
+
+  it.each([
+    { status: 502, body: '<html>' },
+    { status: 200, body: '<html>' },
+  ])('survives the answer %j', async (answer) => {
+    const { controller, startExporter } = await startWorld();
+    controller.fail(LOGIN, answer);
+    const service = await startExporter();
+    for (let scrapes = 0; scrapes < 6; scrapes++) expect(isUp(await service.scrape())).toBe(false);
+    controller.heal();
+    expect(isUp(await service.scrape())).toBe(true);
+  });
+});
+
+describe('a wrong password', () => {
+  it('stops the join, and is not sent again however often we are scraped or asked to join', async () => {
+    const { controller, clock, startJoin } = await startWorld();
+    const service = await startJoin({ CTRL_PASSWORD: 'hunter2\n' });
+    expect((await service.passBackoff(1)).lastError).toContain('ends with a space or a line break');
+    expect(await service.until('FAILED')).toMatchObject({
+      lastErrorReason: 'LOGIN_SUSPENDED',
+      loginState: 'LOGIN_STATE_SUSPENDED',
+    });
+    expect(controller.requestsTo(LOGIN)).toHaveLength(2);
+    for (let round = 0; round < 6; round++) {
+      await clock.advance(3_600_000);
+      await service.client.join({});
+      await service.until('FAILED');
+      expect(loginIs(await service.scrape(), 'suspended')).toBe(true);
+    }
+    expect(controller.requestsTo(LOGIN)).toHaveLength(4);
+    expect(controller.accounts.everLocked).toBe(false);
+    expect(JSON.stringify(service.logs)).not.toContain('hunter2');
+  });
+
+  it('that was right until it was changed is suspended too, until an operator asks', async () => {
+    const { controller, clock, startExporter } = await startWorld({ enforcers: 40 });
+    const service = await startExporter({ ENFORCER_STATS: 'true' });
+    await service.scrape();
+    controller.accounts.users.get('admin').password = 'changed';
+    for (let round = 0; round < 6; round++) {
+      await clock.advance(300_000);
+      await Promise.all([service.scrape(), service.scrape()]);
+    }
+    expect(controller.accounts.users.get('admin').failures).toBe(2);
+    await expect(service.client.retryLogin({})).rejects.toThrow('suspended after 3 failed');
+    controller.accounts.users.get('admin').password = 'admin';
+    expect((await service.client.retryLogin({})).loginState).toBe('LOGIN_STATE_ACCEPTED');
+    expect(isUp(await service.scrape())).toBe(true);
+  });
+
+  it('is sent once when there is nowhere to remember it', async () => {
+    const { controller, clock, startExporter } = await startWorld();
+    const file = path.join(scratchFolder(), 'file');
+    fs.writeFileSync(file, '');
+    const service = await startExporter({ CTRL_PASSWORD: 'wrong' }, ['--data-dir', path.join(file, 'data')]);
+    for (let round = 0; round < 3; round++) await service.scrape().then(() => clock.advance(60_000));
+    expect(controller.requestsTo(LOGIN)).toHaveLength(1);
+  });
+
+  it('of someone else, which locked the account, keeps us silent for over an hour, restarts included', async () => {
+    const { controller, clock, startJoin } = await startWorld();
+    controller.accounts.users.get('admin').lockedAtMs = clock.nowMs();
+    const args = ['--data-dir', scratchFolder()];
+    const first = await startJoin({}, args);
+    expect(await first.until('RETRYING')).toMatchObject({ lastErrorReason: 'LOGIN_BLOCKED' });
+    await first.stop();
+    await clock.advance(59 * 60_000);
+    const second = await startJoin({}, args);
+    await second.scrape();
+    expect(controller.requestsTo(LOGIN)).toHaveLength(1);
+    expect((await second.passBackoff(1)).delayMs).toBe(2 * 60_000);
+    await second.until('JOINED');
+    expect(controller.requestsTo(JOIN)).toHaveLength(1);
+  });
+});
+
+describe("the controller's certificate", () => {
+  it('is not verified without a CA, which a warning and a gauge say', async () => {
+    const service = await (await startWorld()).startExporter();
+    expect(sampleValue(await service.scrape(), 'fleetport_neuvector_tls_verified')).toBe(0);
+    expect(service.logs).toContainEqual(
+      expect.objectContaining({ level: 'WARNING', msg: expect.stringContaining('CTRL_CA_FILE') }),
+    );
+  });
+
+  it('is verified against the CA and the server name before any password is sent', async () => {
+    const { controller, startJoin } = await startWorld();
+    const trusted = { CTRL_CA_FILE: controller.caFile, CTRL_TLS_SERVER_NAME: 'neuvector' };
+    for (const change of [{ CTRL_TLS_SERVER_NAME: '' }, { CTRL_CA_FILE: createAuthority().caFile }]) {
+      const service = await startJoin({ ...trusted, ...change });
+      expect(await service.until('RETRYING')).toMatchObject({ lastErrorReason: 'CONTROLLER_UNTRUSTED' });
+    }
+    expect(controller.requests).toEqual([]);
+    const savedOnWindows = path.join(scratchFolder(), 'ca.pem');
+    fs.writeFileSync(
+      savedOnWindows,
+      `\uFEFF${fs.readFileSync(controller.caFile, 'utf8').replaceAll('\n', '\r\n')}`,
+    );
+    const page = await (await startJoin({ ...trusted, CTRL_CA_FILE: savedOnWindows })).scrape();
+    expect([isUp(page), sampleValue(page, 'fleetport_neuvector_tls_verified')]).toEqual([true, 1]);
+  });
+
+  it('stops the start when the CA file is no certificate', async () => {
+    const file = path.join(scratchFolder(), 'ca.pem');
+    fs.writeFileSync(file, 'hello');
+    await expect((await startWorld()).startExporter({ CTRL_CA_FILE: file })).rejects.toThrow(
+      /^CTRL_CA_FILE .* no BEGIN CERTIFICATE/,
+    );
+  });
+});
+
+describe('CTRL_API_SERVICE', () => {
+  it.each([
+    ['svc.neuvector:10443', 'svc.neuvector', 10_443],
+    ['HTTPS://svc:10443/', 'svc', 10_443],
+    ['svc', 'svc', 443],
+    ['[fd00::1]:10443', 'fd00::1', 10_443],
+  ])('may be %s', (text, host, port) => expect(parseEndpoint(text)).toEqual({ host, port }));
+
+  it.each(['http://svc:10443', ':10443', 'svc:0', 'svc:65536', 'fd00::1', '[svc]:1', 'a:b@svc'])(
+    'may not be %s',
+    (text) => {
+      expect(() => parseEndpoint(text)).toThrow('expected the HOST:PORT');
+    },
+  );
+});

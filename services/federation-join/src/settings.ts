@@ -1,0 +1,104 @@
+import {
+  integerFrom,
+  oneOf,
+  parseBoolean,
+  parseDurationMs,
+  parseText,
+  repeated,
+  setting,
+  type SettingsOf,
+} from '#libs/service';
+import { GROUPS } from './exporter/groups.js';
+import { joinSettings } from './join/settings.js';
+import { parseApiKey } from './neuvector/credentials.js';
+import { parseEndpoint } from './neuvector/endpoint.js';
+
+function parseTimeoutMs(text: string): number {
+  const ms = Math.ceil(parseDurationMs(text));
+  if (ms > 0 && ms <= 3_600_000) return ms;
+  throw new Error('expected a duration above 0 and up to 1h');
+}
+
+const controllerSettings = {
+  server: setting({
+    description: "The REST API of this cluster's NeuVector controller. Without it the service is idle.",
+    placeholder: 'HOST:PORT',
+    short: 's',
+    variables: ['CTRL_API_SERVICE'],
+    parse: parseEndpoint,
+  }),
+  username: setting({
+    description: 'The NeuVector user. Metrics need a reader, and the join an admin.',
+    placeholder: 'NAME',
+    short: 'u',
+    variables: ['CTRL_USERNAME'],
+    parse: parseText,
+    default: 'admin',
+  }),
+  password: setting({
+    description: "That user's password.",
+    placeholder: 'PASSWORD',
+    short: 'p',
+    variables: ['CTRL_PASSWORD'],
+    parse: parseText,
+    default: 'admin',
+    secret: true,
+  }),
+  ctrlApiKey: setting({
+    description: 'A NeuVector API key, used in place of the user and password.',
+    placeholder: 'NAME:SECRET',
+    variables: ['CTRL_API_KEY'],
+    parse: parseApiKey,
+    secret: true,
+  }),
+  ctrlCaFile: setting({
+    description: "The controller's certificate or its CA, as PEM. Without it the controller is not verified.",
+    placeholder: 'FILE',
+    variables: ['CTRL_CA_FILE'],
+    parse: parseText,
+  }),
+  ctrlTlsServerName: setting({
+    description: "The name in the controller's certificate. A self-made one has only: neuvector.",
+    placeholder: 'NAME',
+    variables: ['CTRL_TLS_SERVER_NAME'],
+    parse: parseText,
+  }),
+};
+
+const exporterSettings = {
+  port: setting({
+    description: 'Serves HTTP at this port on every interface, unless --http-addr is given.',
+    placeholder: 'PORT',
+    short: 'e',
+    variables: ['EXPORTER_PORT'],
+    parse: integerFrom(0, 65_535),
+  }),
+  exporterMetrics: repeated({
+    description: `The groups of metrics to export, if not all: ${GROUPS.join(', ')}.`,
+    placeholder: 'GROUP',
+    variables: ['EXPORTER_METRICS'],
+    parse: (text) => text.split(',').map((name) => oneOf(GROUPS)(name.trim())),
+  }),
+  enforcerStats: setting({
+    description:
+      'Whether to export CPU and memory of enforcers, at one call each. Off unless --exporter-metrics names enforcer.',
+    placeholder: 'BOOL',
+    variables: ['ENFORCER_STATS'],
+    parse: parseBoolean,
+  }),
+  exporterTimeout: setting({
+    description: "The longest that a collection may take. A scraper's shorter timeout wins.",
+    placeholder: 'DURATION',
+    parse: parseTimeoutMs,
+    default: '60s',
+  }),
+  exporterCache: setting({
+    description: 'How long a collection answers later scrapes too.',
+    placeholder: 'DURATION',
+    parse: parseDurationMs,
+    default: '0s',
+  }),
+};
+
+export const settings = { ...controllerSettings, ...exporterSettings, ...joinSettings };
+export type Settings = SettingsOf<typeof settings>;
