@@ -4,6 +4,7 @@ import { openStore } from '#libs/store';
 import { GatewayController } from './gateway.controller.js';
 import { Gateway } from './gateway.js';
 import { Instruments } from './instruments.js';
+import { overviewPage } from './overview/page.js';
 import { Pacer } from './pacer.js';
 import { addMetricsPages } from './pages.js';
 import { type Resolver, systemResolver } from './scraping/endpoints.js';
@@ -61,6 +62,7 @@ export async function composeGateway(
   );
   if (settings.config !== undefined) await followConfig(context, settings.config, catalog, instruments);
   const gateway = new Gateway(catalog, context.scrape, instruments, pacer, clock);
+  context.route('/', overviewPage(catalog, gateway, clock));
   addMetricsPages(context.route, gateway);
 
   return {

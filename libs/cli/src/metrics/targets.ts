@@ -1,36 +1,17 @@
-import { pagesOf } from '#libs/contracts/client';
 import { connectMetrics, type MetricsClient, type Target } from '#libs/contracts/metrics';
+import { readTargets, TARGET_FIELDS } from '#libs/overview';
 import { FleetError, quote } from '#libs/service';
 import type { ResourceKind } from '../extension.js';
-import { type Column, formatEnum } from '../output/table.js';
+import type { Column } from '../output/table.js';
 import type { Session } from '../session.js';
 
-export const TARGET_COLUMNS: readonly Column<Target>[] = [
-  { header: 'NAME', cell: ({ name }) => name },
-  { header: 'HEALTH', cell: ({ health }) => formatEnum(health, 'TARGET_HEALTH_') },
-  {
-    header: 'UP',
-    cell: ({ instances }) =>
-      instances.length === 0
-        ? undefined
-        : `${instances.filter(({ lastErrorReason }) => !lastErrorReason).length}/${instances.length}`,
-  },
-  { header: 'SAMPLES', cell: ({ instances }) => instances.reduce((sum, { samples }) => sum + samples, 0) },
-  { header: 'ORIGIN', cell: ({ origin }) => formatEnum(origin, 'TARGET_ORIGIN_').toLowerCase() },
-  { header: 'URL', cell: ({ url }) => url },
-  { header: 'LAST ERROR', cell: ({ lastError }) => lastError },
-];
+const TARGET_COLUMNS: readonly Column<Target>[] = TARGET_FIELDS.map(({ header, cell }) => ({
+  header: header.toUpperCase(),
+  cell: (target) => cell(target).text,
+}));
 
 export function gatewayOf(session: Session): MetricsClient {
   return session.client('metrics-gateway', connectMetrics);
-}
-
-export async function listTargets(gateway: MetricsClient): Promise<Target[]> {
-  const targets: Target[] = [];
-  for await (const page of pagesOf((paging) => gateway.listTargets({ ...paging, refresh: true }))) {
-    targets.push(...page.targets);
-  }
-  return targets;
 }
 
 export const targets: ResourceKind = {
@@ -43,7 +24,7 @@ export const targets: ResourceKind = {
     const whenEmpty = 'There are no targets. Add one with "fleetport add target NAME URL".';
     if (only && named.length === 1) session.printer.one(only, TARGET_COLUMNS);
     else
-      session.printer.list(names.length > 0 ? named : await listTargets(gateway), TARGET_COLUMNS, whenEmpty);
+      session.printer.list(names.length > 0 ? named : await readTargets(gateway), TARGET_COLUMNS, whenEmpty);
   },
 
   async delete(session, { names }, dryRun) {

@@ -47,8 +47,4 @@ export function formatAge(since: Date | undefined, nowMs = Date.now()): string |
   return `${Math.floor(seconds / size)}${unit}`;
 }
 
-/** `JOIN_STATE_NOT_JOINED` with the prefix `JOIN_STATE_` gives `NotJoined`. */
-export function formatEnum(value: string, prefix: string): string {
-  const words = value.replace(prefix, '').toLowerCase().split('_');
-  return words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join('');
-}
+export { formatEnum } from '#libs/contracts/enums';
