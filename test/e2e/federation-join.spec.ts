@@ -205,5 +205,8 @@ describeWithTools(POSTGRES_TOOLS, 'replicas of federation-join on PostgreSQL', (
     await postgres.stop();
     controller.accounts.sessions.clear();
     expect(sampleValue(await scrape(replica.httpAddress), 'nv_summary_hosts')).toBe(2);
+    await expect(replica.client.leave({})).rejects.toThrow(/UNAVAILABLE: The database/);
+    await postgres.resume();
+    await waitFor(() => replica.client.leave({}), 'the replica to recover');
   });
 });

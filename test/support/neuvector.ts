@@ -71,11 +71,19 @@ export async function startNeuVector({
 }: Options = {}) {
   const controller = new Controller(() => clock?.nowMs() ?? Date.now(), size);
   const { caFile, cert, key } = identityOfController();
-  const load = { inFlight: 0, mostInFlight: 0 };
+  const open = new Set<ServerResponse>();
+  const load = {
+    get inFlight() {
+      return open.size;
+    },
+    mostInFlight: 0,
+  };
 
   const server = https.createServer({ cert, key, minVersion: 'TLSv1.3' }, async (request, response) => {
-    load.mostInFlight = Math.max(load.mostInFlight, ++load.inFlight);
-    response.once('close', () => load.inFlight--);
+    // A client can have the answer, and send its next call, before the response's 'close' event.
+    for (const earlier of open) if (earlier.writableEnded) open.delete(earlier);
+    load.mostInFlight = Math.max(load.mostInFlight, open.add(response).size);
+    response.once('close', () => open.delete(response));
     const { pathname, searchParams } = new URL(request.url, 'https://neuvector');
     const body = await json(request).catch(() => undefined);
     if (latencyMs > 0) await delay(latencyMs);

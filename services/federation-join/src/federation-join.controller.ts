@@ -26,8 +26,8 @@ export class FederationJoinController {
   }
 
   @Rpc(Service, 'write')
-  async leave(request: LeaveRequest): Promise<JoinStatus> {
-    return encodeStatus(await this.service.leave(request));
+  async leave(request: LeaveRequest, call: RpcCall): Promise<JoinStatus> {
+    return encodeStatus(await this.service.leave(request, call.signal));
   }
 
   @Rpc(Service, 'write')

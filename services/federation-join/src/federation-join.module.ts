@@ -24,6 +24,7 @@ import { Clients } from './neuvector/clients.js';
 import { Connection } from './neuvector/connection.js';
 import type { Credentials } from './neuvector/credentials.js';
 import { noController } from './neuvector/errors.js';
+import { LoginRefused } from './neuvector/login-refused.js';
 import type { Settings } from './settings.js';
 import { openRecords } from './state/open-records.js';
 import type { Records } from './state/records.js';
@@ -68,7 +69,10 @@ function addExporter(context: Context, server: Address, client: Client): void {
   context.addMetricsSource((options) => exporter.scrape(options));
   context.onStarted(() => {
     // Wrong credentials should show in the log at once, and not only after the first scrape.
-    client.session.authenticate().catch((err: unknown) => logger.warn({ err }, 'could not log in yet'));
+    client.session.authenticate().catch((err: unknown) => {
+      // The session logs a refusal itself.
+      if (!(err instanceof LoginRefused)) logger.warn({ err }, 'could not log in yet');
+    });
   });
 }
 
@@ -89,10 +93,19 @@ function connect(
 
   const federation = new Federation(connection.address, clients.join, records, clock);
   const pardonLogins = (): Promise<void> => clients.pardonLogins();
-  const joiner = new Joiner({ settings, federation, board, clock, logger, onAttempt, pardonLogins });
+  const joiner = new Joiner({
+    settings,
+    federation,
+    board,
+    clock,
+    logger,
+    onAttempt,
+    pardonLogins,
+    stopping: stopping.signal,
+  });
   clients.join.session.on('change', () => board.update({ login: clients.join.session.state }));
   context.onStarted(() => context.background('join', (signal) => joiner.work(signal)));
-  return { joiner, clients, stopping: stopping.signal };
+  return { joiner, clients };
 }
 
 export async function compose(context: Context): Promise<Composition> {

@@ -29,6 +29,10 @@ export class Federation {
     return (await this.records.get(joins, this.id)) ?? emptyRecord(this.id);
   }
 
+  requireDatabase(): Promise<void> {
+    return this.records.requireDatabase();
+  }
+
   /** Tells of each join and leave that any replica stores. */
   onChange(listener: (record: JoinRecord) => void): void {
     this.records.watch(joins, this.id, (record, before) => {

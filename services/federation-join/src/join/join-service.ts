@@ -7,8 +7,6 @@ import type { Status, StatusBoard } from './status-board.js';
 export interface Connected {
   readonly joiner: Joiner;
   readonly clients: Clients;
-  /** Aborts when calls have drained at shutdown. */
-  readonly stopping: AbortSignal;
 }
 
 /** What callers can ask of the join, with or without a controller. */
@@ -31,10 +29,8 @@ export class JoinService {
     return this.requireController().joiner.join(request, signal);
   }
 
-  /** Goes on if the caller hangs up, so that a leave that the controller carries out is also recorded. */
-  leave(request: { force: boolean; dryRun: boolean }): Promise<Status> {
-    const { joiner, stopping } = this.requireController();
-    return joiner.leave(request, stopping);
+  leave(request: { force: boolean; dryRun: boolean }, signal: AbortSignal): Promise<Status> {
+    return this.requireController().joiner.leave(request, signal);
   }
 
   async retryLogin(): Promise<Status> {

@@ -14,6 +14,8 @@ const MEMBERSHIP_POLL_MS = 60_000;
 
 export interface JoinerParts extends RunParts {
   readonly settings: JoinSettings;
+  /** Aborts at shutdown, once calls have drained. */
+  readonly stopping: AbortSignal;
   /** Lets a suspended password have another try, unless that could lock the account. */
   readonly pardonLogins: () => Promise<void>;
 }
@@ -70,6 +72,7 @@ export class Joiner {
     if (board.status.state === 'joined') return board.status;
     const plan = planJoin(joinToken === '' ? settings : { ...settings, joinToken });
     if (dryRun) return this.checkFree(plan);
+    await federation.requireDatabase();
     await pardonLogins();
     await federation.forgetLeave();
     if (!this.wanted || !['joining', 'retrying'].includes(board.status.state)) this.want(plan);
@@ -80,11 +83,14 @@ export class Joiner {
     return board.status;
   }
 
+  /** A caller who hangs up stops only a leave that has not begun. One that has must also be recorded. */
   async leave(request: { force: boolean; dryRun: boolean }, signal: AbortSignal): Promise<Status> {
-    const { board, federation, logger } = this.parts;
+    const { board, federation, logger, stopping } = this.parts;
+    await federation.requireDatabase();
     // A running attempt is waited for: the controller would finish its join even if we hung up.
     await federation.exclusively(async (turn) => {
-      const membership = await federation.leave(request, turn);
+      turn.throwIfAborted();
+      const membership = await federation.leave(request, stopping);
       if (request.dryRun) {
         board.update({ membership });
         return;

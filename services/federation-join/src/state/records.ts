@@ -54,6 +54,11 @@ export class Records {
     return decided;
   }
 
+  /** Throws while a shared database does not answer, as other replicas would not learn of a change. */
+  async requireDatabase(): Promise<void> {
+    await this.store?.read(() => undefined);
+  }
+
   /** Tells of each stored change to the row, whichever replica made it. */
   watch<R extends Row>(table: Table<R>, id: string, listener: (row: R, before: R | undefined) => void): void {
     this.store?.subscribe((changes) => {
