@@ -1,0 +1,41 @@
+# federation-join beside a NeuVector controller; see docs/federation-join.md. The variables come from your shell, or
+# from a file named .env beside this one, which is the place for the credentials.
+name: fleetport
+services:
+  federation-join:
+    image: fleetport/federation-join:0.1.0
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      target: federation-join
+    environment:
+      CTRL_API_SERVICE: ${CTRL_API_SERVICE:?set it to the HOST:PORT of the NeuVector controller}
+      CTRL_API_KEY: ${CTRL_API_KEY:-}
+      CTRL_USERNAME: ${CTRL_USERNAME:-}
+      CTRL_PASSWORD: ${CTRL_PASSWORD:-}
+      EXPORTER_PORT: '8068'
+      EXPORTER_METRICS: ${EXPORTER_METRICS:-}
+      ENFORCER_STATS: ${ENFORCER_STATS:-}
+      ENABLE_FED_JOIN: ${ENABLE_FED_JOIN:-false}
+      PAAS_STORE_ID: ${PAAS_STORE_ID:-}
+      JOIN_TOKEN: ${JOIN_TOKEN:-}
+      JOIN_TOKEN_URL: ${JOIN_TOKEN_URL:-}
+      MASTER_CLUSTER_ADDRESS: ${MASTER_CLUSTER_ADDRESS:-}
+      MASTER_CLUSTER_ADDRESS_TEMPLATE: ${MASTER_CLUSTER_ADDRESS_TEMPLATE:-}
+      MASTER_CLUSTER_PORT: ${MASTER_CLUSTER_PORT:-}
+      JOINT_REST_SERVER: ${JOINT_REST_SERVER:-}
+      JOINT_REST_PORT: ${JOINT_REST_PORT:-10443}
+      MAX_JOIN_RETRIES: ${MAX_JOIN_RETRIES:-10}
+    ports:
+      - '8068:8068'
+    volumes:
+      - data:/var/lib/fleetport
+    healthcheck:
+      test:
+        [CMD, node, -e, "fetch('http://127.0.0.1:8068/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ['no-new-privileges:true']
+    restart: unless-stopped
+volumes:
+  data:
