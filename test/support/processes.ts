@@ -9,7 +9,8 @@ export const FLEETPORT = path.join(PROJECT_ROOT, 'bin/fleetport.js');
 
 /** The developer's own settings must not reach a process under test. */
 function cleanEnvironment() {
-  const ours = /^(FLEETPORT_|CTRL_|JOIN|ENABLE_FED|EXPORTER_|ROUTER_|KUBECONFIG|NODE_OPTIONS)/;
+  const ours =
+    /^(FLEETPORT_|CTRL_|JOIN|ENABLE_FED|EXPORTER_|ROUTER_|AWS_|TENCENTCLOUD_|KUBECONFIG|NODE_OPTIONS)/;
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !ours.test(name)));
 }
 

@@ -1,0 +1,39 @@
+import type { Backoff } from './backoff.js';
+import type { Action } from './classify.js';
+
+/**
+ * - `busy`: it was not carried out, and may be sent again as it is.
+ * - `unsure`: it may or may not have been carried out.
+ * - `denied`: the credentials or their permissions are at fault, and every such call will fail alike.
+ * - `refused`: something in this request is at fault.
+ */
+export type CloudFault = 'busy' | 'unsure' | 'denied' | 'refused';
+
+/** Within one call of a driver. The allocator has a slower backoff of its own around that. */
+export const CLOUD_BACKOFF: Backoff = { initialMs: 100, maxMs: 3000, jitter: 0.3 };
+export const CLOUD_RETRIES = 6;
+/** Between two looks at a task that is still running. */
+export const CLOUD_TASK_BACKOFF: Backoff = { initialMs: 100, maxMs: 2000 };
+
+/** The code is absent if the API gave no answer of its own. */
+export function classifyTencentError(code: string | undefined): CloudFault {
+  if (code === undefined || /^(?:InternalError|ServiceUnavailable)/.test(code)) return 'unsure';
+  if (/^(?:RequestLimitExceeded|FailedOperation\.ResourceInOperating)/.test(code)) return 'busy';
+  return /^(?:AuthFailure|UnauthorizedOperation)/.test(code) ? 'denied' : 'refused';
+}
+
+const AWS_DENIALS =
+  /^(?:AccessDenied|CredentialsProviderError|ExpiredToken|IncompleteSignature|InvalidClientTokenId|NotAuthorized|SignatureDoesNotMatch|UnrecognizedClient)/;
+
+/** The status is absent if the API gave no answer. */
+export function classifyAwsError(code: string, status: number | undefined): CloudFault {
+  if (status === 401 || status === 403 || AWS_DENIALS.test(code)) return 'denied';
+  // A target group counts as in use for a moment after its listener is deleted.
+  if (status === 429 || /^(?:Throttling|PriorRequestNotComplete|ResourceInUse)/.test(code)) return 'busy';
+  return status !== undefined && status >= 400 && status < 500 ? 'refused' : 'unsure';
+}
+
+/** A write that is not safe to repeat must be followed by a read, which the next pass does. */
+export function cloudAction(fault: CloudFault, repeatable: boolean): Action {
+  return fault === 'busy' || (fault === 'unsure' && repeatable) ? 'retry' : 'stop';
+}

@@ -1,0 +1,147 @@
+import http from 'node:http';
+import https from 'node:https';
+import type { Client } from 'tencentcloud-sdk-nodejs/tencentcloud/services/clb/v20180317/clb_client.js';
+import { backoffDelayMs, classifyTencentError, CLOUD_TASK_BACKOFF, errorCodeOf } from '#libs/retry';
+import { messageOf, type ServiceContext } from '#libs/service';
+import { CALL_TIMEOUT_MS, Caller, CloudError, isRefusal, loadSdk } from '../cloud/calls.js';
+import type { ClbSettings } from './definition.js';
+
+export type * as Models from 'tencentcloud-sdk-nodejs/tencentcloud/services/clb/v20180317/clb_models.js';
+
+type Read =
+  'DescribeLoadBalancers' | 'DescribeQuota' | 'DescribeListeners' | 'DescribeTargets' | 'DescribeTaskStatus';
+type Write =
+  | 'CreateListener'
+  | 'ModifyListener'
+  | 'DeleteLoadBalancerListeners'
+  | 'BatchRegisterTargets'
+  | 'BatchDeregisterTargets';
+type Request<Action extends Read | Write> = Parameters<Client[Action]>[0];
+type Reply<Action extends Read | Write> = Awaited<ReturnType<Client[Action]>>;
+
+export type ClbContext = Pick<ServiceContext<ClbSettings>, 'settings' | 'clock' | 'registry'>;
+
+const LONGEST_TASK_MS = 120_000;
+const TASK = { done: 0, failed: 1 };
+
+function explain(action: string, error: unknown): CloudError {
+  // The API's own errors carry a request ID. The rest are the network's.
+  const code = error instanceof Object && 'requestId' in error ? errorCodeOf(error) : undefined;
+  const fault = classifyTencentError(code);
+  if (code === undefined)
+    return new CloudError(fault, 'no-answer', `Tencent Cloud did not answer ${action}: ${messageOf(error)}`);
+  const quotaFix = code.startsWith('LimitExceeded')
+    ? ' Ask Tencent Cloud for more listeners, or correct --clb-listener-quota.'
+    : '';
+  const detail =
+    fault === 'denied'
+      ? `Check --clb-secret-id and --clb-secret-key, and that they may call clb:${action}.`
+      : messageOf(error) + quotaFix;
+  return new CloudError(fault, code, `Tencent Cloud refused ${action} (${code}): ${detail}`);
+}
+
+/** The CLB API of one region, for one call of the driver. */
+export class ClbRegion {
+  constructor(
+    private readonly api: ClbApi,
+    private readonly region: string,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  read<Action extends Read>(action: Action, request: Request<Action>): Promise<Reply<Action>> {
+    return this.api.call(this.region, action, request, this.signal);
+  }
+
+  /** Returns once the write's task has ended, as a CLB takes one write at a time. */
+  async write<Action extends Write>(action: Action, request: Request<Action>): Promise<Reply<Action>> {
+    const reply = await this.api.call(this.region, action, request, this.signal);
+    const { clock } = this.api.context;
+    const deadlineMs = clock.nowMs() + LONGEST_TASK_MS;
+    for (let looks = 0; clock.nowMs() < deadlineMs; looks++) {
+      const { Status, Message } = await this.taskOf(action, reply.RequestId ?? '');
+      if (Status === TASK.done) return reply;
+      if (Status === TASK.failed)
+        throw new CloudError(
+          'refused',
+          'TaskFailed',
+          `Tencent Cloud could not carry out ${action}: ${Message ?? 'it gave no reason.'}`,
+        );
+      await clock.sleep(backoffDelayMs(CLOUD_TASK_BACKOFF, looks), this.signal);
+    }
+    throw new CloudError(
+      'unsure',
+      'TaskTooSlow',
+      `Tencent Cloud has not finished ${action} after ${LONGEST_TASK_MS / 1000} s.`,
+    );
+  }
+
+  private async taskOf(action: Write, TaskId: string): Promise<Reply<'DescribeTaskStatus'>> {
+    try {
+      return await this.read('DescribeTaskStatus', { TaskId });
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      // The API does not say whether a batch of targets makes a task. Targets are read back in any case.
+      if (action.startsWith('Batch')) return { Status: TASK.done };
+      throw new CloudError('unsure', error.code, error.message);
+    }
+  }
+}
+
+/** Tencent's SDK, loaded at the first call, with pacing and retries. */
+export class ClbApi {
+  private readonly caller: Caller;
+  private readonly clients = new Map<string, Client>();
+  // With no agent of ours, the SDK would obey http_proxy even for HTTPS, and keep no connection.
+  private readonly agent: http.Agent;
+
+  constructor(readonly context: ClbContext) {
+    this.caller = new Caller('clb', context.clock, context.registry);
+    const { Agent } = context.settings.clbEndpoint?.protocol === 'http:' ? http : https;
+    this.agent = new Agent({ keepAlive: true, timeout: 4000 });
+  }
+
+  async call<Action extends Read | Write>(
+    region: string,
+    action: Action,
+    request: Request<Action>,
+    signal: AbortSignal,
+  ): Promise<Reply<Action>> {
+    const client = await this.clientFor(region);
+    return this.caller.call(
+      {
+        action,
+        allowance: { key: `${region} ${action}`, perSecond: this.context.settings.clbRate, burst: 1 },
+        repeatable: action.startsWith('Describe'),
+        send: () => client.request(action, request, { signal }) as Promise<Reply<Action>>,
+        explain: (error) => explain(action, error),
+      },
+      signal,
+    );
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+
+  private async clientFor(region: string): Promise<Client> {
+    const sdk = await loadSdk(
+      'tencentcloud-sdk-nodejs',
+      () => import('tencentcloud-sdk-nodejs/tencentcloud/services/clb/v20180317/clb_client.js'),
+    );
+    const { clbSecretId: secretId, clbSecretKey: secretKey, clbEndpoint: url } = this.context.settings;
+    const httpProfile = {
+      agent: this.agent,
+      reqTimeout: CALL_TIMEOUT_MS / 1000,
+      ...(url && { protocol: `${url.protocol}//`, endpoint: url.host }),
+    };
+    const client =
+      this.clients.get(region) ??
+      new sdk.Client({
+        region,
+        credential: { secretId, secretKey },
+        profile: { language: 'en-US', httpProfile },
+      });
+    this.clients.set(region, client);
+    return client;
+  }
+}

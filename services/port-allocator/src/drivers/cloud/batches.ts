@@ -1,0 +1,57 @@
+import { type CloudError, isRefusal } from './calls.js';
+
+export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, [T, ...T[]]> {
+  const groups = new Map<string, [T, ...T[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/**
+ * Sends items in batches of at most `size`, never an empty one, and gives those that were refused. One bad item fails
+ * a whole call, so a refused batch is halved until the bad ones stand alone. Any other failure is thrown.
+ */
+export async function inBatches<T>(
+  items: readonly T[],
+  size: number,
+  send: (batch: readonly T[]) => Promise<unknown>,
+): Promise<Map<T, CloudError>> {
+  const refused = new Map<T, CloudError>();
+  const sendSplitting = async (batch: readonly T[]): Promise<void> => {
+    try {
+      await send(batch);
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      if (batch.length === 1) refused.set(batch[0] as T, error);
+      else {
+        const half = Math.ceil(batch.length / 2);
+        await sendSplitting(batch.slice(0, half));
+        await sendSplitting(batch.slice(half));
+      }
+    }
+  };
+  for (let at = 0; at < items.length; at += size) await sendSplitting(items.slice(at, at + size));
+  return refused;
+}
+
+/** Works on a few items at a time. After a failure it starts no more, and throws once the running ones have ended. */
+export async function inParallel<T>(
+  items: readonly T[],
+  width: number,
+  work: (item: T) => Promise<void>,
+): Promise<void> {
+  const failures: unknown[] = [];
+  const pending = items.values();
+  const worker = async (): Promise<void> => {
+    for (const item of pending) {
+      if (failures.length > 0) return;
+      await work(item).catch((error: unknown) => failures.push(error));
+    }
+  };
+  await Promise.all(Array.from({ length: width }, worker));
+  if (failures.length > 0) throw failures[0];
+}

@@ -1,0 +1,29 @@
+import { expect, it } from '@jest/globals';
+import { Registry } from 'prom-client';
+import { ManualClock } from '#test/manual-clock';
+import { Caller, loadSdk } from './calls.js';
+
+it('lets a burst through, then paces each allowance by itself', async () => {
+  const clock = new ManualClock(0);
+  const caller = new Caller('test', clock, new Registry());
+  const sent = { a: [], b: [] };
+  const call = (key) => {
+    const allowance = { key, perSecond: 10, burst: 2 };
+    return caller.call(
+      { action: 'Act', allowance, repeatable: true, send: async () => sent[key].push(clock.nowMs()) },
+      new AbortController().signal,
+    );
+  };
+  const first = [...'aaaab'].map(call);
+  await clock.advance(10_000);
+  const later = [...'aaa'].map(call);
+  await clock.advance(1000);
+  await Promise.all([...first, ...later]);
+  expect(sent).toEqual({ a: [0, 0, 100, 200, 10_000, 10_000, 10_100], b: [0] });
+});
+
+it('says how to get an SDK that is not installed', async () => {
+  const missing = () =>
+    Promise.reject(Object.assign(new Error('not found'), { code: 'ERR_MODULE_NOT_FOUND' }));
+  await expect(loadSdk('some-sdk', missing)).rejects.toThrow('some-sdk is missing. Install');
+});

@@ -1,0 +1,75 @@
+import { expect } from '@jest/globals';
+import { Registry } from 'prom-client';
+import { systemClock } from '#libs/retry';
+import { readSettings } from '#libs/service';
+import { onCleanUp } from '#test/cleanup';
+import type { Rig } from '../../testing/conformance.js';
+
+export const FIRST_PORT = 30_000;
+
+/** The conformance suite's view of a cloud's double. */
+export function conformanceRig(double): Rig {
+  onCleanUp(() => expect(double.violations).toEqual([]));
+  return {
+    args: double.args,
+    loadBalancers: [double.addBalancer(), double.addBalancer()],
+    targets: { addresses: ['10.0.0.1', '10.0.0.2'], port: 8000 },
+    probe: async (id, protocol, port) => double.route(id, protocol, port),
+    occupy: async (id, port) => ({
+      remove: double.addListener(id, 'TCP', port, { target: '10.9.9.9:99' }),
+      isIntact: () => double.route(id, 'TCP', port) === '10.9.9.9:99',
+    }),
+    disturb: (id, port) => double.removeListener(id, port),
+  };
+}
+
+export const aRange = (change = {}) => ({
+  startPort: FIRST_PORT,
+  endPort: FIRST_PORT + 200,
+  segmentLength: 1,
+  protocols: ['TCP', 'UDP'],
+  adopt: false,
+  retired: false,
+  ...change,
+});
+
+/** The listener of slot `i`, which leads to `10.0.0.i:8000`. */
+export const aListener = (i: number, change = {}) => ({
+  protocol: 'TCP',
+  port: FIRST_PORT + i,
+  length: 1,
+  targetAddress: `10.0.0.${i}`,
+  targetPort: 8000,
+  attribute: {},
+  holder: `holder-${i}`,
+  ...change,
+});
+
+export const someListeners = (count: number, change = {}) =>
+  Array.from({ length: count }, (_, i) => aListener(i, change));
+
+/** Waits a tenth as long, so that backoffs pass quickly. */
+const hastyClock = { nowMs: () => Date.now(), sleep: (ms, signal) => systemClock.sleep(ms / 10, signal) };
+
+/** A driver by itself, with the allocator's part played by the test. */
+export async function startDriver(definition, args: string[], { env = {}, clock = hastyClock } = {}) {
+  const fullPassesAsked = [];
+  const context = { settings: readSettings(definition.settings, args, env), clock, registry: new Registry() };
+  const { driver } = await definition.start({ context, changed: (id) => fullPassesAsked.push(id) });
+  onCleanUp(() => driver.standDown());
+  const { signal } = new AbortController();
+  const describeAll = (ids: string[], ranges = [aRange()]) =>
+    driver.describe(
+      ids.map((id) => ({ id, ranges })),
+      signal,
+    );
+  return {
+    driver,
+    registry: context.registry,
+    fullPassesAsked,
+    describeAll,
+    describe: async (id: string, ranges?) => (await describeAll([id], ranges)).get(id),
+    sync: (id: string, listeners, { ranges = [aRange()], ports = 'all' } = {}) =>
+      driver.sync(id, { ranges, ports, listeners }, signal),
+  };
+}

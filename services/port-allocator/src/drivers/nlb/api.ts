@@ -1,0 +1,128 @@
+import type * as Elb from '@aws-sdk/client-elastic-load-balancing-v2';
+import { classifyAwsError } from '#libs/retry';
+import { messageOf, type ServiceContext } from '#libs/service';
+import { CALL_TIMEOUT_MS, Caller, CloudError, loadSdk } from '../cloud/calls.js';
+import type { NlbSettings } from './definition.js';
+
+interface Calls {
+  DescribeLoadBalancers: [Elb.DescribeLoadBalancersInput, Elb.DescribeLoadBalancersOutput];
+  DescribeListeners: [Elb.DescribeListenersInput, Elb.DescribeListenersOutput];
+  DescribeTargetGroups: [Elb.DescribeTargetGroupsInput, Elb.DescribeTargetGroupsOutput];
+  DescribeTargetGroupAttributes: [
+    Elb.DescribeTargetGroupAttributesInput,
+    Elb.DescribeTargetGroupAttributesOutput,
+  ];
+  DescribeTargetHealth: [Elb.DescribeTargetHealthInput, Elb.DescribeTargetHealthOutput];
+  CreateTargetGroup: [Elb.CreateTargetGroupInput, Elb.CreateTargetGroupOutput];
+  ModifyTargetGroup: [Elb.ModifyTargetGroupInput, unknown];
+  ModifyTargetGroupAttributes: [Elb.ModifyTargetGroupAttributesInput, unknown];
+  DeleteTargetGroup: [Elb.DeleteTargetGroupInput, unknown];
+  CreateListener: [Elb.CreateListenerInput, unknown];
+  DeleteListener: [Elb.DeleteListenerInput, unknown];
+  RegisterTargets: [Elb.RegisterTargetsInput, unknown];
+  DeregisterTargets: [Elb.DeregisterTargetsInput, unknown];
+}
+
+/** The API of one region, for one call of the driver. */
+export type NlbCall = <Action extends keyof Calls>(
+  action: Action,
+  input: Calls[Action][0],
+) => Promise<Calls[Action][1]>;
+
+export type NlbContext = Pick<ServiceContext<NlbSettings>, 'settings' | 'clock' | 'registry'>;
+
+const SDK = '@aws-sdk/client-elastic-load-balancing-v2';
+const BURSTS = { read: 40, write: 20 };
+const PAGE_SIZE = 400;
+
+function explain(action: string, error: unknown): CloudError {
+  const { name = '', $metadata } = error as Partial<Elb.ElasticLoadBalancingV2ServiceException>;
+  const status = $metadata?.httpStatusCode;
+  const fault = classifyAwsError(name, status);
+  // AWS's own account of a bad signature repeats the request, with any session token.
+  const detail =
+    fault === 'denied'
+      ? `Check the credentials, and that they may call elasticloadbalancing:${action}.`
+      : messageOf(error);
+  if (fault === 'unsure' && (status ?? 0) < 500)
+    return new CloudError(fault, 'no-answer', `AWS did not answer ${action}: ${detail}`);
+  return new CloudError(fault, name, `AWS refused ${action} (${name}): ${detail}`);
+}
+
+export async function allPages<Page extends { NextMarker?: string | undefined }>(
+  read: (paging: { Marker: string | undefined; PageSize: number }) => Promise<Page>,
+): Promise<Page[]> {
+  const pages: Page[] = [];
+  do pages.push(await read({ Marker: pages.at(-1)?.NextMarker, PageSize: PAGE_SIZE }));
+  while (pages.at(-1)?.NextMarker);
+  return pages;
+}
+
+/** AWS's SDK, loaded at the first call, with our pacing and retries in place of its own. */
+export class NlbApi {
+  private readonly caller: Caller;
+  private readonly clients = new Map<string, Elb.ElasticLoadBalancingV2Client>();
+
+  constructor(private readonly context: NlbContext) {
+    this.caller = new Caller('nlb', context.clock, context.registry);
+  }
+
+  get isConfigured(): boolean {
+    const { nlbDefaultCredentials, nlbAccessKeyId, nlbSecretAccessKey } = this.context.settings;
+    return nlbDefaultCredentials || (nlbAccessKeyId !== undefined && nlbSecretAccessKey !== undefined);
+  }
+
+  async in(region: string, signal: AbortSignal): Promise<NlbCall> {
+    // On Node 20 the SDK would put a notice about its later releases among our JSON logs. Its version is pinned.
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+    const sdk = await loadSdk(SDK, () => import('@aws-sdk/client-elastic-load-balancing-v2'));
+    const client = this.clients.get(region) ?? new sdk.ElasticLoadBalancingV2Client(this.configFor(region));
+    this.clients.set(region, client);
+    const rates = { read: this.context.settings.nlbReadRate, write: this.context.settings.nlbWriteRate };
+    return (action, input) => {
+      const kind = action.startsWith('Describe') ? 'read' : 'write';
+      // `Calls` pairs each action with its types, which the SDK's thirteen command classes cannot be made to follow.
+      const Command = sdk[`${action}Command`] as new (input: unknown) => Elb.DescribeListenersCommand;
+      return this.caller.call(
+        {
+          action,
+          allowance: { key: `${region} ${kind}`, perSecond: rates[kind], burst: BURSTS[kind] },
+          // Every write that we make has the same effect when it is repeated.
+          repeatable: true,
+          send: () => client.send(new Command(input), { abortSignal: signal }),
+          explain: (error) => explain(action, error),
+        },
+        signal,
+      );
+    };
+  }
+
+  close(): void {
+    for (const client of this.clients.values()) client.destroy();
+    this.clients.clear();
+  }
+
+  private configFor(region: string): Elb.ElasticLoadBalancingV2ClientConfig {
+    const {
+      nlbAccessKeyId: accessKeyId,
+      nlbSecretAccessKey: secretAccessKey,
+      nlbEndpoint,
+    } = this.context.settings;
+    return {
+      region,
+      endpoint: nlbEndpoint?.origin,
+      credentials:
+        accessKeyId !== undefined && secretAccessKey !== undefined
+          ? { accessKeyId, secretAccessKey }
+          : undefined,
+      maxAttempts: 1,
+      // The mode `auto`, which a profile may set, would ask the instance metadata service.
+      defaultsMode: 'standard',
+      requestHandler: {
+        connectionTimeout: CALL_TIMEOUT_MS,
+        requestTimeout: CALL_TIMEOUT_MS,
+        throwOnRequestTimeout: true,
+      },
+    };
+  }
+}

@@ -1,0 +1,173 @@
+import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
+import { describeCloudBehaviour } from '../cloud/testing/cloud-behaviour.js';
+import {
+  aListener,
+  aRange,
+  conformanceRig,
+  FIRST_PORT,
+  someListeners,
+  startDriver,
+} from '../cloud/testing/rig.js';
+import { describeDriverConformance } from '../testing/conformance.js';
+import { nlbDriver } from './definition.js';
+import { NlbDouble } from './testing/nlb-double.js';
+
+const startDouble = () => Object.assign(new NlbDouble(), { rates: { read: 10_000, write: 10_000 } }).start();
+
+describeDriverConformance('NLB', async () => conformanceRig(await startDouble()), { drift: true });
+describeCloudBehaviour(nlbDriver, startDouble, {
+  otherRegion: 'us-east-1',
+  wrongCredentials: ['--nlb-access-key-id', 'hunter2'],
+});
+
+describe('on AWS NLB', () => {
+  let cloud: NlbDouble, arn: string, rig;
+  beforeEach(async () => {
+    cloud = await startDouble();
+    arn = cloud.addBalancer();
+    rig = await startDriver(nlbDriver, cloud.args);
+  });
+  afterEach(() => expect(cloud.violations).toEqual([]));
+
+  it.each([
+    ['arn:aws:elasticloadbalancing:eu-west-1:123456789012:loadbalancer/app/web/abc', '/net/'],
+    ['arn:aws:s3:::bucket', 'expected arn:aws:elasticloadbalancing'],
+  ])('refuses the ID %s', (id, message) => {
+    expect(() => rig.driver.canonicalId(id)).toThrow(message);
+  });
+
+  it('gives the DNS name, and says what an NLB cannot do', async () => {
+    const facts = {
+      dnsName: 'edge-1.elb.test',
+      scheme: 'internet-facing',
+      awsLBType: 'network',
+      portSpace: 'shared',
+      segments: 'listener-per-port',
+    };
+    expect((await rig.describe(arn)).facts).toMatchObject(facts);
+    expect(
+      (await rig.describe(cloud.addBalancer({ IpAddressType: 'dualstack' }))).facts.unavailable.UDP,
+    ).toContain('dual-stack');
+    expect((await rig.describe(cloud.addBalancer({ State: { Code: 'provisioning' } }))).problem).toContain(
+      'still creating',
+    );
+  });
+
+  it('fills an NLB, reads it back page by page, and leaves nothing behind', async () => {
+    expect(await rig.sync(arn, someListeners(50))).toEqual([]);
+    expect([cloud.listenersOn(arn).length, cloud.groups.size]).toEqual([50, 50]);
+    expect(await rig.sync(arn, [])).toEqual([]);
+    expect([cloud.listenersOn(arn).length, cloud.groups.size]).toEqual([0, 0]);
+  });
+
+  it('serves TCP and UDP on one number by one listener', async () => {
+    await rig.sync(arn, [aListener(0, { protocol: 'UDP' }), aListener(0)]);
+    expect(cloud.listenersOn(arn)).toMatchObject([{ Protocol: 'TCP_UDP' }]);
+  });
+
+  it("blocks a UDP port that has another's TCP listener, and reports a segment by its first port", async () => {
+    cloud.addListener(arn, 'TCP', FIRST_PORT + 2);
+    const failures = await rig.sync(arn, [aListener(0, { protocol: 'UDP', length: 4 })], {
+      ranges: [aRange({ segmentLength: 4 })],
+    });
+    expect(failures).toMatchObject([
+      { protocol: 'UDP', port: FIRST_PORT, message: expect.stringContaining('Port 30002') },
+    ]);
+  });
+
+  it('takes back a target that is still draining', async () => {
+    for (const targetAddress of ['10.0.0.1', '10.0.0.2', '10.0.0.1'])
+      await rig.sync(arn, [aListener(0, { targetAddress })]);
+    expect(cloud.route(arn, 'TCP', FIRST_PORT)).toBe('10.0.0.1:8000');
+  });
+
+  it('makes a new group when the target moves to IPv6', async () => {
+    const dual = cloud.addBalancer({ IpAddressType: 'dualstack' });
+    for (const targetAddress of ['10.0.0.1', 'fd00::1'])
+      expect(await rig.sync(dual, [aListener(0, { targetAddress })])).toEqual([]);
+    expect([cloud.route(dual, 'TCP', FIRST_PORT), cloud.groups.size]).toEqual(['fd00::1:8000', 1]);
+  });
+
+  it.each([
+    ['CreateListener', 'Throttling', 400],
+    ['RegisterTargets', 'InternalFailure', 500],
+    ['DeleteTargetGroup', 'ResourceInUse', 400],
+  ])('sends %s again after %s', async (action, code, status) => {
+    for (let i = 0; i < 3; i++) cloud.failNext(action, code, status);
+    expect([await rig.sync(arn, [aListener(0)]), await rig.sync(arn, [])]).toEqual([[], []]);
+    expect([cloud.callsOf(action).length, cloud.groups.size]).toEqual([4, 0]);
+  });
+
+  it.each(['CreateTargetGroup', 'RegisterTargets', 'CreateListener', 'DeleteListener', 'DeleteTargetGroup'])(
+    'is not misled when the reply to %s is lost',
+    async (action) => {
+      cloud.beforeNext(action, () => 'lose-reply');
+      expect(await rig.sync(arn, [aListener(0)])).toEqual([]);
+      expect([cloud.route(arn, 'TCP', FIRST_PORT), cloud.groups.size]).toEqual(['10.0.0.0:8000', 1]);
+      expect([await rig.sync(arn, []), cloud.groups.size]).toEqual([[], 0]);
+    },
+  );
+
+  it('reuses or deletes its groups that have lost their listeners, and no others', async () => {
+    const attribute = { healthCheck: { intervalTime: 10 } };
+    await rig.sync(arn, someListeners(2, { attribute }));
+    cloud.addListener(arn, 'TCP', FIRST_PORT + 2);
+    for (let i = 0; i < 3; i++) cloud.removeListener(arn, FIRST_PORT + i);
+    expect(await rig.sync(arn, [aListener(0, { attribute, targetAddress: '10.0.0.7' })])).toEqual([]);
+    expect(cloud.route(arn, 'TCP', FIRST_PORT)).toBe('10.0.0.7:8000');
+    expect([...cloud.groups.values()].map(({ facts }) => Number(facts.Port))).toEqual([
+      FIRST_PORT,
+      FIRST_PORT + 2,
+    ]);
+  });
+
+  it("reports the region's quota of target groups", async () => {
+    cloud.groupQuota = 1;
+    expect(await rig.sync(arn, someListeners(2))).toMatchObject([
+      { message: expect.stringContaining('TooManyTargetGroups') },
+    ]);
+  });
+
+  it('applies a listenerAttribute over its own defaults, and repairs both', async () => {
+    const attribute = {
+      awsAttributes: [{ key: 'deregistration_delay.timeout_seconds', value: 30 }],
+      healthCheck: {
+        enabled: false,
+        healthCheckProtocol: 'http',
+        healthCheckPort: 9000,
+        httpCheckPath: '/live',
+        httpCodeValues: '200-299',
+      },
+    };
+    await rig.sync(arn, [aListener(0, { attribute })]);
+    const group = cloud.groupAt(arn, FIRST_PORT);
+    const wanted = {
+      facts: {
+        HealthCheckProtocol: 'HTTP',
+        HealthCheckPort: '9000',
+        HealthCheckPath: '/live',
+        Matcher: { HttpCode: '200-299' },
+      },
+      attributes: {
+        'deregistration_delay.timeout_seconds': '30',
+        'load_balancing.cross_zone.enabled': 'true',
+      },
+    };
+    expect(group).toMatchObject(wanted);
+    group.facts.HealthCheckPort = '1';
+    group.attributes['load_balancing.cross_zone.enabled'] = 'false';
+    await rig.sync(arn, [aListener(0, { attribute })]);
+    expect(group).toMatchObject(wanted);
+  });
+
+  it.each([
+    [{ awsAttributes: { a: 'b' } }, 'awsAttributes: expected a list'],
+    [{ awsAttributes: [{ value: 'b' }] }, 'awsAttributes[0].key: expected'],
+    [
+      { healthCheck: { healthCheckProtocol: 'UDP' } },
+      'healthCheck.healthCheckProtocol: expected one of TCP, HTTP, HTTPS',
+    ],
+  ])('refuses the attribute %j', (attribute, message) => {
+    expect(() => rig.driver.checkAttribute(attribute)).toThrow(message);
+  });
+});
