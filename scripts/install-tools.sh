@@ -27,12 +27,21 @@ if [ ${#missing[@]} -gt 0 ]; then
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 fi
 
-for program in "${conda_programs[@]}"; do
-  [ -x ".tools/bin/$program" ] && continue
+from_conda() {
+  local folder=$1 installer
+  shift
   installer=$(command -v micromamba || command -v mamba || command -v conda) ||
-    fail "$program comes from conda-forge. Install micromamba, mamba or conda, and run this again."
-  rm -rf .tools
-  "$installer" create --yes --quiet --prefix "$PWD/.tools" --override-channels --channel conda-forge "${conda[@]}"
-  break
+    fail "these come from conda-forge: $*. Install micromamba, mamba or conda, and run this again."
+  rm -rf "$folder"
+  "$installer" create --yes --quiet --prefix "$PWD/$folder" --override-channels --channel conda-forge "$@"
+}
+
+for program in "${conda_programs[@]}"; do
+  [ -x ".tools/bin/$program" ] || from_conda .tools "${conda[@]}"
 done
+# The package is tested on Node 24 as well as on the Node that runs the tests.
+if [ ! -x .tools/bin/node24 ]; then
+  from_conda .tools/node24 nodejs=24
+  ln -s ../node24/bin/node .tools/bin/node24
+fi
 echo "The test tools are installed."

@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import { quote, VERSION } from '#libs/service';
+import { addCheck } from './check/check.js';
 import { addApply, addDelete } from './commands/apply.js';
 import { addCompletion } from './commands/completion.js';
 import { addGet } from './commands/get.js';
@@ -49,6 +50,7 @@ export function buildProgram(streams: Streams, sessionOf: () => Session): Comman
   addGet(program, sessionOf, kinds);
   addDelete(program, sessionOf, handlers, kinds);
   for (const extension of EXTENSIONS) extension.addCommands?.(program, sessionOf);
+  addCheck(program, sessionOf);
   addCompletion(program, streams, kinds);
   return program;
 }

@@ -6,7 +6,7 @@ import { VERSION } from './version.js';
 export const TEXT_CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
 // prom-client's default set samples the event loop a hundred times a second, which an idle service would pay for.
-function addProcessMetrics(registry: Registry): void {
+function addProcessMetrics(registry: Registry, program: string): void {
   const registers = [registry];
   new Counter({
     name: 'process_cpu_seconds_total',
@@ -33,10 +33,10 @@ function addProcessMetrics(registry: Registry): void {
   }).set(performance.timeOrigin / 1000);
   new Gauge({
     name: 'fleetport_build_info',
-    help: 'Always 1; the labels give the versions.',
-    labelNames: ['version', 'node_version'],
+    help: 'Always 1; the labels give the program and its versions.',
+    labelNames: ['program', 'version', 'node_version'],
     registers,
-  }).set({ version: VERSION, node_version: process.versions.node }, 1);
+  }).set({ program, version: VERSION, node_version: process.versions.node }, 1);
 }
 
 /** A service's own metrics, as both /metrics and the telemetry RPC serve them. */
@@ -44,8 +44,22 @@ export class MetricsPage {
   readonly registry = new Registry();
   private readonly sources: MetricsSource[] = [];
 
-  constructor(private readonly logger: Logger) {
-    addProcessMetrics(this.registry);
+  constructor(
+    program: string,
+    obstacles: () => readonly string[],
+    private readonly logger: Logger,
+  ) {
+    addProcessMetrics(this.registry, program);
+    new Gauge({
+      name: 'fleetport_not_ready',
+      help: '1 for each reason that /readyz gives; absent while the service is ready.',
+      labelNames: ['reason'],
+      registers: [this.registry],
+      collect() {
+        this.reset();
+        for (const reason of obstacles()) this.set({ reason }, 1);
+      },
+    });
   }
 
   readonly addSource = (source: MetricsSource): void => void this.sources.push(source);

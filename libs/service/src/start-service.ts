@@ -54,7 +54,7 @@ export async function startService<Specs extends SettingSpecs>(
   const logger = createLogger(name, settings.logLevel, logDestination);
   setLogger({ error: (...parts: unknown[]) => logger.debug({ library: 'grpc-js' }, parts.join(' ')) });
   const lifecycle = new Lifecycle(logger, clock);
-  const metrics = new MetricsPage(logger);
+  const metrics = new MetricsPage(name, () => lifecycle.obstacles(), logger);
   const routes = new Routes(logger);
   addStandardRoutes(routes, lifecycle, metrics);
   signal?.addEventListener('abort', () => lifecycle.beginDraining());

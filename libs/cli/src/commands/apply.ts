@@ -69,7 +69,7 @@ export function addDelete(
   withFileFlags(program.command('delete'))
     .description('delete the objects in manifests, or some by name')
     .argument('[kind]', deletable)
-    .argument('[names...]')
+    .argument('[names...]', 'the names of the objects')
     .option('-l, --selector <selector>', 'the objects of the kind with these labels, such as app=nginx')
     .addHelpText('after', DELETE_EXAMPLES)
     .action(

@@ -32,7 +32,7 @@ export function addGet(program: Command, sessionOf: () => Session, kinds: readon
     .command('get')
     .description('list objects, or show some by name')
     .argument('<kind>', kindList(kinds))
-    .argument('[names...]')
+    .argument('[names...]', 'only the objects of these names')
     .option('-n, --namespace <namespace>', 'only this namespace (default: all; for a name, "default")')
     .option('-A, --all-namespaces', 'all namespaces, which is the default')
     .option('-l, --selector <selector>', 'only objects with these labels, such as app=nginx')

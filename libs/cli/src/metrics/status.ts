@@ -14,14 +14,14 @@ import {
   type Section,
   sectionsOf,
 } from '#libs/overview';
-import type { ServiceName } from '#libs/service';
+import { SERVICE_NAMES, type ServiceName } from '#libs/service';
 import { formatTable, printable } from '../output/table.js';
 import type { Session } from '../session.js';
 import { gatewayOf } from './targets.js';
 
 const BAR_WIDTH = 10;
 /** Whoever asks for the status of a hung service should not wait a minute to hear of the others. */
-const PATIENCE_MS = 10_000;
+export const PATIENCE_MS = 10_000;
 
 const EXAMPLES = `
 It asks each service itself, and exits with 1 if any gave no answer.
@@ -51,12 +51,16 @@ function formatSection({ title, source, headers, rows, note }: Section): string 
   return `${title} (${source})\n${table}${note ? `${printable(note.text)}\n` : ''}`;
 }
 
-async function gather(session: Session): Promise<Overview> {
+export async function gather(
+  session: Session,
+  services: readonly ServiceName[] = SERVICE_NAMES,
+): Promise<Overview> {
   const options = { signal: AbortSignal.timeout(PATIENCE_MS) };
-  const ask = async <T>(service: ServiceName, answer: Promise<T>): Promise<Finding<T>[]> => {
+  const ask = async <T>(service: ServiceName, read: () => Promise<T>): Promise<Finding<T>[]> => {
+    if (!services.includes(service)) return [];
     const source = session.addressOf(service);
     try {
-      return [{ source, data: await answer }];
+      return [{ source, data: await read() }];
     } catch (error) {
       if (!isCallError(error)) throw error;
       session.exitCode = 1;
@@ -67,10 +71,10 @@ async function gather(session: Session): Promise<Overview> {
     }
   };
   const [targets, pools, propagation, join] = await Promise.all([
-    ask('metrics-gateway', readTargets(gatewayOf(session), options)),
-    ask('port-allocator', readPools(session.client('port-allocator', connectPorts), options)),
-    ask('policy-detector', readPropagation(session.client('policy-detector', connectPolicy), options)),
-    ask('federation-join', readJoin(session.client('federation-join', connectFederation), options)),
+    ask('metrics-gateway', () => readTargets(gatewayOf(session), options)),
+    ask('port-allocator', () => readPools(session.client('port-allocator', connectPorts), options)),
+    ask('policy-detector', () => readPropagation(session.client('policy-detector', connectPolicy), options)),
+    ask('federation-join', () => readJoin(session.client('federation-join', connectFederation), options)),
   ]);
   return { targets, pools, propagation, join };
 }

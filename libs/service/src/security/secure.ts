@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { createSecureContext, type SecureContextOptions } from 'node:tls';
 import { ServerCredentials } from '@grpc/grpc-js';
+import { Gauge } from 'prom-client';
 import type { ServiceContext } from '../definition.js';
 import { followFiles } from '../reloading-files.js';
 import { Authenticator } from './authenticator.js';
@@ -19,7 +20,7 @@ class RotatingCredentials extends ServerCredentials {
   }
 }
 
-function parseTlsFiles([cert, key, ca]: Buffer[]): SecureContextOptions {
+function parseTlsFiles([cert = Buffer.alloc(0), key, ca]: Buffer[]): SecureContextOptions & { cert: Buffer } {
   // OpenSSL takes a CA file with no certificate in it, and would then refuse every client.
   if (ca) new X509Certificate(ca);
   const options = { cert, key, ca, minVersion: 'TLSv1.2' } as const;
@@ -36,11 +37,19 @@ export async function loadCredentials(context: ServiceContext): Promise<ServerCr
     return ServerCredentials.createInsecure();
   }
   const credentials = new RotatingCredentials(tlsClientCa !== undefined);
+  const expiry = new Gauge({
+    name: 'fleetport_tls_certificate_expiry_timestamp_seconds',
+    help: 'When the certificate of --tls-cert expires, in seconds since the epoch.',
+    registers: [context.registry],
+  });
   await followFiles(context, {
     flags: tlsClientCa ? '--tls-cert, --tls-key or --tls-client-ca' : '--tls-cert or --tls-key',
     paths: [tlsCert, tlsKey, ...(tlsClientCa ? [tlsClientCa] : [])],
     parse: parseTlsFiles,
-    use: credentials.rotate,
+    use(files) {
+      credentials.rotate(files);
+      expiry.set(Date.parse(new X509Certificate(files.cert).validTo) / 1000);
+    },
   });
   return credentials;
 }

@@ -1,0 +1,51 @@
+import { Argument, type Command } from 'commander';
+import { connectTelemetry } from '#libs/contracts/telemetry';
+import { sectionsOf } from '#libs/overview';
+import { SERVICE_NAMES, type ServiceName, VERSION } from '#libs/service';
+import { describeFailure } from '../failure.js';
+import { gather, PATIENCE_MS } from '../metrics/status.js';
+import type { Session } from '../session.js';
+import { diagnoseNode, diagnoseService, diagnoseWork, type Verdict } from './diagnose.js';
+
+const HELP = `
+It checks that each service answers, accepts your credentials, is ready, has its database and is of this
+release, and that no target, pool, rollout or join has failed. It exits with 1 if it finds a problem.
+
+Examples:
+  fleetport check
+  fleetport check port-allocator --allocator ports.example.com:7402 --tls --token-file admin.token`;
+
+const COLUMNS = (['subject', 'result', 'message'] as const).map((field) => ({
+  header: field.toUpperCase(),
+  cell: (verdict: Verdict) => verdict[field],
+}));
+
+async function examine(session: Session, service: ServiceName): Promise<Verdict[]> {
+  const chunks: Buffer[] = [];
+  try {
+    const scrape = session.client(service, connectTelemetry).scrape({}, { timeoutMs: PATIENCE_MS });
+    for await (const { data } of scrape) chunks.push(data);
+  } catch (error) {
+    return [{ subject: service, result: 'problem', message: describeFailure(error, session) }];
+  }
+  return diagnoseService(service, Buffer.concat(chunks).toString(), VERSION, Date.now());
+}
+
+async function check(session: Session, services: readonly ServiceName[]): Promise<void> {
+  const examined = await Promise.all(services.map((service) => examine(session, service)));
+  const work = diagnoseWork(sectionsOf(await gather(session, services)));
+  const verdicts = [diagnoseNode(process.versions.node), ...examined.flat(), ...work];
+  session.printer.list(verdicts, COLUMNS, '');
+  session.exitCode = verdicts.some(({ result }) => result === 'problem') ? 1 : 0;
+}
+
+export function addCheck(program: Command, sessionOf: () => Session): void {
+  program
+    .command('check')
+    .description('tell what is wrong with an installation')
+    .addArgument(
+      new Argument('[services...]', 'the services that are installed, if not all').choices(SERVICE_NAMES),
+    )
+    .addHelpText('after', HELP)
+    .action((services: ServiceName[]) => check(sessionOf(), services.length > 0 ? services : SERVICE_NAMES));
+}

@@ -1,0 +1,83 @@
+import type { Section } from '#libs/overview';
+import type { ServiceName } from '#libs/service';
+
+const DAY_MS = 86_400_000;
+const CERTIFICATE_WARNING_DAYS = 14;
+
+export interface Verdict {
+  readonly subject: string;
+  readonly result: 'ok' | 'warning' | 'problem';
+  readonly message: string;
+}
+
+interface Sample {
+  readonly labels: Readonly<Record<string, string>>;
+  readonly value: number;
+}
+
+/** Enough of a reader for the few metrics that our own start-up writes. */
+function samplesOf(page: string, name: string): Sample[] {
+  return [...page.matchAll(new RegExp(`^${name}(\\{.*\\})? (\\S+)$`, 'gm'))].map(([, labels = '', value]) => {
+    const pairs = [...labels.matchAll(/(\w+)="((?:[^"\\]|\\.)*)"/g)];
+    const entries = pairs.map(
+      ([, label = '', text = '']) => [label, text.replace(/\\(["\\])/g, '$1')] as const,
+    );
+    return { labels: Object.fromEntries(entries), value: Number(value) };
+  });
+}
+
+export function diagnoseNode(version: string): Verdict {
+  const [major = 0, minor = 0] = version.split('.').map(Number);
+  if (major > 20 || (major === 20 && minor >= 20)) return { subject: 'node', result: 'ok', message: version };
+  return {
+    subject: 'node',
+    result: 'problem',
+    message: `${version} is too old. Install Node 20.20 or later.`,
+  };
+}
+
+/** What a service's own metrics page says about its state. */
+export function diagnoseService(
+  subject: ServiceName,
+  page: string,
+  ourVersion: string,
+  nowMs: number,
+): Verdict[] {
+  const { program = 'another program', version = '' } =
+    samplesOf(page, 'fleetport_build_info')[0]?.labels ?? {};
+  if (program !== subject) {
+    return [
+      { subject, result: 'problem', message: `Its address is answered by ${program}. Correct the address.` },
+    ];
+  }
+  const verdicts: Verdict[] = [];
+  const add = (result: Verdict['result'], message: string): number =>
+    verdicts.push({ subject, result, message });
+  for (const { labels } of samplesOf(page, 'fleetport_not_ready'))
+    add('problem', `Not ready: ${labels.reason ?? ''}.`);
+  if (samplesOf(page, 'fleetport_store_up')[0]?.value === 0) {
+    add('problem', "Its last access to the database failed. The service's log has the cause.");
+  }
+  const expirySeconds =
+    samplesOf(page, 'fleetport_tls_certificate_expiry_timestamp_seconds')[0]?.value ?? Infinity;
+  const daysLeft = Math.floor((expirySeconds * 1000 - nowMs) / DAY_MS);
+  if (daysLeft < CERTIFICATE_WARNING_DAYS)
+    add('warning', `Its certificate has ${daysLeft} days left. Replace --tls-cert.`);
+  if (version !== ourVersion)
+    add('warning', `It is ${version} and this command is ${ourVersion}. Upgrade the older one.`);
+  return verdicts.length > 0 ? verdicts : [{ subject, result: 'ok', message: `${version}, ready` }];
+}
+
+/** The rows that the overview marks as bad: targets that are down, pools that are full, a join that failed. */
+export function diagnoseWork(sections: readonly Section[]): Verdict[] {
+  return sections.flatMap(({ title, headers, rows }) =>
+    rows
+      .filter((row) => row.some(({ tone }) => tone === 'bad'))
+      .map((row) => {
+        const facts = row.flatMap(({ text }, column) =>
+          text === '' ? [] : `${headers[column] ?? ''}: ${text}`,
+        );
+        return { subject: title, result: 'problem' as const, message: facts.join(', ') };
+      }),
+  );
+}

@@ -1,0 +1,109 @@
+import { describe, expect, test } from '@jest/globals';
+import { freePorts } from '#test/ports';
+import { Printer } from './output/printer.js';
+import { buildProgram, execute } from './program.js';
+
+function capture() {
+  const output = { stdout: '', stderr: '' };
+  const streams = {
+    stdout: { write: (text) => (output.stdout += text) },
+    stderr: { write: (text) => (output.stderr += text) },
+  };
+  return { output, streams };
+}
+
+async function cli(...args: string[]) {
+  const { output, streams } = capture();
+  return { code: await execute(args, streams), ...output };
+}
+
+test('every command, argument and flag is described', () => {
+  const undescribed = (command) => [
+    ...[...command.options, ...command.registeredArguments]
+      .filter((part) => !part.hidden && !part.description)
+      .map((part) => `${command.name()} ${part.name()}`),
+    ...(command.description() ? [] : [command.name()]),
+    ...command
+      .createHelp()
+      .visibleCommands(command)
+      .filter((child) => child.name() !== 'help')
+      .flatMap(undescribed),
+  ];
+  expect(undescribed(buildProgram(capture().streams))).toEqual([]);
+});
+
+test.each([
+  ['gett', "unknown command 'gett'"],
+  ['get nonsense', 'There is no kind "nonsense" here. Choose from: '],
+  ['get pools -o xml', 'Expected one of table, json, yaml.'],
+  ['get pools --allocator 7402', 'Expected HOST:PORT'],
+  ['get pools --token-file /no/such/file', 'Cannot use the token or certificates: ENOENT'],
+  ['serve nonsense', 'Cannot serve "nonsense"'],
+])('"%s" is wrong usage', async (line, message) => {
+  expect(await cli(...line.split(' '))).toEqual({
+    code: 2,
+    stdout: '',
+    stderr: expect.stringContaining(message),
+  });
+});
+
+test('a service that is not there is named, with what to do', async () => {
+  const base = await freePorts(5);
+  const { code, stderr } = await cli('get', 'pools', '--port-base', String(base));
+  expect(code).toBe(1);
+  expect(stderr).toMatch(
+    new RegExp(
+      `^error: Cannot reach port-allocator at 127.0.0.1:${base + 2} .*"fleetport up".*--allocator.\n$`,
+    ),
+  );
+});
+
+describe('completion', () => {
+  test.each([
+    ['appl', 'apply'],
+    ['get po', 'pools'],
+    ['-o json get -n games tar', 'targets'],
+    ['get pools -o y', 'yaml'],
+    ['apply --dry', '--dry-run'],
+    ['serve port', 'port-allocator'],
+    ['serve metrics-gateway --tar', '--target'],
+    ['completion f', 'fish'],
+  ])('of "%s" offers %s', async (line, candidate) => {
+    const { stdout } = await cli('__complete', '--', ...line.split(' '));
+    expect(stdout.split('\n')).toContain(candidate);
+  });
+
+  test('leaves file names to the shell', async () => {
+    expect((await cli('__complete', '--', 'apply', '-f', '')).stdout).toBe('');
+  });
+});
+
+describe('output', () => {
+  const items = [
+    { name: 'a\x1b[2J\nb', on: 'no' },
+    { name: 'c', on: '' },
+  ];
+  const columns = ['name', 'on'].map((field) => ({
+    header: field.toUpperCase(),
+    cell: (item) => item[field],
+  }));
+  const printed = (format, list = items) => {
+    const { output, streams } = capture();
+    new Printer(format, streams).list(list, columns, 'There are none.');
+    return output;
+  };
+
+  test("a table keeps users' text from driving the terminal", () => {
+    expect(printed('table').stdout).toBe('NAME           ON\na\\u001b[2J b   no\nc              -\n');
+  });
+
+  test('JSON and YAML keep every value', () => {
+    expect(JSON.parse(printed('json').stdout)).toEqual({ items });
+    expect(printed('yaml').stdout).toContain('"on": "no"');
+  });
+
+  test('an empty list is a sentence for people and a list for scripts', () => {
+    expect(printed('table', [])).toEqual({ stdout: '', stderr: 'There are none.\n' });
+    expect(JSON.parse(printed('json', []).stdout)).toEqual({ items: [] });
+  });
+});
