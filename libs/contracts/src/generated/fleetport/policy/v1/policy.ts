@@ -1045,7 +1045,7 @@ export interface RolloutOptions {
   batchTimeout:
     | Duration
     | undefined;
-  /** How long after its batch began a binding's status may still say Unhealthy, as it does while pods start. The default is 1 minute. */
+  /** How long after its batch has moved a binding's status may still say Unhealthy, as it does while pods start. The default is 1 minute. */
   unhealthyGrace:
     | Duration
     | undefined;

@@ -1,0 +1,172 @@
+import type * as api from '#libs/contracts/policy';
+import { dnsLabelFault } from '#libs/manifests/names';
+import { matchesSelector, parseSelector } from '#libs/manifests/selectors';
+import { FleetError, pageOf, quote, WatchQueue } from '#libs/service';
+import { applyObjects, deleteObjects, reconcile } from '../claims/operations.js';
+import type { Fleet } from '../fleet.js';
+import { clusterScoped, filterOf, prefixOf, resolveRef, selected } from '../matching/selection.js';
+import { describeObject, describePolicy, isPolicyKind, policyIdOf, templateIdOf } from '../model/refs.js';
+import { policies, policiesInOrder, templates } from '../model/tables.js';
+import { BindingSelection } from './binding-events.js';
+import {
+  bindingMessage,
+  effectsMessage,
+  explanationMessage,
+  MODES,
+  outcomeMessage,
+  policyMessage,
+  resourceMessage,
+} from './messages.js';
+
+export function invalidRequest(message: string): FleetError {
+  return new FleetError('INVALID_ARGUMENT', 'INVALID_REQUEST', message);
+}
+
+export function checkNamespace({ namespace }: { namespace: string }): void {
+  const fault = namespace === '' ? undefined : dnsLabelFault(namespace);
+  if (fault) throw invalidRequest(`The namespace ${quote(namespace)} ${fault}`);
+}
+
+function resourceNotFound(what: string): FleetError {
+  const message = `There is no ${what}. Check the namespace; "fleetport get resources" lists them all.`;
+  return new FleetError('NOT_FOUND', 'RESOURCE_NOT_FOUND', message);
+}
+
+const keyOf = ({ id }: { id: string }): string => id;
+
+/** The calls about policies, resources and bindings, the same in every mode. */
+export class PolicyApi {
+  constructor(private readonly fleet: Fleet) {}
+
+  async apply(request: api.ApplyRequest): Promise<api.ApplyResponse> {
+    checkNamespace(request);
+    const { readSubmissions } = await import('../manifests/submission.js');
+    const puts = await this.fleet.admit(readSubmissions(request, await this.fleet.kinds()));
+    const outcome = await this.fleet.change((draft) => applyObjects(draft, puts), { dryRun: request.dryRun });
+    return outcomeMessage(outcome, request.summaryOnly);
+  }
+
+  async delete(request: api.DeleteRequest): Promise<api.DeleteResponse> {
+    checkNamespace(request);
+    const { readRefs } = await import('../manifests/submission.js');
+    const kinds = await this.fleet.kinds();
+    const written = readRefs(request, kinds);
+    const named = request.objects.map((ref) => ({ ...ref, namespace: ref.namespace || request.namespace }));
+    if (written.length + named.length === 0 || named.some(({ name }) => name === '')) {
+      throw invalidRequest('Say what to delete: manifests, or objects with a kind and a name each.');
+    }
+    const outcome = await this.fleet.change(
+      (draft) =>
+        deleteObjects(draft, [...written, ...named.map((ref) => resolveRef(draft.view, ref, kinds))]),
+      { dryRun: request.dryRun },
+    );
+    return outcomeMessage(outcome, request.summaryOnly);
+  }
+
+  async reconcile(request: api.ReconcileRequest): Promise<api.ReconcileResponse> {
+    checkNamespace(request);
+    const filter = filterOf(request, await this.fleet.kinds());
+    return this.fleet.change(
+      (draft) => {
+        const chosen = [...selected(draft.view, request.namespace, filter)];
+        // As in kubectl, a cluster-scoped object is found by name whatever the namespace.
+        if (request.names.length > 0 && request.namespace !== '')
+          chosen.push(...clusterScoped(draft.view).filter(filter));
+        const found = new Set(chosen.map(({ ref }) => ref.name));
+        const absent = request.names.find((name) => !found.has(name));
+        if (absent !== undefined)
+          throw resourceNotFound(`${request.kinds.join() || 'resource'} ${quote(absent)} in the selection`);
+        const effects = { ...reconcile(draft, chosen), held: [] };
+        return { ...effectsMessage(effects, request.summaryOnly), selected: chosen.length };
+      },
+      { dryRun: request.dryRun },
+    );
+  }
+
+  async explain({ resource }: api.ExplainRequest): Promise<api.Explanation> {
+    if (!resource?.kind || !resource.name) throw invalidRequest('Give resource.kind and resource.name.');
+    const kinds = await this.fleet.kinds();
+    return this.fleet.read((view) => {
+      const ref = resolveRef(view, resource, kinds);
+      if (isPolicyKind(ref))
+        throw invalidRequest('Explain takes a resource. For a policy, see "fleetport get policies".');
+      const template = view.get(templates, templateIdOf(ref));
+      if (!template) throw resourceNotFound(describeObject(ref));
+      return explanationMessage(view, template, this.fleet.rules);
+    });
+  }
+
+  getPolicy(ref: api.GetPolicyRequest): Promise<api.Policy> {
+    return this.fleet.read((view) => {
+      const policy = view.get(policies, policyIdOf(ref));
+      if (policy) return policyMessage(view, policy, this.fleet.rules);
+      const message = `There is no ${describePolicy(ref)}. "fleetport get policies" lists them.`;
+      throw new FleetError('NOT_FOUND', 'POLICY_NOT_FOUND', message);
+    });
+  }
+
+  listPolicies(request: api.ListPoliciesRequest): Promise<api.ListPoliciesResponse> {
+    const { namespace, labelSelector } = request;
+    const selector = parseSelector(labelSelector);
+    return this.fleet.read((view) => {
+      const { items, nextPageToken } = pageOf(request, {
+        scope: `policies ${namespace} ${labelSelector}`,
+        *after(after) {
+          for (const policy of view.index(policiesInOrder).range({ prefix: prefixOf(namespace), after })) {
+            if (matchesSelector(selector, policy.labels)) yield policy;
+          }
+        },
+        keyOf,
+      });
+      const messages = items.map((policy) => policyMessage(view, policy, this.fleet.rules));
+      return { policies: messages, nextPageToken, mode: MODES[this.fleet.mode] };
+    });
+  }
+
+  async listResources(request: api.ListResourcesRequest): Promise<api.ListResourcesResponse> {
+    const { namespace, labelSelector, kinds } = request;
+    const filter = filterOf(request, await this.fleet.kinds());
+    return this.fleet.read((view) => {
+      const { items, nextPageToken } = pageOf(request, {
+        scope: `resources ${namespace} ${kinds.join()} ${labelSelector}`,
+        after: (after) => selected(view, namespace, filter, after),
+        keyOf,
+      });
+      return { resources: items.map((item) => resourceMessage(view, item, this.fleet.rules)), nextPageToken };
+    });
+  }
+
+  listBindings(request: api.ListBindingsRequest): Promise<api.ListBindingsResponse> {
+    const selection = this.bindingSelection(request);
+    return this.fleet.read((view) => {
+      const { items, nextPageToken } = pageOf(request, {
+        scope: `bindings ${request.namespace} ${request.labelSelector}`,
+        after: (after) => selection.list(view, after),
+        keyOf,
+      });
+      return { bindings: items.map((item) => bindingMessage(view, item, this.fleet.rules)), nextPageToken };
+    });
+  }
+
+  async *watchBindings(
+    request: api.WatchBindingsRequest,
+    signal: AbortSignal,
+  ): AsyncGenerator<api.BindingEvent> {
+    const selection = this.bindingSelection(request);
+    const queue = new WatchQueue<api.BindingEvent>();
+    const unsubscribe = await this.fleet.read((view) => {
+      queue.push(selection.initialEvents(view));
+      return this.fleet.subscribe((changes, after) => queue.push(selection.eventsFor(changes, after)));
+    });
+    try {
+      yield* queue.events(signal);
+    } finally {
+      unsubscribe();
+    }
+  }
+
+  private bindingSelection(request: api.WatchBindingsRequest): BindingSelection {
+    const filter = request.labelSelector.trim() === '' ? undefined : filterOf(request, []);
+    return new BindingSelection(request.namespace, filter, this.fleet.rules);
+  }
+}

@@ -1,0 +1,104 @@
+// What Apply, Delete and Reconcile ask of a draft.
+import { isDeepStrictEqual } from 'node:util';
+import { inWaves } from '../dependencies/waves.js';
+import type { Put } from '../fleet.js';
+import { manifestOf } from '../model/policy.js';
+import {
+  describePolicy,
+  isPolicyKind,
+  type ObjectRef,
+  policyIdOf,
+  policyObjectOf,
+  templateIdOf,
+} from '../model/refs.js';
+import { isUnderway } from '../model/rollout.js';
+import { type Lookup, policies, rollouts, templates } from '../model/tables.js';
+import type { Template } from '../model/template.js';
+import { type Effects, effectsOf } from '../preview/effects.js';
+import { policyWarnings, type Warning } from '../preview/warnings.js';
+import { remainingTestOf, type Situation } from '../rollouts/members.js';
+import { followEdits, onEditTargetOf, stagesToMove } from '../rollouts/on-edit.js';
+import { type Draft, hasSameContent } from './draft.js';
+import { pendingPolicyOf } from './standing.js';
+
+export type Action = 'created' | 'configured' | 'unchanged' | 'deleted' | 'not-found';
+
+export interface Outcome extends Effects {
+  readonly objects: readonly { readonly ref: ObjectRef; readonly action: Action }[];
+}
+
+function resultOf(view: Lookup, put: Put): { ref: ObjectRef; action: Action } {
+  if (put.type === 'put-template') {
+    const stored = view.get(templates, put.template.id);
+    const action = stored && (hasSameContent(stored, put.template) ? 'unchanged' : 'configured');
+    return { ref: put.template.ref, action: action ?? 'created' };
+  }
+  const stored = view.get(policies, policyIdOf(put.manifest.ref));
+  const action = stored && (isDeepStrictEqual(manifestOf(stored), put.manifest) ? 'unchanged' : 'configured');
+  return { ref: policyObjectOf(put.manifest.ref), action: action ?? 'created' };
+}
+
+function situationsIn({ view, rules }: Draft): Situation[] {
+  return [...view.rows(rollouts)].map((rollout) => ({ view, rules, rollout }));
+}
+
+function interferenceWarnings(draft: Draft, changed: readonly ObjectRef[]): Warning[] {
+  const ids = new Set(changed.filter(isPolicyKind).map(policyIdOf));
+  return situationsIn(draft)
+    .filter(
+      ({ rollout }) => isUnderway(rollout) && (ids.has(rollout.id) || ids.has(policyIdOf(rollout.staged))),
+    )
+    .map(({ rollout }) => ({
+      reason: 'ROLLOUT_IN_PROGRESS',
+      message: `${describePolicy(rollout.original.ref)} is being rolled out, and a change to it or to ${rollout.staged.name} halts the rollout.`,
+    }));
+}
+
+export function applyObjects(draft: Draft, puts: readonly Put[]): Outcome {
+  const objects = puts.map((put) => resultOf(draft.view, put));
+  draft.perform(puts);
+  for (const situation of situationsIn(draft)) {
+    const staged = onEditTargetOf(situation);
+    for (const stage of staged ? followEdits(situation, staged) : []) draft.perform(stage);
+  }
+  const written = puts.flatMap((put) =>
+    put.type === 'put-policy' ? policyWarnings(put.manifest, draft.rules) : [],
+  );
+  const changed = objects.filter(({ action }) => action === 'configured').map(({ ref }) => ref);
+  return { objects, ...effectsOf(draft, [...written, ...interferenceWarnings(draft, changed)]) };
+}
+
+export function deleteObjects(draft: Draft, refs: readonly ObjectRef[]): Outcome {
+  const exists = (ref: ObjectRef): boolean =>
+    (isPolicyKind(ref)
+      ? draft.view.get(policies, policyIdOf(ref))
+      : draft.view.get(templates, templateIdOf(ref))) !== undefined;
+  const objects = refs.map((ref) => ({
+    ref,
+    action: exists(ref) ? ('deleted' as const) : ('not-found' as const),
+  }));
+  const warnings = interferenceWarnings(draft, refs);
+  draft.perform(refs.map((ref) => ({ type: 'delete', ref })));
+  return { objects, ...effectsOf(draft, warnings) };
+}
+
+/** Gives templates what is held back from them, by a policy's strategy or by a rollout that waits for edits. */
+export function reconcile(draft: Draft, chosen: readonly Template[]): Effects {
+  const { view, rules } = draft;
+  const moved = new Set<string>();
+  for (const situation of situationsIn(draft)) {
+    const staged = onEditTargetOf(situation);
+    const moving = staged ? chosen.filter(remainingTestOf(situation)) : [];
+    for (const stage of staged ? stagesToMove(situation, staged, moving) : []) draft.perform(stage);
+    for (const { id } of moving) moved.add(id);
+  }
+  const wanted = new Map(
+    chosen.flatMap((template) => {
+      const policy = moved.has(template.id) ? undefined : pendingPolicyOf(view, template, rules);
+      return policy ? [[template, policy.applied] as const] : [];
+    }),
+  );
+  for (const wave of inWaves(view, wanted))
+    draft.perform(wave.map((template) => ({ type: 'release', template })));
+  return effectsOf(draft);
+}

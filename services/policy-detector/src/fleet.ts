@@ -1,0 +1,32 @@
+import type { CommitListener, Term, View } from '#libs/store';
+import type { Draft, Intent } from './claims/draft.js';
+import type { Submission } from './manifests/submission.js';
+import type { Rules } from './model/rules.js';
+import type { Kind } from './objects/kinds.js';
+
+export type Mode = 'database' | 'standalone' | 'companion';
+
+export type Put = Extract<Intent, { type: 'put-policy' | 'put-template' }>;
+
+export interface ChangeOptions {
+  readonly dryRun?: boolean;
+  /** For the leader's own work, which must stop when it is no longer the leader. */
+  readonly term?: Term;
+}
+
+/** Where policies, templates, bindings and rollouts are kept: in the database, or in a cluster. */
+export interface Fleet {
+  readonly mode: Mode;
+  readonly rules: Rules;
+  kinds(): Promise<readonly Kind[]>;
+  /** For a caller: sees the latest that can be had. */
+  read<T>(look: (view: View) => T): Promise<T>;
+  /** For gauges and loops: sees what is in memory. */
+  peek<T>(look: (view: View) => T): Promise<T>;
+  /** Gives the function that ends the subscription. Subscribe inside `read` to start from a known state. */
+  subscribe(listener: CommitListener): () => void;
+  /** Turns each document into what would be stored, or refuses it. Nothing is written. */
+  admit(submissions: readonly Submission[]): Promise<Put[]>;
+  /** Makes the intents of a draft durable. The decision may run more than once. */
+  change<T>(decide: (draft: Draft) => T, options?: ChangeOptions): Promise<T>;
+}

@@ -1,0 +1,91 @@
+// Loaded on first use, with YAML and zod.
+import { isDeepStrictEqual } from 'node:util';
+import { checkEach, type Manifest, parseManifests } from '#libs/manifests';
+import { FleetError } from '#libs/service';
+import type { JsonObject } from '../model/json.js';
+import type { PolicyManifest } from '../model/policy.js';
+import {
+  describeObject,
+  groupOf,
+  isPolicyKind,
+  type ObjectRef,
+  POLICY_API,
+  templateIdOf,
+  WORK_API,
+} from '../model/refs.js';
+import { findKind, type Kind } from '../objects/kinds.js';
+import { readPolicy } from './read-policy.js';
+import { readResource } from './read-resource.js';
+
+/** One checked document. */
+export type Submission = { readonly ref: ObjectRef; readonly source: Manifest } & (
+  { readonly policy: PolicyManifest } | { readonly object: JsonObject }
+);
+
+export interface Text {
+  readonly manifests: string;
+  readonly namespace: string;
+}
+
+function refOf(manifest: Manifest, kinds: readonly Kind[]): ObjectRef {
+  const { apiVersion, name, group } = manifest;
+  const known = findKind(kinds, manifest);
+  if (!known && (manifest.is('PropagationPolicy') || manifest.is('ClusterPropagationPolicy'))) {
+    throw manifest.fault(['apiVersion'], `must be ${POLICY_API}.`);
+  }
+  if (!known && group === groupOf(POLICY_API)) {
+    throw manifest.fault(['kind'], `is not a kind of ${group}. Check its spelling.`);
+  }
+  if (group === groupOf(WORK_API)) {
+    throw manifest.fault(
+      ['kind'],
+      'is written by the detector. Apply the resource and a policy that selects it.',
+    );
+  }
+  const kind = known?.kind ?? manifest.kind;
+  const namespaced = known?.namespaced ?? !/^Cluster[A-Z]/.test(kind);
+  return { apiVersion, kind, namespace: namespaced ? manifest.namespace : '', name };
+}
+
+function parse({ manifests, namespace }: Text): Manifest[] {
+  return parseManifests(manifests, 'manifests', { namespace: namespace === '' ? undefined : namespace });
+}
+
+function refuseConflicts(submissions: readonly Submission[]): void {
+  const firsts = new Map<string, Submission>();
+  for (const { source, ...content } of submissions) {
+    const { source: first, ...firstContent } = firsts.get(templateIdOf(content.ref)) ?? {
+      source,
+      ...content,
+    };
+    if (first === source) firsts.set(templateIdOf(content.ref), { source, ...content });
+    else if (!isDeepStrictEqual(content, firstContent)) {
+      const text = `${describeObject(content.ref)} is also at ${first.file}:${first.lineOf()}, with other content. Keep one.`;
+      throw source.fault(['metadata', 'name'], text);
+    }
+  }
+}
+
+/** Checks every document, and throws a ManifestError that names file, line and field. */
+export function readSubmissions(text: Text, kinds: readonly Kind[]): Submission[] {
+  const submissions = checkEach(parse(text), (source): Submission => {
+    const ref = refOf(source, kinds);
+    return isPolicyKind(ref)
+      ? { ref, source, policy: readPolicy(source, ref, kinds) }
+      : { ref, source, object: readResource(source, ref) };
+  });
+  if (submissions.length === 0) {
+    throw new FleetError(
+      'INVALID_ARGUMENT',
+      'NO_MANIFESTS',
+      'manifests holds no objects. Send YAML or JSON in it.',
+    );
+  }
+  refuseConflicts(submissions);
+  return submissions;
+}
+
+/** Only the names, for deleting. */
+export function readRefs(text: Text, kinds: readonly Kind[]): ObjectRef[] {
+  return checkEach(parse(text), (manifest) => refOf(manifest, kinds));
+}

@@ -1,0 +1,73 @@
+import { matchesSelector, parseSelector } from '#libs/manifests/selectors';
+import { FleetError, quote } from '#libs/service';
+import type { View } from '#libs/store';
+import { marksOf } from '../model/claim.js';
+import { groupKindOf, groupOf, type ObjectRef, templateIdOf } from '../model/refs.js';
+import { templates, templatesInOrder } from '../model/tables.js';
+import type { Template } from '../model/template.js';
+import { type Kind, kindsCalled } from '../objects/kinds.js';
+
+/** Which resources a call is about. Whatever is empty or absent stands for all. */
+export interface Selection {
+  readonly namespace: string;
+  readonly labelSelector: string;
+  readonly kinds?: readonly string[];
+  readonly names?: readonly string[];
+}
+
+export type Filter = (template: Template) => boolean;
+
+export function prefixOf(namespace: string): string {
+  return namespace === '' ? '' : `${namespace}/`;
+}
+
+/** A claim's name keys are annotations, but users select by them as if they were labels. */
+export function filterOf(
+  { labelSelector, kinds = [], names = [] }: Selection,
+  known: readonly Kind[],
+): Filter {
+  const selector = parseSelector(labelSelector);
+  const words = kinds.flatMap((word) => word.split(','));
+  const all = words.length === 0 || words.some((word) => word.trim().toLowerCase() === 'all');
+  const groupKinds = new Set(all ? [] : words.flatMap((word) => kindsCalled(known, word)).map(groupKindOf));
+  const wantedNames = new Set(names);
+  return ({ ref, labels, claim }) => {
+    if (!all && !groupKinds.has(groupKindOf(ref))) return false;
+    if (wantedNames.size > 0 && !wantedNames.has(ref.name)) return false;
+    const marks = marksOf(claim);
+    return matchesSelector(selector, { ...labels, ...marks.labels, ...marks.annotations });
+  };
+}
+
+export function* selected(
+  view: View,
+  namespace: string,
+  filter: Filter,
+  after?: string,
+): Generator<Template> {
+  for (const template of view.index(templatesInOrder).range({ prefix: prefixOf(namespace), after })) {
+    if (filter(template)) yield template;
+  }
+}
+
+export function clusterScoped(view: View): Template[] {
+  return [...view.index(templatesInOrder).range({ prefix: '/' })];
+}
+
+/** Completes a reference as users give it: with any word for the kind, and perhaps no namespace or API version. */
+export function resolveRef(view: View, given: ObjectRef, known: readonly Kind[]): ObjectRef {
+  const { name } = given;
+  const refs = kindsCalled(known, given.kind)
+    .filter(({ apiVersion }) => given.apiVersion === '' || groupOf(apiVersion) === groupOf(given.apiVersion))
+    .map(({ apiVersion, kind, namespaced }) => ({
+      apiVersion,
+      kind,
+      namespace: namespaced ? given.namespace || 'default' : '',
+      name,
+    }));
+  const existing = refs.flatMap((ref) => view.get(templates, templateIdOf(ref))?.ref ?? []);
+  if (existing.length <= 1) return existing[0] ?? refs[0] ?? given;
+  const choices = existing.map(groupKindOf).join(' or ');
+  const message = `Several kinds called ${quote(given.kind)} have an object ${quote(name)}. Write ${choices}.`;
+  throw new FleetError('INVALID_ARGUMENT', 'AMBIGUOUS_KIND', message);
+}

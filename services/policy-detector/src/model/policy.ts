@@ -1,0 +1,125 @@
+import type { LabelSelector } from '#libs/manifests/selectors';
+import type { Claim } from './claim.js';
+import { filterKeys, fingerprintOf, type JsonObject, type Labels, listAt, valueAt } from './json.js';
+import { policyIdOf, policyObjectOf, type PolicyRef } from './refs.js';
+
+export const STRATEGY_LABEL = 'effect-strategy';
+/** kubectl's copy of the manifest, which is not kept. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+export type Strategy = 'all' | 'incremental' | 'lazy';
+
+export interface ResourceSelector {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly namespace?: string | undefined;
+  readonly name?: string | undefined;
+  readonly labelSelector?: LabelSelector | undefined;
+}
+
+/** Validated, with defaults. Only the fields that the detector reads are spelt out. */
+export interface PolicySpec extends JsonObject {
+  readonly resourceSelectors: readonly ResourceSelector[];
+  readonly priority: number;
+  readonly preemption?: 'Always' | 'Never' | undefined;
+  readonly activationPreference?: 'Lazy' | undefined;
+  readonly dependentOverrides?: readonly string[] | undefined;
+}
+
+/** A policy as its author writes it. */
+export interface PolicyManifest {
+  readonly ref: PolicyRef;
+  readonly labels: Labels;
+  readonly annotations: Labels;
+  readonly spec: PolicySpec;
+}
+
+/** What a policy gives to a binding's spec. */
+export interface Applied {
+  readonly revision: string;
+  readonly fields: JsonObject;
+}
+
+/** When a user last wrote an object in a cluster. Times there are whole seconds, so the version breaks ties. */
+export interface Moment {
+  readonly atMs: number;
+  readonly version: number;
+}
+
+export interface Policy extends PolicyManifest {
+  readonly id: string;
+  readonly permanentId: string;
+  readonly applied: Applied;
+  /** Why it is malformed. Its spec then selects nothing. */
+  readonly problem: string | null;
+  readonly deleting: boolean;
+  readonly edited: Moment | null;
+}
+
+const APPLIED_FIELDS: readonly string[] = [
+  'conflictResolution',
+  'failover',
+  'placement',
+  'preserveResourcesOnDeletion',
+  'propagateDeps',
+  'schedulerName',
+  'suspension',
+];
+
+/** Picks from a policy's spec, or from a binding's, what the first gives to the second. */
+export function appliedOf(spec: JsonObject): Applied {
+  const fields = { placement: {}, ...filterKeys(spec, (key) => APPLIED_FIELDS.includes(key)) };
+  return { revision: fingerprintOf(fields), fields };
+}
+
+export function policyOf({ ref, labels, annotations, spec }: PolicyManifest, permanentId: string): Policy {
+  const state = { problem: null, deleting: false, edited: null };
+  return {
+    id: policyIdOf(ref),
+    ref,
+    labels,
+    annotations,
+    spec,
+    permanentId,
+    applied: appliedOf(spec),
+    ...state,
+  };
+}
+
+export function manifestOf({ ref, labels, annotations, spec }: PolicyManifest): PolicyManifest {
+  return { ref, labels, annotations, spec };
+}
+
+/** As a Kubernetes object. */
+export function objectOf({ ref, labels, annotations, spec }: PolicyManifest): JsonObject {
+  const { apiVersion, kind, namespace, name } = policyObjectOf(ref);
+  return {
+    apiVersion,
+    kind,
+    metadata: { name, ...(namespace !== '' && { namespace }), labels, annotations },
+    spec,
+  };
+}
+
+export function claimOf({ ref, permanentId }: Policy): Claim {
+  return { namespace: ref.namespace, name: ref.name, permanentId };
+}
+
+/** The label wins over the field. An unknown value holds, as a typo must not move the fleet. */
+export function strategyOf({ labels, spec }: PolicyManifest): Strategy {
+  const label = labels[STRATEGY_LABEL];
+  if (label === undefined) return spec.activationPreference === 'Lazy' ? 'lazy' : 'all';
+  return label === 'all' ? 'all' : 'incremental';
+}
+
+export function propagatesDependencies(applied: Applied | null): boolean {
+  return applied?.fields.propagateDeps === true;
+}
+
+/** The clusters that a placement names. Of several affinities the scheduler tries the first one first. */
+export function clustersNamedBy(applied: Applied | null): string[] {
+  const placement = applied?.fields.placement;
+  const affinity = valueAt(placement, 'clusterAffinity') ?? listAt(placement, 'clusterAffinities')[0];
+  const excluded = new Set(listAt(affinity, 'exclude'));
+  return [...new Set(listAt(affinity, 'clusterNames'))].filter((name) => !excluded.has(name)).map(String);
+}

@@ -1,0 +1,72 @@
+export const POLICY_API = 'policy.karmada.io/v1alpha1';
+export const WORK_API = 'work.karmada.io/v1alpha2';
+
+export interface ObjectRef {
+  readonly apiVersion: string;
+  readonly kind: string;
+  /** Empty for a cluster-scoped object. */
+  readonly namespace: string;
+  readonly name: string;
+}
+
+/** A PropagationPolicy, or without a namespace a ClusterPropagationPolicy. */
+export interface PolicyRef {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export type PolicyKind = 'PropagationPolicy' | 'ClusterPropagationPolicy';
+
+export function isPolicyKind({ apiVersion, kind }: { apiVersion: string; kind: string }): boolean {
+  const named = kind === 'PropagationPolicy' || kind === 'ClusterPropagationPolicy';
+  return named && groupOf(apiVersion) === groupOf(POLICY_API);
+}
+
+export function policyKindOf({ namespace }: PolicyRef): PolicyKind {
+  return namespace === '' ? 'ClusterPropagationPolicy' : 'PropagationPolicy';
+}
+
+export function policyObjectOf(ref: PolicyRef): ObjectRef {
+  return { apiVersion: POLICY_API, kind: policyKindOf(ref), namespace: ref.namespace, name: ref.name };
+}
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
+}
+
+/** `Deployment.apps`. The version is left out: one object is served under every version of its group. */
+export function groupKindOf({ apiVersion, kind }: { apiVersion: string; kind: string }): string {
+  return `${kind}.${groupOf(apiVersion)}`;
+}
+
+// IDs start with the namespace, so that a namespace is a range of an ordered index.
+
+export function templateIdOf(ref: ObjectRef): string {
+  return `${ref.namespace}/${groupKindOf(ref)}/${ref.name}`;
+}
+
+export function policyIdOf({ namespace, name }: PolicyRef): string {
+  return `${namespace}/${name}`;
+}
+
+export function bindingNameOf({ kind, name }: ObjectRef): string {
+  return `${name.replaceAll(':', '.')}-${kind}`.toLowerCase();
+}
+
+export function bindingIdOf(ref: ObjectRef): string {
+  return `${ref.namespace}/${bindingNameOf(ref)}`;
+}
+
+/** For messages: `Deployment shop/web`. */
+export function describeObject({ kind, namespace, name }: ObjectRef): string {
+  return `${kind} ${namespace === '' ? name : `${namespace}/${name}`}`;
+}
+
+export function describePolicy(ref: PolicyRef): string {
+  return describeObject(policyObjectOf(ref));
+}
+
+/** ` -n shop`, for a command in a message. */
+export function namespaceFlagOf({ namespace }: { namespace: string }): string {
+  return namespace === '' ? '' : ` -n ${namespace}`;
+}

@@ -1,0 +1,141 @@
+import type { Groups, Index, Model, Row, Table, View } from '#libs/store';
+import { defineTable, groupIndex, orderedIndex } from '#libs/store';
+import { dependencyKeyOf, labelledKeysOf } from '../dependencies/keys.js';
+import type { Binding } from './binding.js';
+import type { Policy } from './policy.js';
+import { bindingIdOf, groupKindOf, policyIdOf } from './refs.js';
+import type { Rollout } from './rollout.js';
+import type { Template } from './template.js';
+
+export const policies = defineTable<Policy>('policy_policies', {
+  ref: 'json',
+  labels: 'json',
+  annotations: 'json',
+  spec: 'json',
+  permanentId: 'text',
+  applied: 'json',
+  problem: 'text',
+  deleting: 'boolean',
+  edited: 'json',
+});
+
+export const templates = defineTable<Template>('policy_templates', {
+  ref: 'json',
+  uid: 'text',
+  version: 'text',
+  labels: 'json',
+  claim: 'json',
+  hash: 'text',
+  systemHash: 'text',
+  unboundHash: 'text',
+  workload: 'json',
+  references: 'json',
+  deleting: 'boolean',
+  edited: 'json',
+});
+
+export const bindings = defineTable<Binding>('policy_bindings', {
+  resource: 'json',
+  resourceUid: 'text',
+  resourceVersion: 'text',
+  claim: 'json',
+  applied: 'json',
+  appliedBy: 'text',
+  templateHash: 'text',
+  systemHash: 'text',
+  workload: 'json',
+  clusters: 'json',
+  dependencies: 'json',
+  requiredBy: 'json',
+  inherited: 'json',
+  health: 'json',
+  deleting: 'boolean',
+});
+
+export const rollouts = defineTable<Rollout>('policy_rollouts', {
+  phase: 'text',
+  cause: 'text',
+  options: 'json',
+  original: 'json',
+  target: 'json',
+  staged: 'json',
+  fingerprints: 'json',
+  batchSize: 'integer',
+  batch: 'json',
+  earlier: 'json',
+  baselines: 'json',
+  finalTotal: 'integer',
+  startedAtMs: 'bigint',
+  endedAtMs: 'bigint',
+});
+
+/** What a selector reaches. An empty namespace or name stands for any. */
+export function scopeKeyOf(scope: {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly namespace?: string | undefined;
+  readonly name?: string | undefined;
+}): string {
+  return `${scope.apiVersion} ${scope.kind} ${scope.namespace ?? ''} ${scope.name ?? ''}`;
+}
+
+export const policiesByScope = groupIndex(policies, ({ spec }) => spec.resourceSelectors.map(scopeKeyOf));
+
+/** The waiting list, by kind. */
+export const unclaimedByKind = groupIndex(templates, ({ claim, ref: { apiVersion, kind } }) =>
+  claim ? [] : [scopeKeyOf({ apiVersion, kind })],
+);
+export const templatesByKind = groupIndex(templates, ({ ref }) => [groupKindOf(ref)]);
+export const templatesByClaim = groupIndex(templates, ({ claim }) => (claim ? [policyIdOf(claim)] : []));
+export const bindingsByClaim = groupIndex(bindings, ({ claim }) => (claim ? [policyIdOf(claim)] : []));
+export const templatesByBinding = groupIndex(templates, ({ ref }) => [bindingIdOf(ref)]);
+export const templatesByLabelledKey = groupIndex(templates, labelledKeysOf);
+export const templatesByReference = groupIndex(templates, ({ references }) =>
+  (references ?? []).map(dependencyKeyOf),
+);
+export const bindingsByDependency = groupIndex(bindings, ({ dependencies }) =>
+  (dependencies ?? []).map(dependencyKeyOf),
+);
+
+export const policiesInOrder = orderedIndex(policies);
+export const templatesInOrder = orderedIndex(templates);
+export const bindingsInOrder = orderedIndex(bindings);
+export const rolloutsInOrder = orderedIndex(rollouts);
+
+export const MODEL: Model = {
+  tables: [policies, templates, bindings, rollouts],
+  indexes: [
+    policiesByScope,
+    unclaimedByKind,
+    templatesByKind,
+    templatesByClaim,
+    bindingsByClaim,
+    templatesByBinding,
+    templatesByLabelledKey,
+    templatesByReference,
+    bindingsByDependency,
+    policiesInOrder,
+    templatesInOrder,
+    bindingsInOrder,
+    rolloutsInOrder,
+  ],
+};
+
+/** A view that cannot search, which is all that is left of the state before a change. */
+export type Lookup = Pick<View, 'get'>;
+
+/** Rows by ID, without those that are gone. */
+export function rowsOf<R extends Row>(view: Lookup, table: Table<R>, ids: Iterable<string>): R[] {
+  return [...ids].flatMap((id) => view.get(table, id) ?? []);
+}
+
+/** The rows that an index lists under any of the keys, each once. */
+export function lookUp<R extends Row>(
+  view: View,
+  table: Table<R>,
+  index: Index<Groups>,
+  ...keys: readonly string[]
+): R[] {
+  const groups = view.index(index);
+  return rowsOf(view, table, new Set(keys.flatMap((key) => [...groups.get(key)])));
+}

@@ -1,0 +1,99 @@
+import { isEmpty, type JsonObject, listAt, objectAt, valueAt } from '../model/json.js';
+import { groupKindOf, type ObjectRef } from '../model/refs.js';
+import type { Workload } from '../model/template.js';
+import { addQuantities, formatQuantity, parseQuantity, type Quantity } from './quantity.js';
+
+type Requests = Map<string, Quantity>;
+
+const TEMPLATE_SPEC = ['spec', 'template', 'spec'];
+const POD_SPEC_PATHS = new Map([
+  ['Deployment.apps', TEMPLATE_SPEC],
+  ['ReplicaSet.apps', TEMPLATE_SPEC],
+  ['StatefulSet.apps', TEMPLATE_SPEC],
+  ['DaemonSet.apps', TEMPLATE_SPEC],
+  ['Job.batch', TEMPLATE_SPEC],
+  ['CronJob.batch', ['spec', 'jobTemplate', ...TEMPLATE_SPEC]],
+  ['Pod.', ['spec']],
+]);
+
+export function podSpecPathOf(ref: Pick<ObjectRef, 'apiVersion' | 'kind'>): readonly string[] | undefined {
+  return POD_SPEC_PATHS.get(groupKindOf(ref));
+}
+
+export function podSpecOf(ref: ObjectRef, object: JsonObject): JsonObject | undefined {
+  const path = podSpecPathOf(ref);
+  return path && objectAt(object, ...path);
+}
+
+function replicasOf(ref: ObjectRef, object: JsonObject): number | undefined {
+  const count = (field: string, fallback: number): number =>
+    Number(valueAt(object, 'spec', field) ?? fallback);
+  switch (groupKindOf(ref)) {
+    case 'Deployment.apps':
+    case 'ReplicaSet.apps':
+    case 'StatefulSet.apps':
+      return count('replicas', 1);
+    case 'Job.batch':
+      return Math.min(count('parallelism', 1), count('completions', Infinity));
+    case 'Pod.':
+      return 1;
+    default:
+      return undefined;
+  }
+}
+
+function quantitiesIn(list: JsonObject): [string, Quantity][] {
+  return Object.entries(list).flatMap(([name, value]) => {
+    const quantity = parseQuantity(value);
+    return quantity ? [[name, quantity]] : [];
+  });
+}
+
+/** A missing request takes its limit. */
+function requestsOf(container: unknown): [string, Quantity][] {
+  const resources = objectAt(container, 'resources');
+  return quantitiesIn({ ...objectAt(resources, 'limits'), ...objectAt(resources, 'requests') });
+}
+
+function merge(
+  total: Requests,
+  more: readonly [string, Quantity][],
+  combine: (a: Quantity, b: Quantity) => Quantity,
+): void {
+  for (const [name, quantity] of more) {
+    const earlier = total.get(name);
+    total.set(name, earlier ? combine(earlier, quantity) : quantity);
+  }
+}
+
+function resourceRequestOf(pod: JsonObject): JsonObject {
+  const total: Requests = new Map();
+  merge(total, listAt(pod, 'containers').flatMap(requestsOf), addQuantities);
+  merge(total, listAt(pod, 'initContainers').flatMap(requestsOf), (a, b) => (b.nanos > a.nanos ? b : a));
+  merge(total, quantitiesIn(objectAt(pod, 'overhead')), addQuantities);
+  const needed = [...total].filter(([, { nanos }]) => nanos > 0n);
+  return Object.fromEntries(needed.map(([name, quantity]) => [name, formatQuantity(quantity)]));
+}
+
+function withoutEmpty(parts: Readonly<Record<string, object>>): JsonObject {
+  return Object.fromEntries(Object.entries(parts).filter(([, part]) => !isEmpty(part)));
+}
+
+/** The replicas of a built-in workload, and what each needs. Null for any other kind. */
+export function workloadOf(ref: ObjectRef, object: JsonObject): Workload | null {
+  const replicas = replicasOf(ref, object);
+  const pod = podSpecOf(ref, object);
+  if (replicas === undefined || !pod) return null;
+  const nodeClaim = withoutEmpty({
+    nodeSelector: objectAt(pod, 'nodeSelector'),
+    tolerations: listAt(pod, 'tolerations'),
+    hardNodeAffinity: objectAt(
+      pod,
+      'affinity',
+      'nodeAffinity',
+      'requiredDuringSchedulingIgnoredDuringExecution',
+    ),
+  });
+  const replicaRequirements = withoutEmpty({ nodeClaim, resourceRequest: resourceRequestOf(pod) });
+  return { ...(replicas > 0 && { replicas }), ...(!isEmpty(replicaRequirements) && { replicaRequirements }) };
+}

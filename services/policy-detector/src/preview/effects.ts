@@ -1,0 +1,20 @@
+import type { Draft } from '../claims/draft.js';
+import { dependencyRisks } from '../dependencies/risks.js';
+import { changesIn, heldIn, type ResourceChange } from './changes.js';
+import type { Warning } from './warnings.js';
+
+/** What a call does. A preview and the real thing are the same draft. */
+export interface Effects {
+  readonly changes: readonly ResourceChange[];
+  readonly held: readonly ResourceChange[];
+  readonly warnings: readonly Warning[];
+}
+
+export function effectsOf(draft: Draft, otherWarnings: readonly Warning[] = []): Effects {
+  const [changes, held] = [changesIn(draft), heldIn(draft)];
+  return {
+    changes,
+    held,
+    warnings: [...otherWarnings, ...dependencyRisks(draft.view, draft.rules, changes, held)],
+  };
+}

@@ -1,0 +1,42 @@
+import { type PolicyManifest, STRATEGY_LABEL, strategyOf } from '../model/policy.js';
+import { describePolicy } from '../model/refs.js';
+import type { Rules } from '../model/rules.js';
+import { podSpecPathOf } from '../objects/workload.js';
+
+export interface Warning {
+  readonly reason: string;
+  readonly message: string;
+}
+
+export function fragileHoldWarning(policy: PolicyManifest): Warning {
+  return {
+    reason: 'HOLD_ENDS_ON_KARMADA_RESTART',
+    message: `${describePolicy(policy.ref)} holds edits through Karmada's Lazy, which releases all of them when karmada-controller-manager restarts. For a hold that survives, edit it with "fleetport rollout start -f FILE --on-edit".`,
+  };
+}
+
+/** What is risky about a policy as it is written. */
+export function policyWarnings(policy: PolicyManifest, rules: Rules): Warning[] {
+  const { labels, spec } = policy;
+  const name = describePolicy(policy.ref);
+  const label = labels[STRATEGY_LABEL];
+  const strategy = strategyOf(policy);
+  const warnings: Warning[] = [];
+  if (label !== undefined && label !== strategy) {
+    const message = `${name} has ${STRATEGY_LABEL}="${label}", which holds its edits as "incremental" does. Write "all" or "incremental".`;
+    warnings.push({ reason: 'UNKNOWN_STRATEGY', message });
+  }
+  const selectsWorkloads = spec.resourceSelectors.some((selector) => podSpecPathOf(selector));
+  if (strategy === 'incremental' && selectsWorkloads && !(spec.propagateDeps && rules.propagateDeps)) {
+    const fix = rules.propagateDeps
+      ? 'Set spec.propagateDeps: true.'
+      : 'Turn the feature gate PropagateDeps on.';
+    const message = `${name} is incremental and does not propagate dependencies, so an edited workload can move without its Secrets and ConfigMaps. ${fix}`;
+    warnings.push({ reason: 'DEPENDENCIES_NOT_PROPAGATED', message });
+  }
+  if (spec.preemption === 'Always' && !rules.preemption) {
+    const message = `${name} asks for preemption, which is off. Start the detector with --feature-gates PropagationPolicyPreemption=true.`;
+    warnings.push({ reason: 'PREEMPTION_OFF', message });
+  }
+  return strategy !== 'all' && rules.besideKarmada ? [...warnings, fragileHoldWarning(policy)] : warnings;
+}

@@ -1,0 +1,88 @@
+import { classifyKubeError, type Clock, kubeStatusOf, pause } from '#libs/retry';
+import { type Logger, messageOf } from '#libs/service';
+import type { Term, View } from '#libs/store';
+import type { Intent } from '../claims/draft.js';
+import type { Fleet } from '../fleet.js';
+import { rollouts } from '../model/tables.js';
+import { save } from './members.js';
+import { failing, nextStep } from './step.js';
+
+/** A burst of changes is looked at once. */
+const GATHER_MS = 100;
+/** Timeouts are noticed this late at most, and a failed step is tried again this soon. */
+const TICK_MS = 1000;
+
+function isLastingRefusal(error: unknown): boolean {
+  return kubeStatusOf(error) !== undefined && classifyKubeError(error) === 'stop';
+}
+
+/** Carries out the steps of every rollout, on the leader. */
+export class RolloutRunner {
+  constructor(
+    private readonly fleet: Fleet,
+    private readonly clock: Clock,
+    private readonly logger: Logger,
+  ) {}
+
+  async run(term: Term): Promise<void> {
+    let changed = new AbortController();
+    const wake = (): void => changed.abort();
+    const unsubscribe = this.fleet.subscribe(wake);
+    term.signal.addEventListener('abort', wake);
+    try {
+      while (!term.signal.aborted) {
+        changed = new AbortController();
+        const ids = await this.fleet.peek((view) => [...view.rows(rollouts)].map(({ id }) => id));
+        const stepped = await Promise.all(ids.map((id) => this.step(id, term)));
+        if (stepped.includes(true)) continue;
+        await pause(this.clock, TICK_MS, changed.signal);
+        await pause(this.clock, GATHER_MS, term.signal);
+      }
+    } finally {
+      term.signal.removeEventListener('abort', wake);
+      unsubscribe();
+    }
+  }
+
+  private stagesOf(view: View, id: string): Intent[][] {
+    const rollout = view.get(rollouts, id);
+    return rollout ? nextStep({ view, rules: this.fleet.rules, rollout }, this.clock.nowMs()) : [];
+  }
+
+  /** Says whether a step was taken. */
+  private async step(id: string, term: Term): Promise<boolean> {
+    if (await this.fleet.peek((view) => this.stagesOf(view, id).length === 0)) return false;
+    try {
+      const [before, after] = await this.fleet.change(
+        (draft) => {
+          for (const stage of this.stagesOf(draft.view, id)) draft.perform(stage);
+          return [draft.before.get(rollouts, id), draft.view.get(rollouts, id)];
+        },
+        { term },
+      );
+      if (after && after.phase !== before?.phase) {
+        this.logger.info({ rollout: id, phase: after.phase, cause: after.cause }, 'a rollout changed phase');
+      }
+      return true;
+    } catch (err) {
+      if (term.signal.aborted) return false;
+      this.logger.warn({ err, rollout: id }, 'a rollout step failed');
+      if (isLastingRefusal(err)) await this.halt(id, messageOf(err), term);
+      await pause(this.clock, TICK_MS, term.signal);
+      return false;
+    }
+  }
+
+  /** A write that the cluster refuses will be refused again, so someone must look. */
+  private halt(id: string, cause: string, term: Term): Promise<void> {
+    return this.fleet.change(
+      (draft) => {
+        const { view, rules } = draft;
+        const rollout = view.get(rollouts, id);
+        if (rollout?.phase === 'running')
+          draft.perform(save(rollout, failing({ view, rules, rollout }, cause)));
+      },
+      { term },
+    );
+  }
+}

@@ -1,0 +1,79 @@
+import { parseBoolean, repeated, setting, type SettingsOf } from '#libs/service';
+import type { Mode } from './fleet.js';
+import { groupOf } from './model/refs.js';
+import type { Rules } from './model/rules.js';
+
+const GATES = ['PropagateDeps', 'PropagationPolicyPreemption'] as const;
+
+function parseGate(text: string): readonly [string, boolean] {
+  const [name = '', value = '', ...rest] = text.split('=').map((part) => part.trim());
+  const gate = GATES.find((known) => known.toLowerCase() === name.toLowerCase());
+  if (!gate || rest.length > 0) throw new Error(`expected NAME=BOOL, where NAME is ${GATES.join(' or ')}`);
+  return [gate, parseBoolean(value)];
+}
+
+function listOf(text: string, separator: string): string[] {
+  return text
+    .split(separator)
+    .map((part) => part.trim())
+    .filter((part) => part !== '');
+}
+
+function parseNamespacePatterns(text: string): RegExp[] {
+  try {
+    return listOf(text, ',').map((pattern) => new RegExp(`^(?:${pattern})$`));
+  } catch {
+    throw new Error('expected regular expressions with commas between, such as kube-.*,tools');
+  }
+}
+
+/** Karmada's forms: `GROUP`, `GROUP/VERSION` and `GROUP/VERSION/Kind,Kind`; the core group is written `v1`. */
+function parseSkippedApis(text: string): Set<string> {
+  const entries = listOf(text, ';').flatMap((entry) => {
+    const [first = '', ...others] = listOf(entry, ',');
+    if (!/^[\w.-]+(\/\w+){0,2}$/.test(first)) {
+      throw new Error('expected GROUP, GROUP/VERSION or GROUP/VERSION/Kind, with semicolons between');
+    }
+    const apiVersion = first.slice(0, first.lastIndexOf('/'));
+    return [first, ...others.map((kind) => (kind.includes('/') ? kind : `${apiVersion}/${kind}`))];
+  });
+  return new Set(entries);
+}
+
+export const SETTINGS = {
+  featureGates: repeated({
+    description: "Karmada's gates: PropagateDeps (on by default) and PropagationPolicyPreemption (off)",
+    placeholder: 'NAME=BOOL,…',
+    separator: /;/,
+    parse: (text) => listOf(text, ',').map(parseGate),
+  }),
+  skippedPropagatingNamespaces: setting({
+    description: 'regular expressions for the namespaces that no policy applies to, as in Karmada',
+    placeholder: 'REGEX,…',
+    default: 'kube-.*',
+    parse: parseNamespacePatterns,
+  }),
+  skippedPropagatingApis: setting({
+    description: 'APIs that no policy applies to, as in Karmada: GROUP, GROUP/VERSION or GROUP/VERSION/Kind',
+    placeholder: 'API;…',
+    parse: parseSkippedApis,
+  }),
+};
+
+export type Settings = SettingsOf<typeof SETTINGS>;
+
+export function rulesOf(settings: Settings, mode: Mode): Rules {
+  const gates = new Map(settings.featureGates.flat());
+  const apis = settings.skippedPropagatingApis;
+  return {
+    preemption: gates.get('PropagationPolicyPreemption') ?? false,
+    propagateDeps: gates.get('PropagateDeps') ?? true,
+    skipsNamespace: (namespace) =>
+      settings.skippedPropagatingNamespaces.some((pattern) => pattern.test(namespace)),
+    skipsApi: ({ apiVersion, kind }) =>
+      apis !== undefined &&
+      [groupOf(apiVersion), apiVersion, `${apiVersion}/${kind}`].some((api) => apis.has(api)),
+    scheduler: mode === 'database' ? 'none' : 'real',
+    besideKarmada: mode === 'companion',
+  };
+}
