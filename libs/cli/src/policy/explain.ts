@@ -1,0 +1,69 @@
+import type { Command } from 'commander';
+import type * as api from '#libs/contracts/policy';
+import { usageError } from '../extension.js';
+import { type Column, formatEnum, formatTable } from '../output/table.js';
+import type { Session } from '../session.js';
+import { detectorOf, formatObject } from './format.js';
+import { kindAndNames } from './reconcile.js';
+
+const EXAMPLES = `
+Examples:
+  fleetport explain deployment nginx
+  fleetport explain secret/tls -n shop -o json`;
+
+const HELD_COLUMNS: Column<api.Difference>[] = [
+  { header: 'HELD FIELD', cell: ({ field }) => field },
+  { header: 'NOW', cell: ({ applied }) => applied },
+  { header: 'WILL BE', cell: ({ wanted }) => wanted },
+];
+
+const CANDIDATE_COLUMNS: Column<api.Candidate>[] = [
+  { header: 'RANK', cell: ({ rank }) => rank || undefined },
+  { header: 'POLICY', cell: ({ policy }) => formatObject(policy) },
+  { header: 'PRIORITY', cell: ({ priority }) => priority },
+  { header: 'SELECTOR', cell: ({ reason }) => reason },
+];
+
+function describeRevision({ binding, policyRevision }: api.Explanation): string {
+  const runs = binding?.revision ?? '';
+  if (policyRevision === '' || runs === policyRevision) return runs;
+  return `${runs || 'none'} (the policy is at ${policyRevision})`;
+}
+
+function describe(explanation: api.Explanation): string {
+  const { resource, state, reason, policy, binding, held, releaseCommand, candidates } = explanation;
+  const facts = Object.entries({
+    Resource: formatObject(resource),
+    State: formatEnum(state, 'RESOURCE_STATE_'),
+    Why: reason,
+    Policy: formatObject(policy),
+    Revision: describeRevision(explanation),
+    Clusters: binding?.clusterNames.join(', '),
+    'Needed by': binding?.requiredBy.join(', '),
+    Release: releaseCommand,
+  }).flatMap(([label, value]) => (value ? [`${`${label}:`.padEnd(11)}${value}\n`] : []));
+  return [
+    facts.join(''),
+    ...(held.length > 0 ? [formatTable(HELD_COLUMNS, held)] : []),
+    ...(candidates.length > 0 ? [formatTable(CANDIDATE_COLUMNS, candidates)] : []),
+  ].join('\n');
+}
+
+export function addExplain(program: Command, sessionOf: () => Session): void {
+  program
+    .command('explain')
+    .description('say why a resource has its policy, and what is held back from it')
+    .argument('<kind>', 'such as deployment, or deployment/NAME')
+    .argument('[name]')
+    .option('-n, --namespace <namespace>', 'its namespace (default: "default")')
+    .addHelpText('after', EXAMPLES)
+    .action(async (word: string, second: string | undefined, { namespace = '' }: { namespace?: string }) => {
+      const { kind, names } = kindAndNames(word, second === undefined ? [] : [second]);
+      const [name] = names;
+      if (!name || names.length > 1) throw usageError('Name one resource: KIND NAME, or KIND/NAME.');
+      const session = sessionOf();
+      const explanation = await detectorOf(session).explain({ resource: { kind, namespace, name } });
+      session.printer.result(explanation, () => describe(explanation));
+      for (const { message } of explanation.warnings) session.printer.warn(message);
+    });
+}

@@ -1,0 +1,58 @@
+import type * as api from '#libs/contracts/policy';
+import { connectPolicy, type PolicyClient } from '#libs/contracts/policy';
+import { type Column, formatEnum, formatTable } from '../output/table.js';
+import type { Session } from '../session.js';
+
+export function detectorOf(session: Session): PolicyClient {
+  return session.client('policy-detector', connectPolicy);
+}
+
+export function qualifiedName({ namespace, name }: { namespace: string; name: string }): string {
+  return namespace === '' ? name : `${namespace}/${name}`;
+}
+
+export function formatObject(ref: api.ObjectRef | api.PolicyRef | undefined): string {
+  return ref ? `${ref.kind} ${qualifiedName(ref)}` : '';
+}
+
+/** `global` for a ClusterPropagationPolicy, and `shop/web` for a PropagationPolicy. */
+export function formatPolicy(ref: api.PolicyRef | undefined): string {
+  return ref ? qualifiedName(ref) : '';
+}
+
+export interface Effects {
+  readonly changes: readonly api.Change[];
+  readonly held?: readonly api.Change[];
+  readonly summary: readonly api.ChangeGroup[];
+}
+
+const CHANGE_COLUMNS: Column<api.Change & { held: boolean }>[] = [
+  { header: 'RESOURCE', cell: ({ resource }) => formatObject(resource) },
+  { header: 'CHANGE', cell: ({ type }) => formatEnum(type, 'CHANGE_TYPE_') },
+  { header: 'WHEN', cell: ({ held }) => (held ? 'held' : 'now') },
+  { header: 'POLICY', cell: ({ policy }) => formatPolicy(policy) },
+  { header: 'GAINS', cell: ({ addedClusters }) => addedClusters.join(',') },
+  { header: 'LOSES', cell: ({ removedClusters }) => removedClusters.join(',') },
+  { header: 'FIELDS', cell: ({ fields }) => fields.join(',') },
+];
+
+/** The summary's sentences and, if the reply has the details, a table of them. */
+export function describeEffects({ changes, held = [], summary }: Effects): string {
+  const lines = (groups: readonly api.ChangeGroup[], indent: string): string =>
+    groups.map(({ description }) => `${indent}${description}\n`).join('');
+  const [now, later] = [summary.filter((group) => !group.held), summary.filter((group) => group.held)];
+  const rows = [
+    ...changes.map((one) => ({ ...one, held: false })),
+    ...held.map((one) => ({ ...one, held: true })),
+  ];
+  return [
+    now.length > 0 ? lines(now, '') : 'Nothing moves.\n',
+    later.length > 0 ? `Held:\n${lines(later, '  ')}` : '',
+    rows.length > 0 ? `\n${formatTable(CHANGE_COLUMNS, rows)}` : '',
+  ].join('');
+}
+
+/** Scripts always get every change; people get them with `--details`. */
+export function wantsSummaryOnly({ printer }: Session, details: boolean | undefined): boolean {
+  return printer.format === 'table' && !details;
+}

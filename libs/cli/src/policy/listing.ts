@@ -1,0 +1,54 @@
+import { pagesOf } from '#libs/contracts/client';
+import { FleetError, quote } from '#libs/service';
+import type { Selection } from '../extension.js';
+import type { Column } from '../output/table.js';
+import type { Session } from '../session.js';
+
+/** A list of the detector's, as `get` and `delete` need it. */
+export interface Listing<Item, Page extends { nextPageToken: string }> {
+  readonly plural: string;
+  readonly columns: readonly Column<Item>[];
+  page(session: Session, request: { namespace: string; labelSelector: string }): Promise<Page>;
+  itemsOf(page: Page): readonly Item[];
+  /** The namespace, which is empty for a cluster-scoped item, and the names that find the item. */
+  identityOf(item: Item): { namespace: string; names: readonly string[] };
+}
+
+export function isNamed(
+  identity: { namespace: string; names: readonly string[] },
+  name: string,
+  selection: Selection,
+): boolean {
+  const inScope = identity.namespace === (selection.namespace ?? 'default') || identity.namespace === '';
+  return inScope && identity.names.some((known) => known.toLowerCase() === name.toLowerCase());
+}
+
+export async function itemsIn<Item, Page extends { nextPageToken: string }>(
+  session: Session,
+  listing: Listing<Item, Page>,
+  selection: Selection,
+): Promise<Item[]> {
+  const filters = { namespace: selection.namespace ?? '', labelSelector: selection.labelSelector };
+  const items: Item[] = [];
+  for await (const page of pagesOf((paging) => listing.page(session, { ...filters, ...paging }))) {
+    items.push(...listing.itemsOf(page));
+  }
+  if (selection.names.length === 0) return items;
+  return selection.names.flatMap((name) => {
+    const named = items.filter((item) => isNamed(listing.identityOf(item), name, selection));
+    if (named.length > 0) return named;
+    const message = `Found no ${listing.plural} named ${quote(name)} in the namespace ${selection.namespace ?? 'default'}. Give -n, or see "fleetport get ${listing.plural}".`;
+    throw new FleetError('NOT_FOUND', 'NOT_FOUND', message);
+  });
+}
+
+export async function printListing<Item, Page extends { nextPageToken: string }>(
+  session: Session,
+  listing: Listing<Item, Page>,
+  selection: Selection,
+): Promise<void> {
+  const items = await itemsIn(session, listing, selection);
+  const [only] = items;
+  if (only && items.length === 1 && selection.names.length === 1) session.printer.one(only, listing.columns);
+  else session.printer.list(items, listing.columns, `No ${listing.plural} found.`);
+}

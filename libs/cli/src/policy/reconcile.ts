@@ -1,0 +1,68 @@
+import type { Command } from 'commander';
+import { usageError } from '../extension.js';
+import type { Session } from '../session.js';
+import { describeEffects, detectorOf, wantsSummaryOnly } from './format.js';
+
+const EXAMPLES = `
+Examples:
+  fleetport reconcile secrets -l app=nginx
+  fleetport reconcile all -l user=ucs
+  fleetport reconcile all -l clusterpropagationpolicy.karmada.io/name=global --dry-run
+  fleetport reconcile deployment web -n shop`;
+
+interface Flags {
+  readonly namespace?: string;
+  readonly allNamespaces?: boolean;
+  readonly selector?: string;
+  readonly dryRun?: boolean;
+  readonly details?: boolean;
+}
+
+/** Reads `KIND NAME…` or `KIND/NAME`. */
+export function kindAndNames(word: string, rest: readonly string[]): { kind: string; names: string[] } {
+  const [kind = '', ...slashed] = word.split('/');
+  return { kind, names: slashed.length > 0 ? [slashed.join('/'), ...rest] : [...rest] };
+}
+
+async function reconcile(session: Session, word: string, rest: string[], flags: Flags): Promise<void> {
+  const { kind, names } = kindAndNames(word, rest);
+  const { selector, dryRun = false } = flags;
+  // An unset shell variable must not turn one application into the whole fleet.
+  if (selector?.trim() === '' || flags.namespace?.trim() === '') {
+    throw usageError('-l or -n is empty. Give it a value, or leave it out to reconcile everything.');
+  }
+  const { printer } = session;
+  const reply = await detectorOf(session).reconcile({
+    kinds: [kind],
+    names,
+    namespace: flags.namespace ?? (names.length > 0 && !flags.allNamespaces ? 'default' : ''),
+    labelSelector: selector ?? '',
+    dryRun,
+    summaryOnly: wantsSummaryOnly(session, flags.details),
+  });
+  if (reply.selected === 0) {
+    printer.note('No resource is selected. "fleetport get resources" lists them.');
+    session.exitCode = 1;
+  }
+  printer.result({ dryRun, ...reply }, () =>
+    reply.selected === 0
+      ? ''
+      : `${reply.selected} selected${dryRun ? ' (dry run)' : ''}\n${describeEffects(reply)}`,
+  );
+  for (const { message } of reply.warnings) printer.warn(message);
+}
+
+export function addReconcile(program: Command, sessionOf: () => Session): void {
+  program
+    .command('reconcile')
+    .description('give resources the policy edit that is held back from them')
+    .argument('<kinds>', 'such as secrets or deployments,configmaps; "all" is every kind')
+    .argument('[names...]')
+    .option('-n, --namespace <namespace>', 'only this namespace (default: all; for a name, "default")')
+    .option('-A, --all-namespaces', 'all namespaces, also for a name')
+    .option('-l, --selector <selector>', 'only resources with these labels, such as app=nginx')
+    .option('--dry-run', 'show what would move, but change nothing')
+    .option('--details', 'list every resource that is affected, not only the counts')
+    .addHelpText('after', EXAMPLES)
+    .action((word: string, rest: string[], flags: Flags) => reconcile(sessionOf(), word, rest, flags));
+}
