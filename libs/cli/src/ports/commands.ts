@@ -209,7 +209,7 @@ export function addPortCommands(program: Command, sessionOf: () => Session): voi
     .action((name: string, flags: AllocateFlags) => allocate(sessionOf(), name, flags));
 
   bindingCommand(program, 'set-target', "send a binding's traffic to an address")
-    .argument('<name>')
+    .argument('<name>', "the binding's name")
     .argument('<address>', 'an IP address')
     .option('--uid <uid>', 'refuse unless the binding has this uid')
     .addOption(waitOption())
@@ -226,7 +226,7 @@ export function addPortCommands(program: Command, sessionOf: () => Session): voi
     });
 
   bindingCommand(program, 'release', "stop bindings' traffic, and give their ports back")
-    .argument('<names...>')
+    .argument('<names...>', "the bindings' names")
     .option('--uid <uid>', 'refuse unless the binding has this uid')
     .option('--skip-keep', 'free the ports now, whatever the keep window')
     .addHelpText('after', RELEASE_EXAMPLES)
