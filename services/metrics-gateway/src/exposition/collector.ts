@@ -2,7 +2,7 @@ import { quote } from '#libs/service';
 import { malformed } from './failure.js';
 import type { Family } from './family.js';
 import { FingerprintSet } from './fingerprint-set.js';
-import type { LineScanner } from './line-scanner.js';
+import { scanner } from './line-scanner.js';
 import { LineStore } from './line-store.js';
 import { PointChecker, type Role, roleOf } from './point-checker.js';
 import { formatSample, hasForeignNames, numberOf, type Sample } from './sample.js';
@@ -22,8 +22,6 @@ export class Collector {
   private readonly series = new FingerprintSet();
   private heading: Heading | undefined;
 
-  constructor(private readonly scanner: LineScanner) {}
-
   /** Says whose the next samples are. */
   turnTo(family: Family, sampleName: string): Heading {
     const checker = this.heading?.checker ?? new PointChecker(family);
@@ -34,7 +32,7 @@ export class Collector {
 
   /** Takes the line that the scanner is on. Its fingerprint must already count `addedLabels`. */
   addScanned({ family, role, checker }: Heading, addedLabels: Buffer, keepTimestamp: boolean): void {
-    const { scanner: line } = this;
+    const line = scanner;
     const isNew = this.noteSeries();
     const isSurelyValid = role === 'plain' || (role === 'total' && line.startsWithDigit());
     const timestamp = line.timestamp();
@@ -49,10 +47,10 @@ export class Collector {
     if (sample.exemplar && role !== 'total' && role !== 'bucket') {
       throw malformed(`${quote(sample.name)} has an exemplar, which only a counter or a bucket may have`);
     }
-    this.scanner.scanSample(sample);
+    scanner.scanSample(sample);
     const isNew = this.noteSeries();
     const timestamp = sample.timestamp === undefined ? undefined : Number(sample.timestamp);
-    checker.check(this.scanner, role, numberOf(sample.value), timestamp, !isNew);
+    checker.check(scanner, role, numberOf(sample.value), timestamp, !isNew);
     if (!isNew) return;
     family.hasTimestamps ||= keepTimestamp && timestamp !== undefined;
     family.hasExemplars ||= sample.exemplar !== undefined;
@@ -65,7 +63,7 @@ export class Collector {
   }
 
   private noteSeries(): boolean {
-    const { nameHigh, nameLow, labelsHigh, labelsLow } = this.scanner;
+    const { nameHigh, nameLow, labelsHigh, labelsLow } = scanner;
     const isNew = this.series.add(nameHigh + labelsHigh, nameLow + labelsLow);
     if (!isNew) this.duplicates++;
     return isNew;

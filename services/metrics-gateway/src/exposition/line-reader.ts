@@ -3,10 +3,10 @@ import { malformed, ScrapeFailure } from './failure.js';
 import { type FamilyIndex, OpenMetricsFamilies, TextFamilies } from './family-index.js';
 import type { Family } from './family.js';
 import type { Format } from './formats.js';
-import { LINE_FEED, type LineScanner } from './line-scanner.js';
+import { LINE_FEED, type LineScanner, scanner } from './line-scanner.js';
 import { checkLabelCount, checkLabelLengths, overridesAny, type ReadRules, relabel } from './read-rules.js';
-import { formatLabels } from './sample.js';
 import { MAX_LABELS, parseMetadata, parseSample } from './syntax.js';
+import { type Addition, TargetLabels } from './target-labels.js';
 
 /** Turns the lines of one page into families. */
 export class LineReader {
@@ -14,10 +14,10 @@ export class LineReader {
   lineNumber = 0;
   /** Duplicates included. */
   samples = 0;
-  readonly collector: Collector;
+  readonly collector = new Collector();
 
   private readonly index: FamilyIndex;
-  private readonly added: { bytes: Buffer; high: number; low: number; reservedNames: Buffer[] };
+  private readonly targetLabels: TargetLabels;
   /** Holds for as long as lines have the name with this fingerprint. */
   private heading: Heading | undefined;
   private nameHigh = 0;
@@ -27,33 +27,23 @@ export class LineReader {
   constructor(
     private readonly format: Format,
     private readonly rules: ReadRules,
-    private readonly scanner: LineScanner,
   ) {
     this.index = format === 'text' ? new TextFamilies() : new OpenMetricsFamilies();
-    this.collector = new Collector(scanner);
-    scanner.scanSample({ name: 'any', labels: rules.labels, value: '0' });
-    this.added = {
-      bytes: Buffer.from(formatLabels(rules.labels)),
-      high: scanner.labelsHigh,
-      low: scanner.labelsLow,
-      reservedNames: ['__name__', ...rules.labels.map(([name]) => name)].map((name) => Buffer.from(name)),
-    };
+    this.targetLabels = new TargetLabels(rules);
   }
 
   /** `bytes` is whole lines of valid UTF-8. */
   read(bytes: Buffer): void {
-    const { scanner, format } = this;
+    const { format } = this;
     for (let at = 0; at < bytes.length;) {
       this.lineNumber++;
       if (this.hasEnded) throw malformed('there is more after # EOF');
-      if (scanner.scan(bytes, at, format) && this.isPlain(scanner)) {
-        this.readScanned(scanner);
-        at = scanner.end + 1;
-      } else {
-        const end = bytes.indexOf(LINE_FEED, at);
-        this.readLine(bytes.toString('utf8', at, end));
-        at = end + 1;
-      }
+      const isScanned = scanner.scan(bytes, at, format);
+      const end = isScanned ? scanner.end : bytes.indexOf(LINE_FEED, at);
+      const addition = isScanned && this.isWithinLimits(scanner) && this.targetLabels.fit(scanner, format);
+      if (addition) this.readScanned(scanner, addition);
+      else this.readLine(bytes.toString('utf8', at, end));
+      at = end + 1;
     }
   }
 
@@ -63,10 +53,9 @@ export class LineReader {
     return this.index.finish().filter(({ runs }) => runs.length > 0);
   }
 
-  /** Whether the line is clear of the target's labels and of every limit, and so can be copied. */
-  private isPlain(line: LineScanner): boolean {
+  /** A quick look that may say no too often; `readSample` then gives the exact answer. */
+  private isWithinLimits(line: LineScanner): boolean {
     const { labels, limits } = this.rules;
-    for (const name of this.added.reservedNames) if (line.findLabel(name) >= 0) return false;
     return (
       line.labelCount + labels.length < Math.min(limits.labelLimit, MAX_LABELS) &&
       line.longestLabelName <= limits.labelNameLengthLimit &&
@@ -74,7 +63,7 @@ export class LineReader {
     );
   }
 
-  private readScanned(line: LineScanner): void {
+  private readScanned(line: LineScanner, addition: Addition): void {
     this.countSample();
     if (!this.heading || line.nameHigh !== this.nameHigh || line.nameLow !== this.nameLow) {
       const name = line.name();
@@ -82,9 +71,10 @@ export class LineReader {
       this.nameHigh = line.nameHigh;
       this.nameLow = line.nameLow;
     }
-    line.labelsHigh = (line.labelsHigh + this.added.high) | 0;
-    line.labelsLow = (line.labelsLow + this.added.low) | 0;
-    this.collector.addScanned(this.heading, this.added.bytes, this.rules.honorTimestamps);
+    line.labelsHigh = (line.labelsHigh + addition.high) | 0;
+    line.labelsLow = (line.labelsLow + addition.low) | 0;
+    if (addition.isPartial) this.heading.family.overridesLabels = true;
+    this.collector.addScanned(this.heading, addition.bytes, this.rules.honorTimestamps);
   }
 
   private readLine(line: string): void {

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import type { Format } from './formats.js';
-import { escapeName, METRIC_ALPHABET } from './names.js';
+import { type Alphabet, escapeName, METRIC_ALPHABET, unescapeText } from './names.js';
 import { escapeLabels, formatSample, hasForeignNames, numberOf, type Sample } from './sample.js';
 import { MAX_LABELS, parseSample } from './syntax.js';
 
@@ -42,6 +42,11 @@ const REFUSED = -1;
 const EXACT_DIGITS = 15;
 const LONGEST_PLAIN_NUMBER = 100;
 const LONGEST_PLAIN_TIMESTAMP = 18;
+
+/** What a name is to the scanner, which knows only the classic alphabet. */
+export function scannedName(name: string, alphabet: Alphabet): string {
+  return escapeName(name, alphabet, 'values');
+}
 
 /**
  * Finds the parts of a sample's line and fingerprints its series, without making a string or an object. It takes
@@ -96,7 +101,7 @@ export class LineScanner {
     const { name, labels } = sample;
     const plain = hasForeignNames(sample)
       ? {
-          name: escapeName(name, METRIC_ALPHABET, 'values'),
+          name: scannedName(name, METRIC_ALPHABET),
           labels: escapeLabels(labels, 'values'),
           value: '0',
         }
@@ -135,8 +140,16 @@ export class LineScanner {
     return label < 0 ? this.labelsLow : (this.labelsLow - (this.lows[label] ?? 0)) | 0;
   }
 
+  labelStart(label: number): number {
+    return this.nameStarts[label] ?? 0;
+  }
+
+  isLabelEmpty(label: number): boolean {
+    return this.labelValueStart(label) === this.valueEnds[label];
+  }
+
   labelText(label: number): string {
-    return this.bytes.toString('utf8', this.labelValueStart(label), this.valueEnds[label]);
+    return unescapeText(this.bytes.toString('utf8', this.labelValueStart(label), this.valueEnds[label]));
   }
 
   labelNumber(label: number): number {
@@ -161,7 +174,7 @@ export class LineScanner {
   }
 
   private labelValueStart(label: number): number {
-    return (this.nameStarts[label] ?? 0) + (this.nameLengths[label] ?? 0) + '="'.length;
+    return this.labelStart(label) + (this.nameLengths[label] ?? 0) + '="'.length;
   }
 
   private scanName(): number {
@@ -283,3 +296,6 @@ export class LineScanner {
     return text === '+Inf' ? Infinity : numberOf(text);
   }
 }
+
+/** Nothing awaits between a scan and the use of its result, so all work shares one scanner's tables. */
+export const scanner = new LineScanner();

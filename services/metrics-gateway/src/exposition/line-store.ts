@@ -7,17 +7,27 @@ const OPEN_BRACE = '{'.charCodeAt(0);
 const COMMA = ','.charCodeAt(0);
 const CLOSE_BRACE = '}'.charCodeAt(0);
 
+function viewOf(bytes: Buffer): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
 /** For a few dozen bytes a loop is quicker than `Buffer.copy`, which makes a view first. */
-function copy(from: Buffer, start: number, end: number, to: Buffer, offset: number): number {
-  let at = offset;
-  for (let index = start; index < end; index++) to[at++] = from[index] ?? 0;
-  return at;
+function copy(from: DataView, start: number, end: number, to: DataView, offset: number): number {
+  const shift = offset - start;
+  let at = start;
+  for (; at + 4 <= end; at += 4) to.setInt32(at + shift, from.getInt32(at, true), true);
+  for (; at < end; at++) to.setUint8(at + shift, from.getUint8(at));
+  return end + shift;
 }
 
 /** Keeps the lines of one source in blocks outside the JavaScript heap. */
 export class LineStore {
   private block = Buffer.allocUnsafe(FIRST_BLOCK_BYTES);
+  private blockView = viewOf(this.block);
   private used = 0;
+  /** What lines are being copied from. */
+  private input: Buffer = this.block;
+  private inputView = this.blockView;
 
   addLine(family: Family, line: string): void {
     this.reserve(Buffer.byteLength(line));
@@ -28,17 +38,18 @@ export class LineStore {
   addScanned(family: Family, line: LineScanner, addedLabels: Buffer, end: number): void {
     const { bytes, start, nameEnd, labelsEnd, valueStart } = line;
     this.reserve(end - start + addedLabels.length + '{}\n'.length);
-    const { block } = this;
-    let at = copy(bytes, start, nameEnd, block, this.used);
+    if (bytes !== this.input) this.inputView = viewOf((this.input = bytes));
+    const { block, blockView: to, inputView: from } = this;
+    let at = copy(from, start, nameEnd, to, this.used);
     block[at++] = OPEN_BRACE;
     block.set(addedLabels, at);
     at += addedLabels.length;
     if (labelsEnd > nameEnd) {
-      block[at++] = COMMA;
-      at = copy(bytes, nameEnd + 1, labelsEnd, block, at);
+      if (addedLabels.length > 0) block[at++] = COMMA;
+      at = copy(from, nameEnd + 1, labelsEnd, to, at);
     }
     block[at++] = CLOSE_BRACE;
-    at = copy(bytes, valueStart - 1, end, block, at);
+    at = copy(from, valueStart - 1, end, to, at);
     block[at++] = LINE_FEED;
     this.commit(family, at);
   }
@@ -46,6 +57,7 @@ export class LineStore {
   private reserve(length: number): void {
     if (this.used + length <= this.block.length) return;
     this.block = Buffer.allocUnsafe(Math.max(length, Math.min(this.block.length * 4, LARGEST_BLOCK_BYTES)));
+    this.blockView = viewOf(this.block);
     this.used = 0;
   }
 

@@ -4,7 +4,7 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { describeWithConformanceData } from '#test/tools';
 import { Pacer } from '../pacer.js';
-import { lines, merge, OPENMETRICS, parse, samplesOf, TEXT } from '../testing/pages.js';
+import { lines, merge, OPENMETRICS, parse, samplesOf, seriesOf, TEXT } from '../testing/pages.js';
 import { LineScanner } from './line-scanner.js';
 import { MAX_LINE_BYTES, parsePage } from './parse.js';
 import { NO_LIMITS, trustingRules } from './read-rules.js';
@@ -186,6 +186,22 @@ describe('properties', () => {
         expect(samplesOf(page)).toEqual([{ ...given, labels: [['job', 'a'] as Label, ...given.labels] }]);
       }),
     ));
+
+  test("a line gets the target's labels alike, and is the same series, whether or not it takes the shortcut", () => {
+    const names = fc.shuffledSubarray(['job', 'exported_job', 'exported_exported_job', 'k']);
+    const inside = fc
+      .tuple(names, fc.array(fc.constantFrom('', 'a', 'b'), { minLength: 4 }))
+      .map(([chosen, values]) => chosen.map((name, i) => `${name}="${values[i]}"`).join(','));
+    return fc.assert(
+      fc.asyncProperty(inside, fc.boolean(), async (text, honorLabels) => {
+        const [plain, spaced] = [`x{${text}} 1\n`, `x{ ${text} } 1\n`];
+        expect(seriesOf(await merge([{ page: plain, honorLabels }]))).toEqual(
+          seriesOf(await merge([{ page: spaced, honorLabels }])),
+        );
+        expect((await parse({ page: plain + spaced, honorLabels })).duplicates).toBe(1);
+      }),
+    );
+  });
 
   test('whatever the scanner takes, the full grammar takes and reads alike', () => {
     const scanner = new LineScanner();

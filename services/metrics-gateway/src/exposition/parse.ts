@@ -4,7 +4,7 @@ import { malformed, ScrapeFailure } from './failure.js';
 import type { Exposition, Family } from './family.js';
 import type { Format } from './formats.js';
 import { LineReader } from './line-reader.js';
-import { LINE_FEED, LineScanner } from './line-scanner.js';
+import { LINE_FEED } from './line-scanner.js';
 import type { ReadRules } from './read-rules.js';
 import { regroup } from './regroup.js';
 
@@ -26,9 +26,6 @@ export interface ParsedPage extends Exposition {
   readonly samples: number;
   readonly duplicates: number;
 }
-
-// Nothing awaits between a scan and the use of its result, so every parse can share one scanner's tables.
-const scanner = new LineScanner();
 
 /** Cuts chunks at line feeds, and keeps the unfinished line. */
 class LineSplitter {
@@ -82,7 +79,7 @@ export async function parsePage(
   pacer: Pacer,
   signal?: AbortSignal,
 ): Promise<ParsedPage> {
-  const reader = new LineReader(format, rules, scanner);
+  const reader = new LineReader(format, rules);
   const splitter = new LineSplitter();
   const feed = (bytes: Buffer): void => {
     for (const lines of splitter.wholeLines(bytes)) readLines(reader, lines, format);
@@ -106,7 +103,7 @@ export async function parsePage(
 
   const families: Family[] = [];
   for (const family of reader.finish()) {
-    families.push(family.flaw === 'shape' ? await regroup(family, scanner, pacer) : family);
+    families.push(family.flaw === 'shape' ? await regroup(family, pacer) : family);
   }
   return { labels: rules.labels, families, samples: reader.samples, duplicates: reader.collector.duplicates };
 }

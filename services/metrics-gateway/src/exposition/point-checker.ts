@@ -2,8 +2,8 @@ import { quote } from '#libs/service';
 import { malformed } from './failure.js';
 import { boundLabelOf, type Family, type Flaw } from './family.js';
 import { FingerprintSet } from './fingerprint-set.js';
-import type { LineScanner } from './line-scanner.js';
-import { escapeName, LABEL_ALPHABET } from './names.js';
+import { type LineScanner, scannedName } from './line-scanner.js';
+import { LABEL_ALPHABET } from './names.js';
 
 /** What a sample is to its family. */
 export type Role = 'plain' | 'total' | 'bucket' | 'quantile' | 'count' | 'sum' | 'info' | 'state';
@@ -116,8 +116,7 @@ export class PointChecker {
     // One set holds the points of all families, so each family's are moved by a number of its own.
     this.salt = this.salts.get(family) ?? Math.imul(this.salts.size + 1, 0x9e3779b1);
     this.salts.set(family, this.salt);
-    if (family.type === 'stateset')
-      this.stateLabel = Buffer.from(escapeName(family.name, LABEL_ALPHABET, 'values'));
+    if (family.type === 'stateset') this.stateLabel = Buffer.from(scannedName(family.name, LABEL_ALPHABET));
   }
 
   private innerLabel(line: LineScanner, role: Role): number {

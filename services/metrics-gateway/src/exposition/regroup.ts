@@ -1,7 +1,6 @@
 import type { Pacer } from '../pacer.js';
 import { Collector } from './collector.js';
 import { boundLabelOf, type Family } from './family.js';
-import type { LineScanner } from './line-scanner.js';
 import { labelsKey, labelValue, numberOf, type Sample } from './sample.js';
 
 /** One histogram or summary: its buckets or quantiles in rising order, then the rest. */
@@ -22,7 +21,7 @@ function arrange(family: Family, samples: readonly Sample[], boundLabel: string)
 }
 
 /** Puts a text family of histograms or summaries in order, and checks it again. */
-export async function regroup(family: Family, scanner: LineScanner, pacer: Pacer): Promise<Family> {
+export async function regroup(family: Family, pacer: Pacer): Promise<Family> {
   const boundLabel = boundLabelOf(family.type) ?? '';
   const points = new Map<string, Sample[]>();
   await pacer.each(family.runs, (run) => {
@@ -38,7 +37,7 @@ export async function regroup(family: Family, scanner: LineScanner, pacer: Pacer
     for (const samples of points.values()) yield* arrange(family, samples, boundLabel);
   }
   const ordered = Object.assign(family.emptyCopy(), { flaw: undefined });
-  const collector = new Collector(scanner);
+  const collector = new Collector();
   await pacer.each(inOrder(), (sample) => collector.addSample(ordered, sample, true));
   collector.finish();
   return ordered;

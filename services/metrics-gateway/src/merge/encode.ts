@@ -1,21 +1,13 @@
 import type { Run } from '../exposition/family.js';
 import type { Dialect } from '../exposition/formats.js';
-import { LineScanner } from '../exposition/line-scanner.js';
+import { scanner } from '../exposition/line-scanner.js';
 import { escapeText, METRIC_ALPHABET, quoteIfForeign } from '../exposition/names.js';
-import {
-  convertTimestamp,
-  escapeLabels,
-  formatSample,
-  isForeignLabel,
-  type Sample,
-} from '../exposition/sample.js';
 import type { Pacer } from '../pacer.js';
+import { convertRun } from './convert.js';
 import { FirstComers, mayHaveDuplicates } from './duplicates.js';
-import { type MergedFamily, type Part, type Plan, writtenName } from './plan.js';
+import type { MergedFamily, Plan } from './plan.js';
 
 const CHUNK_BYTES = 256 * 1024;
-
-const scanner = new LineScanner();
 
 function unitOf({ name, type, parts }: MergedFamily): string | undefined {
   const units = new Set(parts.map(({ family }) => family.unit).filter((unit) => unit !== ''));
@@ -33,35 +25,6 @@ function headerOf(merged: MergedFamily, { format }: Dialect): string {
     `# TYPE ${name} ${isText && merged.type === 'unknown' ? 'untyped' : merged.type}\n` +
     (unit === undefined ? '' : `# UNIT ${name} ${escapeText(unit)}\n`)
   );
-}
-
-function keepsExemplars({ type }: MergedFamily, { format }: Dialect): boolean {
-  return format === 'openmetrics' && type !== 'unknown';
-}
-
-/** Whether the part's lines are already right for this page. */
-function canCopy({ family, sampleNames }: Part, merged: MergedFamily, dialect: Dialect): boolean {
-  return (
-    sampleNames.length === family.sampleNames.length &&
-    (!family.hasTimestamps || family.format === dialect.format) &&
-    (!family.hasExemplars || keepsExemplars(merged, dialect)) &&
-    !family.hasForeignNames
-  );
-}
-
-function convert(sample: Sample, { family }: Part, merged: MergedFamily, dialect: Dialect): Sample {
-  const { escaping, format } = dialect;
-  const exemplar = keepsExemplars(merged, dialect) ? sample.exemplar : undefined;
-  const timestamp = sample.timestamp && convertTimestamp(sample.timestamp, family.format, format);
-  if (!family.hasForeignNames) return { ...sample, timestamp, exemplar };
-  return {
-    name: writtenName(family, sample.name, escaping),
-    labels: escapeLabels(sample.labels, escaping),
-    value: sample.value,
-    timestamp,
-    // An escaped name can be longer and push an exemplar past its limit, so such an exemplar is left out.
-    exemplar: escaping === 'allow-utf-8' || !exemplar?.labels.some(isForeignLabel) ? exemplar : undefined,
-  };
 }
 
 /** Writes one page, in chunks that end with a line. */
@@ -82,12 +45,12 @@ export class PageEncoder {
       this.add(Buffer.from(headerOf(merged, dialect)));
       const firstComers = mayHaveDuplicates(merged) ? new FirstComers(merged) : undefined;
       for (const part of merged.parts) {
-        const isRight = canCopy(part, merged, dialect);
         firstComers?.startPart();
-        for (const run of part.family.runs) {
+        for (const stored of part.family.runs) {
           while (pacer.isSpent()) await pacer.rest();
-          if (!isRight) this.rewrite(run, part, merged, firstComers);
-          else if (firstComers) this.copyFirstComers(run, part, firstComers);
+          const { run, hasOthers } = convertRun(stored, part, merged, dialect);
+          if (hasOthers || firstComers)
+            this.addSome(run, hasOthers ? part.sampleNames : undefined, firstComers);
           else this.add(run.block.subarray(run.start, run.end));
           if (this.pendingBytes >= CHUNK_BYTES) yield this.flush();
         }
@@ -97,28 +60,21 @@ export class PageEncoder {
     if (this.pendingBytes > 0) yield this.flush();
   }
 
-  private copyFirstComers({ block, start, end }: Run, { family }: Part, firstComers: FirstComers): void {
+  private addSome(
+    { block, start, end }: Run,
+    names: readonly string[] | undefined,
+    firstComers: FirstComers | undefined,
+  ): void {
     let keptFrom = start;
     for (let at = start, next; at < end; at = next) {
-      next = scanner.scanStored(block, at, family.format);
-      if (firstComers.admits(scanner)) continue;
-      this.duplicates++;
+      next = scanner.scanStored(block, at, this.dialect.format);
+      const isWanted = names?.includes(scanner.name()) ?? true;
+      if (isWanted && (firstComers?.admits(scanner) ?? true)) continue;
+      if (isWanted) this.duplicates++;
       if (at > keptFrom) this.add(block.subarray(keptFrom, at));
       keptFrom = next;
     }
     this.add(block.subarray(keptFrom, end));
-  }
-
-  private rewrite(run: Run, part: Part, merged: MergedFamily, firstComers: FirstComers | undefined): void {
-    let text = '';
-    for (const given of part.family.samplesIn(run)) {
-      if (!part.sampleNames.includes(given.name)) continue;
-      const sample = convert(given, part, merged, this.dialect);
-      if (firstComers) scanner.scanSample(sample);
-      if (!firstComers || firstComers.admits(scanner)) text += formatSample(sample);
-      else this.duplicates++;
-    }
-    this.add(Buffer.from(text));
   }
 
   private add(piece: Buffer): void {

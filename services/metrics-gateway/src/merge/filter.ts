@@ -1,6 +1,7 @@
 import { boundLabelOf, type Exposition, type Family } from '../exposition/family.js';
-import { LINE_FEED } from '../exposition/line-scanner.js';
-import { type Label, labelsKey, labelValue, type Sample } from '../exposition/sample.js';
+import { type LineScanner, scannedName, scanner } from '../exposition/line-scanner.js';
+import { LABEL_ALPHABET, METRIC_ALPHABET } from '../exposition/names.js';
+import type { Label } from '../exposition/sample.js';
 import type { Pacer } from '../pacer.js';
 import type { Selector } from './selector.js';
 
@@ -14,10 +15,21 @@ function narrow(selector: Selector, known: readonly Label[]): Selector | undefin
   return fails ? undefined : selector.filter(({ label }) => valueOf(label) === undefined);
 }
 
-function matches(selectors: readonly Selector[], { labels }: Sample): boolean {
-  return selectors.some((selector) =>
-    selector.every(({ label, accepts }) => accepts(labelValue(labels, label))),
+/** Whether the scanned line passes any of the selectors. */
+function lineTest(selectors: readonly Selector[]): (line: LineScanner) => boolean {
+  const prepared = selectors.map((selector) =>
+    selector.map(({ label, accepts }) => ({
+      name: Buffer.from(scannedName(label, LABEL_ALPHABET)),
+      accepts,
+    })),
   );
+  return (line) =>
+    prepared.some((matchers) =>
+      matchers.every(({ name, accepts }) => {
+        const label = line.findLabel(name);
+        return accepts(label < 0 ? '' : line.labelText(label));
+      }),
+    );
 }
 
 async function siftSamples(
@@ -26,23 +38,33 @@ async function siftSamples(
   pacer: Pacer,
 ): Promise<Family> {
   const kept = family.emptyCopy();
-  const boundLabel = boundLabelOf(family.type);
-  let last: { readonly point: string; readonly isKept: boolean } | undefined;
-  for (const run of family.runs) {
-    let at = run.start;
-    await pacer.each(family.samplesIn(run), (sample) => {
-      const start = at;
-      at = run.block.indexOf(LINE_FEED, start) + 1;
-      const isKept = matches(tests.get(sample.name) ?? [], sample);
-      if (isKept) {
-        kept.addSampleName(sample.name);
-        kept.addLines(run.block, start, at);
+  const byScannedName = new Map(
+    [...tests].map(([name, selectors]) => [
+      scannedName(name, METRIC_ALPHABET),
+      { name, passes: lineTest(selectors) },
+    ]),
+  );
+  const boundName = boundLabelOf(family.type);
+  const boundLabel = boundName === undefined ? undefined : Buffer.from(boundName);
+  let last: { readonly high: number; readonly low: number; readonly isKept: boolean } | undefined;
+
+  for (const { block, start, end } of family.runs) {
+    for (let at = start, next; at < end; at = next) {
+      // A caller's pattern may be slow, so a turn can end after any line.
+      while (pacer.isSpent()) await pacer.rest();
+      next = scanner.scanStored(block, at, family.format);
+      const test = byScannedName.get(scanner.name());
+      const isKept = test?.passes(scanner) ?? false;
+      if (test && isKept) {
+        kept.addSampleName(test.name);
+        kept.addLines(block, at, next);
       }
-      if (boundLabel === undefined || kept.flaw === 'shape') return;
-      const point = labelsKey(sample.labels, boundLabel);
-      if (last?.point === point && last.isKept !== isKept) kept.flaw = 'shape';
-      last = { point, isKept };
-    });
+      if (!boundLabel) continue;
+      const bound = scanner.findLabel(boundLabel);
+      const point = { high: scanner.highWithout(bound), low: scanner.lowWithout(bound), isKept };
+      if (last?.high === point.high && last.low === point.low && last.isKept !== isKept) kept.flaw = 'shape';
+      last = point;
+    }
   }
   if (family.type === 'counter' && !kept.sampleNames.includes(family.name)) kept.flaw = 'shape';
   return kept;
