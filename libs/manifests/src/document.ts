@@ -45,9 +45,10 @@ export class Document<Value extends Json = Json> {
     throw new ManifestError(findings.map(({ path, text }) => this.problem([...at, ...path], text)));
   }
 
+  /** A kubeconfig, whose kind is `Config`, counts too. */
   private isSecret(): boolean {
     const kind = fieldAt(this.value, ['kind']);
-    return typeof kind === 'string' && /secret/i.test(kind);
+    return typeof kind === 'string' && /secret|^config$/i.test(kind);
   }
 
   private problem(path: FieldPath, text: string): Problem {

@@ -1,0 +1,88 @@
+import fs from 'node:fs';
+import { beforeAll, expect, it } from '@jest/globals';
+import { Client } from 'undici';
+import { createAuthority } from '#test/authority';
+import { ManualClock } from '#test/manual-clock';
+import { describeWithTools } from '#test/tools';
+import { eventually, waitFor } from '#test/wait';
+import { contextWith } from '../testing/context.js';
+import { MOST_REVIEW_BYTES } from './endpoint.js';
+import { serveWebhooks } from './server.js';
+
+const REVIEW = JSON.stringify({ request: { uid: 'one', object: { metadata: {} } } });
+const LOOPBACK = { host: '127.0.0.1', port: 0 };
+
+describeWithTools(['openssl'], 'the webhook server', () => {
+  let authority;
+  beforeAll(() => void (authority = createAuthority()));
+
+  async function start(handler = () => ({}), settings = {}) {
+    const { certFile, keyFile } = authority.issue('/CN=first');
+    const clock = new ManualClock();
+    const context = contextWith({ webhookAddr: LOOPBACK, webhookCert: certFile, webhookKey: keyFile, ...settings }, clock);
+    const { port } = await serveWebhooks(context, { '/mutate': handler });
+    const post = async (request = {}, tls = {}) => {
+      const client = new Client(`https://127.0.0.1:${port}`, { connect: { ca: fs.readFileSync(authority.caFile), ...tls } });
+      const { statusCode, body } = await client.request({ method: 'POST', path: '/mutate', body: REVIEW, ...request });
+      return { status: statusCode, text: await body.text().finally(() => client.destroy()) };
+    };
+    return { context, clock, post, certFile, keyFile };
+  }
+
+  it('admits an unchanged object with no patch', async () => {
+    const { post } = await start(({ object }) => ({ object, warnings: ['mind'] }));
+    expect(JSON.parse((await post()).text).response).toEqual({ uid: 'one', allowed: true, warnings: ['mind'] });
+  });
+
+  it('refuses what is no review, and goes on serving', async () => {
+    const { post } = await start();
+    const large = Buffer.alloc(MOST_REVIEW_BYTES + 1);
+    const requests = [{ path: '/other' }, { method: 'PUT' }, { body: '{' }, { body: 'null' }, { body: '{"request":{"uid":"a","object":1}}' }, { body: large }, { body: [large].values() }, {}];
+    const statuses = [];
+    for (const request of requests) statuses.push((await post(request)).status);
+    expect(statuses).toEqual([404, 405, 400, 400, 400, 413, 413, 200]);
+  });
+
+  it('takes a rotated certificate, but not half of one', async () => {
+    const { context, clock, post, certFile, keyFile } = await start();
+    const next = authority.issue('/CN=second', 'DNS:second.test');
+    const rotateUntil = (message) => eventually(async () => {
+      await clock.advance(2000);
+      expect(context.logs.map(({ msg }) => msg)).toContain(message);
+    });
+    fs.copyFileSync(next.certFile, certFile);
+    await rotateUntil('the webhook keeps its old certificate');
+    expect((await post()).status).toBe(200);
+    fs.copyFileSync(next.keyFile, keyFile);
+    await rotateUntil('the webhook has a new certificate');
+    expect((await post({}, { servername: 'second.test' })).status).toBe(200);
+  });
+
+  it('can be limited to callers with a certificate', async () => {
+    const { post } = await start(undefined, { webhookClientCa: authority.caFile });
+    const { certFile, keyFile } = authority.issue('/CN=api-server');
+    await expect(post()).rejects.toBeDefined();
+    expect((await post({}, { cert: fs.readFileSync(certFile), key: fs.readFileSync(keyFile) })).status).toBe(200);
+  });
+
+  it('finishes a running review when it drains, and takes no new one', async () => {
+    let finish;
+    const { context, post } = await start(() => new Promise((resolve) => (finish = resolve)));
+    const running = post();
+    await waitFor(() => finish);
+    const stopping = context.stop();
+    await expect(post()).rejects.toMatchObject({ code: 'ECONNREFUSED' });
+    finish({});
+    expect((await running).status).toBe(200);
+    await stopping;
+  });
+
+  it.each([
+    [() => ({ webhookKey: undefined }), '--webhook-addr needs'],
+    [() => ({ webhookAddr: undefined }), 'need --webhook-addr'],
+    [() => ({ webhookCert: 'none.pem' }), 'Cannot read --webhook-cert'],
+    [() => ({ webhookKey: authority.issue('/CN=other').keyFile }), 'its own key'],
+  ])('stops the start for the wrong settings %#', async (settings, message) => {
+    await expect(start(undefined, settings())).rejects.toThrow(message);
+  });
+});
