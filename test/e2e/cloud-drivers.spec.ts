@@ -12,15 +12,30 @@ async function startAllocator(args: string[], env: Record<string, string>) {
   const client = connectPorts(service.grpcAddress);
   onCleanUp(() => client.close());
   const allocate = (i: number, protocol = 'PROTOCOL_TCP') =>
-    client.allocate({ name: `server-${i}`, ports: [{ pool: 'edge', protocol, targetPort: 8000 }], targetAddress: `10.0.0.${i}` });
+    client.allocate({
+      name: `server-${i}`,
+      ports: [{ pool: 'edge', protocol, targetPort: 8000 }],
+      targetAddress: `10.0.0.${i}`,
+    });
   const bindings = async () => (await client.listBindings({ pageSize: 1000 })).bindings;
   const allReady = (count: number) =>
-    eventually(async () => expect((await bindings()).filter(({ state }) => state === 'BINDING_STATE_READY')).toHaveLength(count));
+    eventually(async () =>
+      expect((await bindings()).filter(({ state }) => state === 'BINDING_STATE_READY')).toHaveLength(count),
+    );
   const applyPool = async (loadBalancerIDs: string[]) => {
     const spec = { poolItems: [{ itemName: 'item', loadBalancerIDs, startPort: 30_000, endPort: 65_000 }] };
-    const input = JSON.stringify({ apiVersion: 'networkextension.bkbcs.tencent.com/v1', kind: 'PortPool', metadata: { name: 'edge' }, spec });
-    expect(await fleetport(['apply', '-f', '-', '--allocator', service.grpcAddress], { input })).toMatchObject({ code: 0 });
-    return waitFor(async () => (await client.getPool({ name: 'edge' })).items[0].status.usage.find(({ ready }) => ready));
+    const input = JSON.stringify({
+      apiVersion: 'networkextension.bkbcs.tencent.com/v1',
+      kind: 'PortPool',
+      metadata: { name: 'edge' },
+      spec,
+    });
+    expect(
+      await fleetport(['apply', '-f', '-', '--allocator', service.grpcAddress], { input }),
+    ).toMatchObject({ code: 0 });
+    return waitFor(async () =>
+      (await client.getPool({ name: 'edge' })).items[0].status.usage.find(({ ready }) => ready),
+    );
   };
   return { ...service, client, allocate, bindings, allReady, applyPool };
 }
@@ -49,7 +64,9 @@ test("100 servers start together on two CLBs, set up by BCS's variables, and the
 
   await Promise.all(bindings.map(({ name }) => second.client.release({ name })));
   await second.client.deletePool({ name: 'edge' });
-  await eventually(() => expect(ids.map((id) => cloud.listenersOn(id).map(({ Port }) => Port))).toEqual([[443], []]));
+  await eventually(() =>
+    expect(ids.map((id) => cloud.listenersOn(id).map(({ Port }) => Port))).toEqual([[443], []]),
+  );
   expect(cloud.violations).toEqual([]);
   expect(second.output.stderr).not.toContain(cloud.env.TENCENTCLOUD_ACESS_KEY);
 });
@@ -62,13 +79,23 @@ test("an NLB is served with the SDK's own credentials, through an outage of the 
 
   cloud.regionsDown.add('eu-west-1');
   const calls = cloud.calls.length;
-  const bound = [await allocator.allocate(1, 'PROTOCOL_TCP_UDP'), await allocator.allocate(2, 'PROTOCOL_UDP')];
-  expect(bound.map(({ state, ports }) => [state, ports[0].addresses])).toEqual(Array(2).fill(['BINDING_STATE_NOT_READY', ['edge-1.elb.test']]));
+  const bound = [
+    await allocator.allocate(1, 'PROTOCOL_TCP_UDP'),
+    await allocator.allocate(2, 'PROTOCOL_UDP'),
+  ];
+  expect(bound.map(({ state, ports }) => [state, ports[0].addresses])).toEqual(
+    Array(2).fill(['BINDING_STATE_NOT_READY', ['edge-1.elb.test']]),
+  );
   await waitFor(() => cloud.calls.length > calls + 1);
   cloud.regionsDown.clear();
 
   await allocator.allReady(2);
-  expect(cloud.listenersOn(arn).map(({ Protocol }) => Protocol).sort()).toEqual(['TCP_UDP', 'UDP']);
+  expect(
+    cloud
+      .listenersOn(arn)
+      .map(({ Protocol }) => Protocol)
+      .sort(),
+  ).toEqual(['TCP_UDP', 'UDP']);
   expect(cloud.route(arn, 'UDP', bound[1].ports[0].startPort)).toBe('10.0.0.2:8000');
   expect(cloud.violations).toEqual([]);
 

@@ -12,7 +12,15 @@ const namesIn = async (paths, options?) => (await readManifests(paths, options))
 
 beforeAll(() => {
   root = scratchFolder();
-  const files = { 'apps/b.YML': object('b'), 'apps/a.json': object('a'), 'apps/README.md': '#', 'apps/._a.json': '\0', 'apps/deep/c.yaml': object('c'), 'wrong/a.yaml': 'a: [', 'wrong/b.yaml': '\n\nkind: Pod' };
+  const files = {
+    'apps/b.YML': object('b'),
+    'apps/a.json': object('a'),
+    'apps/README.md': '#',
+    'apps/._a.json': '\0',
+    'apps/deep/c.yaml': object('c'),
+    'wrong/a.yaml': 'a: [',
+    'wrong/b.yaml': '\n\nkind: Pod',
+  };
   for (const [name, text] of Object.entries(files)) {
     fs.mkdirSync(path.dirname(at(name)), { recursive: true });
     fs.writeFileSync(at(name), text);
@@ -26,7 +34,11 @@ it('reads a folder in order, and the folders inside it only when asked', async (
 });
 
 it('reads paths in the order given, each file once', async () => {
-  expect(await namesIn([at('apps/b.YML'), '-', at('apps')], { stdin: [object('piped')] })).toEqual(['b', 'piped', 'a']);
+  expect(await namesIn([at('apps/b.YML'), '-', at('apps')], { stdin: [object('piped')] })).toEqual([
+    'b',
+    'piped',
+    'a',
+  ]);
 });
 
 it('reports the faults of several files at once', async () => {
@@ -46,5 +58,7 @@ it('stops reading a stream that never ends', async () => {
   function* endless() {
     for (;;) yield chunk;
   }
-  await expect(namesIn(['-'], { stdin: endless() })).rejects.toThrow('stdin: makes the input larger than 48 MiB');
+  await expect(namesIn(['-'], { stdin: endless() })).rejects.toThrow(
+    'stdin: makes the input larger than 48 MiB',
+  );
 });

@@ -1,11 +1,13 @@
 import { fieldAt, type FieldPath } from './json.js';
+import { budgetFor } from './limits.js';
 import { lineFinder, type Passage } from './passages.js';
 import { type Offsets, ValueBuilder } from './yaml/builder.js';
 
 function trace(passage: Passage): (path: FieldPath) => number {
   const offsets: Offsets = new WeakMap();
-  const roots = new ValueBuilder(passage, { bytesLeft: Infinity }, offsets).documents();
-  const lineAt = lineFinder(passage);
+  const builder = new ValueBuilder(passage, budgetFor(Infinity), offsets);
+  const roots = builder.documents();
+  const lineAt = lineFinder(builder.passage);
   return ([index, ...path]) => {
     const root = roots[Number(index)];
     let value = root?.value;

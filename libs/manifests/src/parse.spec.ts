@@ -39,7 +39,7 @@ describe('manifests as people save them', () => {
       }),
     ],
     ['a JSON array with tabs', JSON.stringify([A, B], null, '\t')],
-    ['JSON values in a row', `${JSON.stringify(A, null, 2)}\n${JSON.stringify(B)}`],
+    ['JSON values in a row', `---\n${JSON.stringify(A, null, 2)}\n${JSON.stringify(B)}`],
     ['JSON between separators', `${JSON.stringify(A)}\n---\n${JSON.stringify(B)}`],
     ['stray spaces in a name', CLEAN.replace('name: a', 'name: " a "')],
   ])('reads %s like a clean file', (_how, input) => {
@@ -83,6 +83,15 @@ describe('manifests as people save them', () => {
     expect(value.d).not.toBe(value.a);
   });
 
+  it.each([
+    ['a:\n  - b: [\n    1,\n    2\n    ]\nz: 1', { a: [{ b: [1, 2] }], z: 1 }],
+    ['a: {\n\t"b": "c",\n# note\n"d": e\n}\nz: 1', { a: { b: 'c', d: 'e' }, z: 1 }],
+    ['a:\n  b: "one\n  two\n\nthree"\nz: 1', { a: { b: 'one two\nthree' }, z: 1 }],
+  ])('takes any indentation inside brackets and quotes, as kubectl does: %j', (text, want) => {
+    const [document] = parseDocuments(text, 'f');
+    expect([document.value, document.lineOf(['z'])]).toEqual([want, 6]);
+  });
+
   it('keeps __proto__ as a key', () => {
     expect(JSON.stringify(read('__proto__: {a: 1}'))).toBe('{"__proto__":{"a":1}}');
   });
@@ -95,6 +104,13 @@ describe('wrong input', () => {
     [`${stringify(A)}${stringify(B)}`, /f.yaml:9: apiVersion: .*"---"/],
     ['---\n---\na:\n\tb: 1', /f.yaml:4: .*not tabs/],
     ['a: {{ .Values.a }}', /f.yaml:1: .*render it first/],
+    ['a: "open\nb: 1\nc: 2\n', /f.yaml:2: .*Close the bracket or quote/],
+    ['a: [\n]\nb: 1\nc: 2\nd: e: f', 'f.yaml:5: is not valid YAML'],
+    [`a: [\n${'1,\n'.repeat(20_000)}]`, /f.yaml:2: .*indent the line/],
+    ['{"a": 1,\n// note\n"b": 2}', /f.yaml:[23]: .*comment/],
+    ['{"a": 1 // note\n}', 'f.yaml:1: a: has a comment'],
+    ['```yaml\na: 1\n```', 'Markdown'],
+    ['a: 1\nb:\u00a02\nc: 3', 'non-breaking'],
     ['a: &a [*a]', 'f.yaml:1: a[0]: begins with "*"'],
     ['a: 9223372036854775807', 'f.yaml:1: a: is a number that cannot be kept exactly'],
     ['hello', 'f.yaml:1: is not a Kubernetes object'],
@@ -105,7 +121,7 @@ describe('wrong input', () => {
       'f.yaml:4: metadata: is required',
     ],
     [Buffer.from('a: 1\nb: é', 'latin1'), 'f.yaml:2: is not UTF-8'],
-  ])('refuses %j', (input, message) => {
+  ])('refuses case %#', (input, message) => {
     expect(() => parseManifests(input, 'f.yaml')).toThrow(message);
   });
 
@@ -142,6 +158,7 @@ describe('limits', () => {
   it.each([
     ['size', () => Buffer.alloc(LIMITS.bytes + 1, 'a'), '48 MiB'],
     ['entries', () => `[${'1,'.repeat(LIMITS.entries)}]`, '4,000,000'],
+    ['documents', () => '---\n'.repeat(LIMITS.documents + 1), '200,000'],
     ['nesting', () => nested(LIMITS.depth + 1), '100 levels'],
     ['nesting far past the limit', () => nested(1_000_000), '100 levels'],
     [

@@ -1,12 +1,12 @@
 import { type BundlePart, bundleParts, isBundle, placeOf } from './bundle.js';
 import { decodeText } from './decode.js';
 import { Document } from './document.js';
-import { LIMITS, MIB } from './limits.js';
+import { type Budget, budgetFor, LIMITS, MIB } from './limits.js';
 import { Locator } from './locator.js';
 import { Manifest, objectsIn } from './manifest.js';
 import { type Passage, splitPassages } from './passages.js';
 import { checkEach, type ManifestError, overLimit } from './problems.js';
-import { type AliasBudget, ValueBuilder } from './yaml/builder.js';
+import { ValueBuilder } from './yaml/builder.js';
 
 export interface Source {
   /** What errors call it. */
@@ -35,7 +35,7 @@ function countEntries(text: string, most: number): number {
 }
 
 /** Decodes the sources, and refuses them before any is parsed if together they are over a limit. */
-function admit(sources: readonly Source[]): { texts: Passage[]; budget: AliasBudget } {
+function admit(sources: readonly Source[]): { texts: Passage[]; budget: Budget } {
   let bytes = 0;
   let entries = 0;
   const texts = sources.map(({ file, content }) => {
@@ -50,10 +50,10 @@ function admit(sources: readonly Source[]): { texts: Passage[]; budget: AliasBud
       text: `brings the input to more than ${most} fields and list entries. Send it in several parts.`,
     });
   });
-  return { texts, budget: { bytesLeft: LIMITS.aliasBytes + LIMITS.aliasFactor * bytes } };
+  return { texts, budget: budgetFor(bytes) };
 }
 
-function documentsIn(passage: Passage, budget: AliasBudget): Document[] {
+function documentsIn(passage: Passage, budget: Budget): Document[] {
   const locator = new Locator(passage);
   return new ValueBuilder(passage, budget)
     .documents()
@@ -67,17 +67,26 @@ function* partsOf(texts: readonly Passage[], { namespace }: ManifestOptions): Ge
   }
 }
 
+/** Counts the documents before any is parsed. */
+function countedParts(parts: Iterable<BundlePart>): BundlePart[] {
+  const counted: BundlePart[] = [];
+  for (const part of parts) {
+    if (counted.push(part) <= LIMITS.documents) continue;
+    const text = `brings the input to more than ${LIMITS.documents.toLocaleString('en')} documents. Send it in several parts.`;
+    throw overLimit({ file: part.passage.file, text });
+  }
+  return counted;
+}
+
 /** Any YAML or JSON, such as a configuration file. Empty documents are left out. Throws a ManifestError. */
 export function parseDocuments(content: Source['content'], file: string): Document[] {
   const { texts, budget } = admit([{ file, content }]);
-  return texts.flatMap((text) =>
-    checkEach(splitPassages(text), (passage) => documentsIn(passage, budget)).flat(),
-  );
+  return checkEach(countedParts(partsOf(texts, {})), ({ passage }) => documentsIn(passage, budget)).flat();
 }
 
 export function parseSources(sources: readonly Source[], options: ManifestOptions = {}): Manifest[] {
   const { texts, budget } = admit(sources);
-  const parts = checkEach(partsOf(texts, options), ({ passage, objects, namespace }) => {
+  const parts = checkEach(countedParts(partsOf(texts, options)), ({ passage, objects, namespace }) => {
     const chosen = documentsIn(passage, budget)
       .flatMap(objectsIn)
       .filter((object) => objects?.has(placeOf(object)) ?? true);

@@ -49,7 +49,7 @@ function endOfJson(text: string, start: number): number {
 /** Where each JSON value after the first begins: `jq` prints them one after another, which is not YAML. */
 function* laterJsonStarts(text: string): Generator<number> {
   const opening = /\s*(?=(?:\[\s*)?\{\s*")/y;
-  for (let at = 0, first = true; ; first = false) {
+  for (let at = text.startsWith('---') ? 3 : 0, first = true; ; first = false) {
     opening.lastIndex = at;
     if (!opening.test(text)) return;
     const start = opening.lastIndex;

@@ -19,11 +19,21 @@ describeWithTools(['openssl'], 'the webhook server', () => {
   async function start(handler = () => ({}), settings = {}) {
     const { certFile, keyFile } = authority.issue('/CN=first');
     const clock = new ManualClock();
-    const context = contextWith({ webhookAddr: LOOPBACK, webhookCert: certFile, webhookKey: keyFile, ...settings }, clock);
+    const context = contextWith(
+      { webhookAddr: LOOPBACK, webhookCert: certFile, webhookKey: keyFile, ...settings },
+      clock,
+    );
     const { port } = await serveWebhooks(context, { '/mutate': handler });
     const post = async (request = {}, tls = {}) => {
-      const client = new Client(`https://127.0.0.1:${port}`, { connect: { ca: fs.readFileSync(authority.caFile), ...tls } });
-      const { statusCode, body } = await client.request({ method: 'POST', path: '/mutate', body: REVIEW, ...request });
+      const client = new Client(`https://127.0.0.1:${port}`, {
+        connect: { ca: fs.readFileSync(authority.caFile), ...tls },
+      });
+      const { statusCode, body } = await client.request({
+        method: 'POST',
+        path: '/mutate',
+        body: REVIEW,
+        ...request,
+      });
       return { status: statusCode, text: await body.text().finally(() => client.destroy()) };
     };
     return { context, clock, post, certFile, keyFile };
@@ -31,13 +41,26 @@ describeWithTools(['openssl'], 'the webhook server', () => {
 
   it('admits an unchanged object with no patch', async () => {
     const { post } = await start(({ object }) => ({ object, warnings: ['mind'] }));
-    expect(JSON.parse((await post()).text).response).toEqual({ uid: 'one', allowed: true, warnings: ['mind'] });
+    expect(JSON.parse((await post()).text).response).toEqual({
+      uid: 'one',
+      allowed: true,
+      warnings: ['mind'],
+    });
   });
 
   it('refuses what is no review, and goes on serving', async () => {
     const { post } = await start();
     const large = Buffer.alloc(MOST_REVIEW_BYTES + 1);
-    const requests = [{ path: '/other' }, { method: 'PUT' }, { body: '{' }, { body: 'null' }, { body: '{"request":{"uid":"a","object":1}}' }, { body: large }, { body: [large].values() }, {}];
+    const requests = [
+      { path: '/other' },
+      { method: 'PUT' },
+      { body: '{' },
+      { body: 'null' },
+      { body: '{"request":{"uid":"a","object":1}}' },
+      { body: large },
+      { body: [large].values() },
+      {},
+    ];
     const statuses = [];
     for (const request of requests) statuses.push((await post(request)).status);
     expect(statuses).toEqual([404, 405, 400, 400, 400, 413, 413, 200]);
@@ -46,10 +69,11 @@ describeWithTools(['openssl'], 'the webhook server', () => {
   it('takes a rotated certificate, but not half of one', async () => {
     const { context, clock, post, certFile, keyFile } = await start();
     const next = authority.issue('/CN=second', 'DNS:second.test');
-    const rotateUntil = (message) => eventually(async () => {
-      await clock.advance(2000);
-      expect(context.logs.map(({ msg }) => msg)).toContain(message);
-    });
+    const rotateUntil = (message) =>
+      eventually(async () => {
+        await clock.advance(2000);
+        expect(context.logs.map(({ msg }) => msg)).toContain(message);
+      });
     fs.copyFileSync(next.certFile, certFile);
     await rotateUntil('the webhook keeps its old certificate');
     expect((await post()).status).toBe(200);
@@ -62,7 +86,9 @@ describeWithTools(['openssl'], 'the webhook server', () => {
     const { post } = await start(undefined, { webhookClientCa: authority.caFile });
     const { certFile, keyFile } = authority.issue('/CN=api-server');
     await expect(post()).rejects.toBeDefined();
-    expect((await post({}, { cert: fs.readFileSync(certFile), key: fs.readFileSync(keyFile) })).status).toBe(200);
+    expect((await post({}, { cert: fs.readFileSync(certFile), key: fs.readFileSync(keyFile) })).status).toBe(
+      200,
+    );
   });
 
   it('finishes a running review when it drains, and takes no new one', async () => {

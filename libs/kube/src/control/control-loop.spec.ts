@@ -10,7 +10,10 @@ import { contextWith } from '../testing/context.js';
 function startLoop(reconcile, options = {}) {
   const clock = new ManualClock(0);
   const context = contextWith({}, clock);
-  const loop = new ControlLoop({ ...context, metrics: new KubeMetrics(context.registry) }, { name: 'test', reconcile, ...options });
+  const loop = new ControlLoop(
+    { ...context, metrics: new KubeMetrics(context.registry) },
+    { name: 'test', reconcile, ...options },
+  );
   context.background('loop', (signal) => loop.run(signal));
   return { loop, clock, context };
 }
@@ -39,7 +42,8 @@ it.each([
     return waitMs;
   };
   loop.enqueue('a');
-  for (let i = 0; i < 13; i++) await clock.advance((await expectWait(Math.min(firstMs * 2 ** i, mostMs))) + 0.001);
+  for (let i = 0; i < 13; i++)
+    await clock.advance((await expectWait(Math.min(firstMs * 2 ** i, mostMs))) + 0.001);
   for (failing of [false, true]) {
     loop.enqueue('a');
     await waitFor(() => loop.idle);

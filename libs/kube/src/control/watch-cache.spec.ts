@@ -9,7 +9,10 @@ import { contextWith } from '../testing/context.js';
 import { startScriptedServer } from '../testing/scripted-server.js';
 
 const pod = (name, version, more = {}) => ({ metadata: { name, resourceVersion: String(version) }, ...more });
-const page = (version, items, token?) => ({ metadata: { resourceVersion: String(version), continue: token }, items });
+const page = (version, items, token?) => ({
+  metadata: { resourceVersion: String(version), continue: token },
+  items,
+});
 
 let server, clock: ManualClock, context, cache, changes;
 
@@ -92,7 +95,8 @@ it('backs off further while the server fails, keeps its contents, and shows its 
     (await server.next()).answer(500, { message: 'etcd is away' });
   }
   expect(delays).toEqual(delays.toSorted((a, b) => a - b));
-  const age = async () => sampleValue(await context.registry.metrics(), 'fleetport_kube_cache_age_seconds', { resource: 'pods' });
+  const age = async () =>
+    sampleValue(await context.registry.metrics(), 'fleetport_kube_cache_age_seconds', { resource: 'pods' });
   expect([cache.get('a'), (await age()) > 4]).toEqual(['1', true]);
   expect(context.logs.filter(({ fault }) => fault?.includes('etcd is away'))).toHaveLength(1);
   await backOff();
@@ -102,7 +106,8 @@ it('backs off further while the server fails, keeps its contents, and shows its 
 
 it('reads events however they are cut into chunks', async () => {
   const { response } = await list(5);
-  for (const byte of Buffer.from(`${JSON.stringify({ type: 'ADDED', object: pod('é', 6) })}\n`)) response.write(Buffer.of(byte));
+  for (const byte of Buffer.from(`${JSON.stringify({ type: 'ADDED', object: pod('é', 6) })}\n`))
+    response.write(Buffer.of(byte));
   await eventually(() => expect(changes).toEqual(['é: - to 6']));
 });
 

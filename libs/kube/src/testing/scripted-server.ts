@@ -19,5 +19,9 @@ export async function startScriptedServer() {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onCleanUp(() => (server.closeAllConnections(), server.close()));
-  return { url: `http://127.0.0.1:${server.address().port}`, waiting, next: () => waitFor(() => waiting.shift(), 'a request') };
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    waiting,
+    next: () => waitFor(() => waiting.shift(), 'a request'),
+  };
 }

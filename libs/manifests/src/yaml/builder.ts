@@ -7,19 +7,14 @@ import {
   type ScalarEvent,
 } from 'js-yaml';
 import { isJsonObject, type Json, type JsonObject, setField } from '../json.js';
-import { LIMITS } from '../limits.js';
+import { type Budget, LIMITS } from '../limits.js';
 import { lineFinder, type Passage } from '../passages.js';
 import { ManifestError, overLimit, type Problem } from '../problems.js';
-import { eventsOf, TOO_DEEP } from './events.js';
+import { JSON_COMMENT, parsePassage, TOO_DEEP } from './events.js';
 import { losesDigits, resolvePlain } from './scalars.js';
 
 /** For each map and list, the offsets at which its entries were written. */
 export type Offsets = WeakMap<object, Map<string | number, number>>;
-
-/** Shared by all the passages of one input. */
-export interface AliasBudget {
-  bytesLeft: number;
-}
 
 export interface Root {
   readonly value: Json;
@@ -33,7 +28,10 @@ const TEXT_TAG = /^!(?:!(?:str|binary|timestamp))?$/;
 
 /** Turns a passage into plain values, as kubectl does. No message repeats a value, since it may be a secret. */
 export class ValueBuilder {
+  /** As it was parsed, which is what offsets refer to. */
+  readonly passage: Passage;
   private readonly events: readonly Event[];
+  private readonly isJson: boolean;
   private readonly path: (string | number)[] = [];
   /** By name, the position of the event that begins the anchored value. */
   private readonly anchors = new Map<string, number>();
@@ -45,11 +43,12 @@ export class ValueBuilder {
   private replays = 0;
 
   constructor(
-    private readonly passage: Passage,
-    private readonly budget: AliasBudget,
+    written: Passage,
+    private readonly budget: Budget,
     private readonly offsets?: Offsets,
   ) {
-    this.events = eventsOf(passage);
+    ({ passage: this.passage, events: this.events } = parsePassage(written, budget));
+    this.isJson = /^\s*[[{]/.test(written.text);
   }
 
   documents(): Root[] {
@@ -99,6 +98,9 @@ export class ValueBuilder {
     const text = getScalarValue(this.passage.text, event);
     if (tag === '!!binary') return Buffer.from(text, 'base64').toString();
     if (tag === '' ? event.style !== SCALAR_STYLE.PLAIN : TEXT_TAG.test(tag)) return text;
+    // As YAML, a comment in JSON would become part of the key or value beside it.
+    if (this.isJson && JSON_COMMENT.test(text))
+      throw this.fault('has a comment, which JSON does not allow. Remove it.');
     const value = resolvePlain(text);
     if (typeof value === 'number' && losesDigits(text, value)) {
       throw this.fault('is a number that cannot be kept exactly. Put it in quotes.');
@@ -189,8 +191,8 @@ export class ValueBuilder {
   }
 
   private charge(textBytes: number): void {
-    this.budget.bytesLeft -= BYTES_PER_VALUE + textBytes;
-    if (this.budget.bytesLeft >= 0) return;
+    this.budget.aliasBytes -= BYTES_PER_VALUE + textBytes;
+    if (this.budget.aliasBytes >= 0) return;
     const text = `YAML aliases repeat more than 1 MiB plus ${LIMITS.aliasFactor} times the input's size. Use fewer aliases.`;
     throw overLimit({ ...this.problem(text), path: [] });
   }
