@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
 import type { ServiceDefinition } from './definition.js';
 import { FleetError } from './errors.js';
 import { checkSecurity } from './security/settings.js';
@@ -50,9 +51,12 @@ async function serve(
       process.exit(1);
     }, settings.shutdownGrace + CLEAN_UP_MS);
   });
+  // Loading modules would grow V8's young generation by some 20 MiB, which an idle service never gives back.
+  setFlagsFromString('--semi-space-growth-factor=1');
   const { startService } = await import('./start-service.js');
   signal.throwIfAborted();
   const service = await startService(definition, settings, { env: process.env, signal });
+  setFlagsFromString('--semi-space-growth-factor=2');
   const started: StartedMessage = { grpcAddress: service.grpcAddress, httpAddress: service.httpAddress };
   if (process.connected) process.send?.(started);
   if (!signal.aborted) await once(signal, 'abort');
