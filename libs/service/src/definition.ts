@@ -67,6 +67,11 @@ export interface ServiceDefinition<Specs extends SettingSpecs = SettingSpecs> {
   readonly name: ProgramName;
   readonly summary: string;
   readonly settings: Specs;
+  /**
+   * For a service whose garbage is mostly buffers. V8 frees those only when it collects the small objects that own them,
+   * so its young generation is kept at its first size, and is collected often.
+   */
+  readonly collectsOften?: boolean;
   /** Where HTTP listens when `--http-addr` is not given, for tools that we replace and that had their own setting. */
   httpFallback?(settings: SettingsOf<Specs>): Address | undefined;
   /** Import the module inside this function, so that `--help` and a bad setting are answered without loading it. */

@@ -56,7 +56,7 @@ async function serve(
   const { startService } = await import('./start-service.js');
   signal.throwIfAborted();
   const service = await startService(definition, settings, { env: process.env, signal });
-  setFlagsFromString('--semi-space-growth-factor=2');
+  if (!definition.collectsOften) setFlagsFromString('--semi-space-growth-factor=2');
   const started: StartedMessage = { grpcAddress: service.grpcAddress, httpAddress: service.httpAddress };
   if (process.connected) process.send?.(started);
   if (!signal.aborted) await once(signal, 'abort');

@@ -69,7 +69,7 @@ export class GatewayController {
     });
     let { contentType } = dialect;
     for await (const data of chunks) {
-      yield { contentType, data };
+      yield { contentType, data: Buffer.from(data) };
       contentType = '';
     }
     if (contentType !== '') yield { contentType, data: Buffer.alloc(0) };

@@ -25,6 +25,7 @@ export interface PageRequest {
   readonly signal: AbortSignal;
 }
 
+/** Each chunk is overwritten by the next. */
 export type Chunks = AsyncGenerator<Buffer, void>;
 
 /** Makes pages: it reads the sources, merges their families, and encodes them once. */
@@ -86,11 +87,11 @@ export class Gateway {
     return [...reports, ...readings.flatMap(({ page }) => page ?? [])];
   }
 
-  private async *encode(sources: readonly Exposition[], { dialect, selectors }: PageRequest): Chunks {
+  private async *encode(sources: readonly Exposition[], { dialect, selectors, signal }: PageRequest): Chunks {
     const { pacer, instruments } = this;
     const chosen: Exposition[] = [];
     for (const source of sources)
-      chosen.push(selectors ? await selectSeries(source, selectors, pacer) : source);
+      chosen.push(selectors ? await selectSeries(source, selectors, pacer, signal) : source);
     const plan = await planPage(chosen, dialect, pacer);
     instruments.conflicts.inc(plan.conflicts);
     const encoder = new PageEncoder(dialect, pacer);

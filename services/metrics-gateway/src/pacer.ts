@@ -14,8 +14,9 @@ export class Pacer {
   }
 
   /** Resolves in the next turn. Other jobs may use that one up too, so ask `isSpent` again. */
-  async rest(): Promise<void> {
+  async rest(signal?: AbortSignal): Promise<void> {
     await this.slice?.over;
+    signal?.throwIfAborted();
   }
 
   async each<T>(items: Iterable<T>, work: (item: T) => void): Promise<void> {

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import querystring from 'node:querystring';
-import { Readable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
+import type { Writable } from 'node:stream';
+import { finished, pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import {
   acceptsGzip,
@@ -29,7 +29,7 @@ function pageRequestOf(request: IncomingMessage, response: ServerResponse): Page
   };
 }
 
-/** Encodes only as fast as the client reads. */
+/** Asks for a chunk only when the last has been taken, so the page is encoded as fast as the client reads. */
 async function sendPage(response: ServerResponse, contentType: string, chunks: Chunks): Promise<void> {
   const compresses = acceptsGzip(response.req);
   response.writeHead(200, {
@@ -38,10 +38,16 @@ async function sendPage(response: ServerResponse, contentType: string, chunks: C
     ...(compresses && { 'content-encoding': 'gzip' }),
   });
   response.setTimeout(STALLED_READER_MS);
-  const body = Readable.from(chunks, { highWaterMark: 1 });
-  await (compresses
-    ? pipeline(body, createGzip({ level: 1, chunkSize: 64 * 1024 }), response)
-    : pipeline(body, response));
+  const gzip = compresses ? createGzip({ level: 1, chunkSize: 64 * 1024 }) : undefined;
+  const sink: Writable = gzip ?? response;
+  const sent = gzip ? pipeline(gzip, response) : finished(response);
+  const write = async (): Promise<void> => {
+    for await (const chunk of chunks) {
+      await Promise.race([new Promise((written) => sink.write(chunk, written)), sent]);
+    }
+    sink.end();
+  };
+  await Promise.all([write(), sent]);
 }
 
 export function addMetricsPages(route: ServiceContext['route'], gateway: Gateway): void {

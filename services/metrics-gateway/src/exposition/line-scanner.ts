@@ -4,6 +4,8 @@ import { type Alphabet, escapeName, METRIC_ALPHABET, unescapeText } from './name
 import { escapeLabels, formatSample, hasForeignNames, numberOf, type Sample } from './sample.js';
 import { MAX_LABELS, parseSample } from './syntax.js';
 
+const { imul, max } = Math;
+
 const codeOf = (character: string): number => character.charCodeAt(0);
 export const LINE_FEED = 10;
 const SPACE = codeOf(' ');
@@ -33,8 +35,8 @@ const HIGH_FACTOR = 0x2c1b3c6d;
 const LOW_FACTOR = 0x297a2d39;
 
 function scramble(hash: number): number {
-  const once = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
-  const twice = Math.imul(once ^ (once >>> 13), 0xc2b2ae35);
+  const once = imul(hash ^ (hash >>> 16), 0x85ebca6b);
+  const twice = imul(once ^ (once >>> 13), 0xc2b2ae35);
   return twice ^ (twice >>> 16);
 }
 
@@ -183,8 +185,8 @@ export class LineScanner {
     let high = HIGH_SEED;
     let low = LOW_SEED;
     for (let byte = bytes[at] ?? 0; IN_METRIC_NAME[byte] === 1; byte = bytes[++at] ?? 0) {
-      high = Math.imul(high ^ byte, HIGH_FACTOR);
-      low = Math.imul(low + byte, LOW_FACTOR);
+      high = imul(high ^ byte, HIGH_FACTOR);
+      low = imul(low + byte, LOW_FACTOR);
     }
     this.nameHigh = scramble(high);
     this.nameLow = scramble(low);
@@ -210,8 +212,8 @@ export class LineScanner {
     let high = HIGH_SEED;
     let low = LOW_SEED;
     for (let byte = bytes[at] ?? 0; IN_LABEL_NAME[byte] === 1; byte = bytes[++at] ?? 0) {
-      high = Math.imul(high ^ byte, HIGH_FACTOR);
-      low = Math.imul(low + byte, LOW_FACTOR);
+      high = imul(high ^ byte, HIGH_FACTOR);
+      low = imul(low + byte, LOW_FACTOR);
     }
     const nameLength = at - start;
     if (nameLength === 0 || isDigit(bytes[start] ?? 0) || label === MAX_LABELS) return REFUSED;
@@ -228,8 +230,8 @@ export class LineScanner {
         if (escaped !== BACKSLASH && escaped !== QUOTE && escaped !== LETTER_N) return REFUSED;
         byte = escaped + 256;
       }
-      high = Math.imul(high ^ byte, HIGH_FACTOR);
-      low = Math.imul(low + byte, LOW_FACTOR);
+      high = imul(high ^ byte, HIGH_FACTOR);
+      low = imul(low + byte, LOW_FACTOR);
     }
 
     const valueLength = at - valueStart;
@@ -240,8 +242,8 @@ export class LineScanner {
     this.nameStarts[label] = start;
     this.nameLengths[label] = nameLength;
     this.valueEnds[label] = at;
-    this.longestLabelName = Math.max(this.longestLabelName, nameLength);
-    this.longestLabelValue = Math.max(this.longestLabelValue, valueLength);
+    this.longestLabelName = max(this.longestLabelName, nameLength);
+    this.longestLabelValue = max(this.longestLabelValue, valueLength);
     this.labelCount++;
     return at + 1;
   }

@@ -27,12 +27,13 @@ function headerOf(merged: MergedFamily, { format }: Dialect): string {
   );
 }
 
-/** Writes one page, in chunks that end with a line. */
+/** Writes one page, in chunks that end with a line. Each chunk is overwritten by the next. */
 export class PageEncoder {
   duplicates = 0;
 
   private pieces: Buffer[] = [];
   private pendingBytes = 0;
+  private buffer = Buffer.alloc(0);
 
   constructor(
     private readonly dialect: Dialect,
@@ -83,9 +84,11 @@ export class PageEncoder {
   }
 
   private flush(): Buffer {
-    const chunk = Buffer.concat(this.pieces, this.pendingBytes);
+    if (this.buffer.length < this.pendingBytes) this.buffer = Buffer.allocUnsafe(2 * this.pendingBytes);
+    let length = 0;
+    for (const piece of this.pieces) length += piece.copy(this.buffer, length);
     this.pieces = [];
     this.pendingBytes = 0;
-    return chunk;
+    return this.buffer.subarray(0, length);
   }
 }

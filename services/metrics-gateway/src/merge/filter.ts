@@ -36,6 +36,7 @@ async function siftSamples(
   family: Family,
   tests: ReadonlyMap<string, readonly Selector[]>,
   pacer: Pacer,
+  signal?: AbortSignal,
 ): Promise<Family> {
   const kept = family.emptyCopy();
   const byScannedName = new Map(
@@ -51,7 +52,7 @@ async function siftSamples(
   for (const { block, start, end } of family.runs) {
     for (let at = start, next; at < end; at = next) {
       // A caller's pattern may be slow, so a turn can end after any line.
-      while (pacer.isSpent()) await pacer.rest();
+      while (pacer.isSpent()) await pacer.rest(signal);
       next = scanner.scanStored(block, at, family.format);
       const test = byScannedName.get(scanner.name());
       const isKept = test?.passes(scanner) ?? false;
@@ -75,10 +76,11 @@ export async function selectSeries(
   source: Exposition,
   selectors: readonly Selector[],
   pacer: Pacer,
+  signal?: AbortSignal,
 ): Promise<Exposition> {
   const families: Family[] = [];
   for (const family of source.families) {
-    while (pacer.isSpent()) await pacer.rest();
+    while (pacer.isSpent()) await pacer.rest(signal);
     const known = family.overridesLabels ? [] : source.labels;
     const testsOf = (name: string): Selector[] =>
       selectors
@@ -88,7 +90,7 @@ export async function selectSeries(
     const open = [...tests.values()];
     if (open.every((rests) => rests.length === 0)) continue;
     const keepsAll = open.every((rests) => rests.some((rest) => rest.length === 0));
-    const kept = keepsAll ? family : await siftSamples(family, tests, pacer);
+    const kept = keepsAll ? family : await siftSamples(family, tests, pacer, signal);
     if (kept.runs.length > 0) families.push(kept);
   }
   return { labels: source.labels, families };

@@ -3,7 +3,7 @@ import { FleetError, messageOf, quote } from '#libs/service';
 const MAX_SELECTORS = 100;
 const MAX_SELECTOR_LENGTH = 4096;
 /** Matching costs a pattern's size for each byte of a value. */
-const MAX_PATTERN_SIZE = 10_000;
+const MAX_PATTERN_SIZE = 5000;
 const REMEMBERED_VALUES = 10_000;
 
 export interface Matcher {

@@ -192,6 +192,24 @@ describe('a source that fails', () => {
   });
 });
 
+test('a page of many chunks is the same plain, with gzip and over gRPC, and a reader may leave in the middle', async () => {
+  const lines = Array.from({ length: 2000 }, (_, i) => `x{k="${String(i).padEnd(500, '.')}"} ${i}\n`).join(
+    '',
+  );
+  const source = await startExporter(lines);
+  const gateway = await startGateway({ targets: { a: source.url } });
+  const expected = `# TYPE x untyped\n${lines.replaceAll('{', `{job="a",instance="${source.address}",`)}`;
+  for (const encoding of ['identity', 'gzip']) {
+    const get = () => gateway.get('/federate?match[]=x', { 'accept-encoding': encoding });
+    await (await get()).body.cancel();
+    expect((await (await get()).text()) === expected).toBe(true);
+  }
+  const chunks = [];
+  for await (const { data } of gateway.client.federate({ match: ['x'] })) chunks.push(data);
+  expect([chunks.length > 2, chunks.join('') === expected]).toEqual([true, true]);
+  expect(gateway.logs.filter(({ level }) => level === 'ERROR')).toEqual([]);
+});
+
 describe('time', () => {
   test.each([
     [10_000, 9000],
