@@ -6,6 +6,12 @@ import { scratchFolder } from '#test/cleanup';
 import { execute } from '../program.js';
 import { describeStatus, summarizeStatus } from './describe-status.js';
 
+async function run(...args: string[]) {
+  let printed = '';
+  const stream = { write: (text: string) => (printed += text) };
+  return { code: await execute(args, { stdout: stream, stderr: stream }), printed };
+}
+
 describe('fleetport join', () => {
   const retrying = JoinStatus.create({
     state: 'JOIN_STATE_RETRYING',
@@ -39,17 +45,22 @@ describe('fleetport join', () => {
     );
   });
 
+  it('names a mistyped command', async () => {
+    expect(await run('join', 'leav')).toEqual({
+      code: 2,
+      printed: expect.stringContaining('no command "leav"'),
+    });
+  });
+
   it.each([
     ['\r\n', 'it is empty'],
     ['x'.repeat(70_000), 'longer than'],
   ])('refuses a token file before calling the service (%#)', async (content, cause) => {
     const file = path.join(scratchFolder(), 'token');
     fs.writeFileSync(file, content);
-    let printed = '';
-    const stream = { write: (text: string) => (printed += text) };
-    expect(
-      await execute(['join', 'start', '--join-token-file', file], { stdout: stream, stderr: stream }),
-    ).toBe(2);
-    expect(printed).toContain(cause);
+    expect(await run('join', 'start', '--join-token-file', file)).toEqual({
+      code: 2,
+      printed: expect.stringContaining(cause),
+    });
   });
 });

@@ -115,7 +115,12 @@ function addCommands(program: Command, sessionOf: () => Session): void {
     .description('show where the join stands; exits 1 if it failed or was skipped')
     .option('--refresh', 'ask the controller first')
     .option('-w, --watch', 'print each change')
-    .action((flags: Parameters<typeof showStatus>[1]) => showStatus(sessionOf(), flags));
+    .allowExcessArguments()
+    .action((flags: Parameters<typeof showStatus>[1], { args: [mistyped] }: Command) => {
+      // Being the default, this command also receives any word that names no other.
+      if (mistyped === undefined) return showStatus(sessionOf(), flags);
+      throw usageError(`There is no command ${quote(mistyped)}. Use status, start, leave or retry-login.`);
+    });
   join
     .command('start')
     .description("join with the service's settings, or retry a running join now")

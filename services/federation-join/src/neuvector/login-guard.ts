@@ -1,4 +1,5 @@
-import { scrypt } from 'node:crypto';
+import { pbkdf2 } from 'node:crypto';
+import { promisify } from 'node:util';
 import type { Clock } from '#libs/retry';
 import type { Records } from '../state/records.js';
 import { logins } from '../state/schema.js';
@@ -22,12 +23,8 @@ export interface Standing {
 }
 
 /** Slow to compute, and so short that a stolen database matches a great many passwords. */
-function fingerprintOf(password: string, salt: string): Promise<string> {
-  return new Promise((resolve, reject) => {
-    scrypt(password, salt, 3, { N: 4096 }, (error, key) =>
-      error ? reject(error) : resolve(key.toString('hex')),
-    );
-  });
+async function fingerprintOf(password: string, salt: string): Promise<string> {
+  return (await promisify(pbkdf2)(password, salt, 50_000, 3, 'sha256')).toString('hex');
 }
 
 /** Keeps one account's login history, where restarts and other replicas see it. */
