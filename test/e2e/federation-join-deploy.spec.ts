@@ -2,13 +2,12 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import { parse } from 'yaml';
-import { scratchFolder } from '#test/cleanup';
 import { CONTROL_PLANE_TOOLS, startControlPlane } from '#test/control-plane';
 import { PROJECT_ROOT } from '#test/find-tool';
 import { sampleValue, scrape } from '#test/metrics';
 import { startNeuVector } from '#test/neuvector';
-import { freePorts } from '#test/ports';
-import { serve, start } from '#test/processes';
+import { serve } from '#test/processes';
+import { startPrometheus } from '#test/prometheus';
 import { describeWithTools } from '#test/tools';
 import { eventually } from '#test/wait';
 
@@ -70,24 +69,12 @@ describeWithTools(['prometheus'], "federation-join's dashboard on Prometheus", (
     const service = await serve('federation-join', [], {
       env: { ...controller.joinEnv(), ENFORCER_STATS: 'true' },
     });
-    const [folder, address] = [scratchFolder(), `127.0.0.1:${await freePorts()}`];
     const job = {
       job_name: 'neuvector',
       scrape_interval: '1s',
       static_configs: [{ targets: [service.httpAddress] }],
     };
-    fs.writeFileSync(path.join(folder, 'prometheus.yml'), JSON.stringify({ scrape_configs: [job] }));
-    start(
-      'prometheus',
-      ['--config.file=prometheus.yml', '--storage.tsdb.path=data', `--web.listen-address=${address}`],
-      { cwd: folder },
-    );
-    const valuesOf = async (query: string) => {
-      const answer = await (
-        await fetch(`http://${address}/api/v1/query?${new URLSearchParams({ query })}`)
-      ).json();
-      return answer.data.result.map(({ value }) => Number(value[1]));
-    };
+    const { values: valuesOf } = await startPrometheus([job]);
 
     const { panels } = read('../../dashboards/federation-join.json');
     const queries = panels.flatMap(({ targets = [] }) =>
