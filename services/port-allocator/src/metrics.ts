@@ -1,6 +1,7 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { ServiceContext } from '#libs/service';
 import type { Store, View } from '#libs/store';
+import { waitingIn } from './bindings/waiting.js';
 import { nameOf } from './names.js';
 import { POOLS } from './pools/pool.js';
 import { statusOf } from './pools/status.js';
@@ -25,6 +26,16 @@ export function addPoolMetrics({ registry, addMetricsSource }: ServiceContext, s
       ours,
     ),
     ready: gauge('fleetport_pool_item_ready', '1 if the item gives out slots for the protocol.', ours),
+    waiting: gauge(
+      'fleetport_pool_waiting_bindings',
+      'Bindings with a target that have failed or are not forwarded yet.',
+      ['namespace', 'pool'],
+    ),
+    oldestWaiting: gauge(
+      'fleetport_pool_oldest_waiting_binding_timestamp_seconds',
+      'When the oldest of the waiting bindings was made. Absent while none waits.',
+      ['namespace', 'pool'],
+    ),
     total: gauge('bkbcs_ingressctrl_cache_poolitem_portitem_total', "Slots in the item's range.", theirs),
     used: gauge(
       'bkbcs_ingressctrl_cache_poolitem_portitem_used',
@@ -37,6 +48,10 @@ export function addPoolMetrics({ registry, addMetricsSource }: ServiceContext, s
     for (const each of Object.values(gauges)) each.reset();
     for (const pool of view.rows(POOLS)) {
       const { namespace, name } = nameOf(pool.id);
+      const { count, oldestCreatedAtMs } = waitingIn(view, pool.id);
+      gauges.waiting.set({ namespace, pool: name }, count);
+      if (oldestCreatedAtMs !== undefined)
+        gauges.oldestWaiting.set({ namespace, pool: name }, oldestCreatedAtMs / 1000);
       for (const { item, usage: usages } of statusOf(view, pool).items) {
         for (const usage of usages) {
           const labels = { namespace, pool: name, item: item.name, protocol: usage.protocol };

@@ -5,6 +5,7 @@ import { MIGRATIONS } from './migrations.js';
 import { BALANCERS } from './pools/balancer.js';
 import { POOLS, POOLS_BY_BALANCER, POOLS_IN_ORDER } from './pools/pool.js';
 import { FREE_SLOTS, SLOTS } from './pools/slots.js';
+import { WAITING_BY_POOL } from './bindings/waiting.js';
 
 const driverModels = DRIVERS.flatMap(({ model }) => model ?? []);
 
@@ -19,6 +20,7 @@ export const SCHEMA: Schema = {
     BINDINGS_IN_ORDER,
     BINDINGS_BY_EXPIRY,
     HOLDINGS,
+    WAITING_BY_POOL,
     ...driverModels.flatMap(({ indexes }) => indexes),
   ],
 };

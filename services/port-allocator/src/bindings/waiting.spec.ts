@@ -1,0 +1,26 @@
+import { expect, test } from '@jest/globals';
+import { aPool, aRequest, World } from '../testing/state.js';
+import { BINDINGS } from './binding.js';
+import { withOutcomes } from './progress.js';
+import { waitingIn } from './waiting.js';
+
+test('a binding waits from when it has a target until it is forwarded or released', () => {
+  const world = new World();
+  world.apply([aPool()]);
+  const waiting = () => waitingIn(world.state, 'default/p');
+  const report = (name: string, failure?: string) =>
+    world.state.put(BINDINGS, withOutcomes(world.binding(name), 'lb-1', [{ position: 0, failure }]));
+
+  world.allocate('reserved');
+  expect(waiting()).toEqual({ count: 0, oldestCreatedAtMs: undefined });
+  for (const name of ['first', 'second']) {
+    world.nowMs += 1000;
+    world.allocate(name, [aRequest()], { targetAddress: '192.0.2.7', keepMs: 60_000 });
+  }
+  report('first', 'over quota');
+  expect(waiting()).toEqual({ count: 2, oldestCreatedAtMs: 1_001_000 });
+  report('first');
+  expect(waiting()).toEqual({ count: 1, oldestCreatedAtMs: 1_002_000 });
+  world.release('second');
+  expect(waiting().count).toBe(0);
+});
