@@ -63,7 +63,11 @@ export function fleetport(args: string[], options?: Options) {
 }
 
 /** Starts `fleetport serve` from the build, on ports of the kernel's choice unless `args` names others. */
-export async function serve(name: string, args: string[] = [], options?: Options) {
+export async function serve(
+  name: string,
+  args: string[] = [],
+  { under = [], ...options }: Options & { under?: string[] } = {},
+) {
   const defaults = [
     '--grpc-addr',
     '127.0.0.1:0',
@@ -72,7 +76,8 @@ export async function serve(name: string, args: string[] = [], options?: Options
     '--data-dir',
     scratchFolder(),
   ];
-  const service = start(process.execPath, [FLEETPORT, 'serve', name, ...defaults, ...args], options);
+  const [command, ...rest] = [...under, process.execPath, FLEETPORT, 'serve', name, ...defaults, ...args];
+  const service = start(command, rest, options);
   const line = await service.until(
     () => /^.*"msg":"started".*\n/m.exec(service.output.stderr)?.[0],
     `${name} started`,

@@ -129,7 +129,7 @@ describeWithTools(['haproxy'], 'a session on the runtime socket', () => {
   it('answers pipelined commands in order', async () => {
     const session = await RuntimeSession.open(haproxy.socketPath, signal);
     const commands = ['show cli level', 'show stat', 'set timeout cli 1h', 'show cli level'];
-    const answers = await Promise.all(commands.map((command) => session.send(command, signal)));
+    const answers = await session.sendAll(commands, signal);
     expect(answers.with(1, answers[1].split('\n').length)).toEqual(['admin', 1102, '', 'admin']);
     session.close();
     await expect(pidOf(session)).rejects.toThrow(/closed/);

@@ -1,8 +1,8 @@
 import type { z } from 'zod';
-import { findingsOf, wordIssue } from './issues.js';
-import { fieldAt, type FieldPath, type Json, withoutNulls } from './json.js';
+import { checkValue } from './check-value.js';
+import { fieldAt, type FieldPath, type Json } from './json.js';
 import type { Locator } from './locator.js';
-import { ManifestError, MOST_PROBLEMS, type Problem } from './problems.js';
+import { ManifestError, type Problem } from './problems.js';
 
 /** Where a value was written. */
 export interface Origin {
@@ -34,14 +34,9 @@ export class Document<Value extends Json = Json> {
 
   /** Parses the document, or the field at `at`, or throws a ManifestError. A field that is null counts as absent. */
   check<Output>(schema: z.ZodType<Output>, at: FieldPath = []): Output {
-    const field = fieldAt(this.value, at) ?? undefined;
-    const input = field === undefined ? undefined : withoutNulls(field);
-    const result = schema.safeParse(input, { error: wordIssue });
-    if (result.success) return result.data;
-    const findings = result.error.issues
-      .slice(0, MOST_PROBLEMS + 1)
-      .flatMap((issue) => findingsOf(issue, this.isSecret() ? undefined : input))
-      .slice(0, MOST_PROBLEMS + 1);
+    const result = checkValue(schema, fieldAt(this.value, at), { isSecret: this.isSecret() });
+    if ('value' in result) return result.value;
+    const { findings } = result;
     throw new ManifestError(findings.map(({ path, text }) => this.problem([...at, ...path], text)));
   }
 

@@ -1,5 +1,6 @@
 // `#libs/manifests/names` and `#libs/manifests/selectors` can be imported alone, and load neither YAML nor zod.
 export { bundleManifests } from './bundle.js';
+export { checkValue } from './check-value.js';
 export { Document } from './document.js';
 export * from './files.js';
 export { fieldAt, type FieldPath, isJsonObject, type Json, type JsonObject } from './json.js';

@@ -74,6 +74,8 @@ export interface ServiceDefinition<Specs extends SettingSpecs = SettingSpecs> {
   readonly collectsOften?: boolean;
   /** Where HTTP listens when `--http-addr` is not given, for tools that we replace and that had their own setting. */
   httpFallback?(settings: SettingsOf<Specs>): Address | undefined;
+  /** How long the service goes on working after SIGTERM while it reports that it is not ready. */
+  shutdownDelayMs?(settings: SettingsOf<Specs>): number;
   /** Import the module inside this function, so that `--help` and a bad setting are answered without loading it. */
   compose(context: ServiceContext<SettingsOf<Specs>>): Promise<Composition>;
 }

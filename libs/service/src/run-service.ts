@@ -46,10 +46,13 @@ async function serve(
 ): Promise<void> {
   const settings = settingsFor(definition, args, process.env);
   signal.addEventListener('abort', () => {
-    setTimeout(() => {
-      console.error(`error: ${definition.name} did not finish shutting down in time.`);
-      process.exit(1);
-    }, settings.shutdownGrace + CLEAN_UP_MS);
+    setTimeout(
+      () => {
+        console.error(`error: ${definition.name} did not finish shutting down in time.`);
+        process.exit(1);
+      },
+      (definition.shutdownDelayMs?.(settings) ?? 0) + settings.shutdownGrace + CLEAN_UP_MS,
+    );
   });
   // Loading modules would grow V8's young generation by some 20 MiB, which an idle service never gives back.
   setFlagsFromString('--semi-space-growth-factor=1');

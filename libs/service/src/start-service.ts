@@ -78,8 +78,9 @@ export async function startService<Specs extends SettingSpecs>(
 
   const http = createServer(routes.serve);
   let grpc: GrpcApp | undefined;
-  const shutDown = async (): Promise<void> => {
+  const shutDown = async (delayMs = 0): Promise<void> => {
     lifecycle.beginDraining();
+    if (delayMs > 0) await clock.sleep(delayMs);
     await Promise.all([grpc?.drain(), drainHttp(http, settings.shutdownGrace)]);
     await lifecycle.stop();
   };
@@ -104,7 +105,8 @@ export async function startService<Specs extends SettingSpecs>(
     const addresses = { grpcAddress: formatAddress(await grpc.listen()), httpAddress: formatAddress(bound) };
     logger.info({ ...addresses, version: VERSION }, 'started');
     let stopping: Promise<void> | undefined;
-    return { ...addresses, stop: () => (stopping ??= shutDown().then(() => logger.info('stopped'))) };
+    const delayMs = definition.shutdownDelayMs?.(settings);
+    return { ...addresses, stop: () => (stopping ??= shutDown(delayMs).then(() => logger.info('stopped'))) };
   } catch (error) {
     await shutDown();
     throw error;

@@ -1,5 +1,6 @@
 import { connect, type Socket } from 'node:net';
 
+const COMMANDS_PER_BATCH = 50;
 const PROMPT = '\n> ';
 // The longest timeout that HAProxy takes.
 const KEEP_OPEN = 'set timeout cli 24d';
@@ -36,34 +37,48 @@ export class RuntimeSession {
     }
   }
 
-  get closed(): boolean {
-    return this.failure !== undefined;
-  }
-
-  /** One command, without a payload. Commands sent together are pipelined, and answered in order. */
+  /** One command, without a payload. */
   async send(command: string, signal: AbortSignal): Promise<string> {
     return (await this.sendForBytes(command, signal)).toString().trim();
   }
 
+  /** Pipelines commands in batches, between which other callers' commands get their turn. */
+  async sendAll(commands: readonly string[], signal: AbortSignal): Promise<string[]> {
+    const answers = [];
+    for (let start = 0; start < commands.length; start += COMMANDS_PER_BATCH) {
+      const batch = await this.exchange(commands.slice(start, start + COMMANDS_PER_BATCH), signal);
+      answers.push(...batch.map((answer) => answer.toString().trim()));
+    }
+    return answers;
+  }
+
   /** An abort only ends the wait: HAProxy may still carry the command out. */
   async sendForBytes(command: string, signal: AbortSignal): Promise<Buffer> {
-    signal.throwIfAborted();
-    if (this.failure) throw this.failure;
-    let giveUp = (): void => undefined;
-    try {
-      return await new Promise<Buffer>((resolve, reject) => {
-        giveUp = () => reject(signal.reason as Error);
-        signal.addEventListener('abort', giveUp);
-        this.waiters.push({ resolve, reject });
-        this.socket.write(`${command}\n`);
-      });
-    } finally {
-      signal.removeEventListener('abort', giveUp);
-    }
+    const [answer = Buffer.alloc(0)] = await this.exchange([command], signal);
+    return answer;
   }
 
   close(): void {
     this.fail(new Error("The connection to HAProxy's runtime socket is closed."));
+  }
+
+  private async exchange(commands: readonly string[], signal: AbortSignal): Promise<Buffer[]> {
+    signal.throwIfAborted();
+    if (this.failure) throw this.failure;
+    const answers = commands.map(
+      () => new Promise<Buffer>((resolve, reject) => this.waiters.push({ resolve, reject })),
+    );
+    this.socket.write(`${commands.join('\n')}\n`);
+    let giveUp = (): void => undefined;
+    try {
+      return await new Promise<Buffer[]>((resolve, reject) => {
+        giveUp = () => reject(signal.reason as Error);
+        signal.addEventListener('abort', giveUp);
+        Promise.all(answers).then(resolve, reject);
+      });
+    } finally {
+      signal.removeEventListener('abort', giveUp);
+    }
   }
 
   private receive(chunk: Buffer): void {

@@ -15,7 +15,8 @@ const STATUS_BY_CODE: Partial<Record<ErrorCode, number>> = {
   DEADLINE_EXCEEDED: 504,
 };
 
-const PROBES = new Set(['/healthz', '/readyz']);
+// The last is the router's, for probes written for the OpenShift router.
+const PROBES = new Set(['/healthz', '/readyz', '/healthz/ready']);
 
 /** The read-only pages of a service. A handler may throw a FleetError. */
 export class Routes {

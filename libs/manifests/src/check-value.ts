@@ -1,0 +1,24 @@
+import type { z } from 'zod';
+import { findingsOf, wordIssue } from './issues.js';
+import { type FieldPath, type Json, withoutNulls } from './json.js';
+import { MOST_PROBLEMS } from './problems.js';
+
+export type CheckResult<Output> =
+  | { readonly value: Output }
+  | { readonly findings: readonly { readonly path: FieldPath; readonly text: string }[] };
+
+/** Parses a value that may come from no file, such as an object of a cluster. A field that is null counts as absent. */
+export function checkValue<Output>(
+  schema: z.ZodType<Output>,
+  given: Json | undefined,
+  { isSecret = false } = {},
+): CheckResult<Output> {
+  const input = withoutNulls(given ?? null) ?? undefined;
+  const result = schema.safeParse(input, { error: wordIssue });
+  if (result.success) return { value: result.data };
+  const findings = result.error.issues
+    .slice(0, MOST_PROBLEMS + 1)
+    .flatMap((issue) => findingsOf(issue, isSecret ? undefined : input))
+    .slice(0, MOST_PROBLEMS + 1);
+  return { findings };
+}
