@@ -8,6 +8,7 @@ import { usageError } from './extension.js';
 import { EXTENSIONS } from './extensions.js';
 import { describeFailure, exitCodeOf } from './failure.js';
 import { handlersOf } from './manifest-handler.js';
+import { addRouter } from './launcher/router.js';
 import { PROGRAM_NAMES } from './launcher/serve.js';
 import { addUp } from './launcher/up.js';
 import { Printer, type Streams } from './output/printer.js';
@@ -51,6 +52,7 @@ export function buildProgram(streams: Streams, sessionOf: () => Session): Comman
   addDelete(program, sessionOf, handlers, kinds);
   for (const extension of EXTENSIONS) extension.addCommands?.(program, sessionOf);
   addCheck(program, sessionOf);
+  addRouter(program, sessionOf);
   addCompletion(program, streams, kinds);
   return program;
 }

@@ -6,5 +6,6 @@ export { type ClientSecurity, secured } from './security.js';
 export * as federation from './federation.js';
 export * as ports from './ports.js';
 export * as policy from './policy.js';
+export * as router from './router.js';
 export * as telemetry from './telemetry.js';
 export * as metrics from './metrics.js';

@@ -34,5 +34,22 @@ const poolsAndBindings: Migration = {
   },
 };
 
+const routerAgents: Migration = {
+  name: 'RouterAgents',
+  async up(migrator) {
+    await migrator.createTable('ports_routers', { round: 'text', repair: 'boolean', lastAgent: 'json' });
+    await migrator.createTable('ports_router_agents', {
+      router: 'text',
+      instance: 'text',
+      address: 'text',
+      udpProblem: 'text',
+      connection: 'text',
+      beats: 'bigint',
+      round: 'text',
+      failures: 'json',
+    });
+  },
+};
+
 /** Oldest first. A driver that has tables adds its migration at the end. */
-export const MIGRATIONS: readonly Migration[] = [poolsAndBindings];
+export const MIGRATIONS: readonly Migration[] = [poolsAndBindings, routerAgents];

@@ -1,13 +1,14 @@
 import { type ProgramName, runService, SERVICE_NAMES, type ServiceDefinition } from '#libs/service';
 
-export const PROGRAM_NAMES: readonly ProgramName[] = SERVICE_NAMES;
+export const PROGRAM_NAMES: readonly ProgramName[] = [...SERVICE_NAMES, 'router'];
 
 export function isProgramName(name: string): name is ProgramName {
   return PROGRAM_NAMES.some((known) => known === name);
 }
 
 export async function definitionOf(name: ProgramName): Promise<ServiceDefinition> {
-  const entry = (await import(`#services/${name}/src/main`)) as { service: ServiceDefinition };
+  const folder = name === 'router' ? 'port-allocator/src/router' : `${name}/src`;
+  const entry = (await import(`#services/${folder}/main`)) as { service: ServiceDefinition };
   return entry.service;
 }
 

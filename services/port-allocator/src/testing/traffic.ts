@@ -43,3 +43,13 @@ export function ask(protocol: string, address: string, port: number) {
     else socket.on('message', finish).connect(port, address, () => socket.send('who?'));
   });
 }
+
+/** Somebody else's listener. */
+export async function occupyTcp(address: string, port: number) {
+  const server = net.createServer((socket) => socket.on('error', () => undefined).end('foreign'));
+  await once(server.listen(port, address), 'listening');
+  return {
+    isIntact: async () => (await ask('TCP', address, port)) === 'foreign',
+    remove: () => server.close(),
+  };
+}

@@ -1,6 +1,4 @@
-import { once } from 'node:events';
-import net from 'node:net';
-import { ask, startBackends } from '../../testing/traffic.js';
+import { ask, occupyTcp, startBackends } from '../../testing/traffic.js';
 import { describeDriverConformance } from '../testing/conformance.js';
 
 const hostOf = (id: string) => id.slice('local:'.length);
@@ -12,13 +10,6 @@ describeDriverConformance('local', async () => {
     loadBalancers: ['local:127.0.0.1', 'local:127.0.0.2'],
     targets: { addresses: ['127.0.0.1', '127.0.0.2'], port },
     probe: (id, protocol, probed) => ask(protocol, hostOf(id), probed),
-    async occupy(id, taken) {
-      const server = net.createServer((socket) => socket.on('error', () => undefined).end('foreign'));
-      await once(server.listen(taken, hostOf(id)), 'listening');
-      return {
-        isIntact: async () => (await ask('TCP', hostOf(id), taken)) === 'foreign',
-        remove: () => server.close(),
-      };
-    },
+    occupy: (id, taken) => occupyTcp(hostOf(id), taken),
   };
 });

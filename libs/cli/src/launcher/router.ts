@@ -1,0 +1,66 @@
+import { readFile } from 'node:fs/promises';
+import type { Command } from 'commander';
+import type { Rendered } from '#services/port-allocator/src/router/render';
+import { usageError } from '../extension.js';
+import { collect, type Session } from '../session.js';
+
+const RENDER_HELP = `
+It reads Routes, EndpointSlices, Secrets and Namespaces, and takes the flags and variables of
+"fleetport serve router". The exit status is 1 if a Route would be rejected.
+
+Examples:
+  fleetport router render -f routes.yaml
+  fleetport router render -f manifests/ --template my.eta --allow-wildcard-routes`;
+
+const loadRenderer = (): Promise<typeof import('#services/port-allocator/src/router/render')> =>
+  import('#services/port-allocator/src/router/render');
+
+function print(session: Session, { files, routes }: Rendered): void {
+  const { printer } = session;
+  const sections = [...files].map(([name, text]) => `# ${name}\n${text}`);
+  printer.result({ files: Object.fromEntries(files), routes }, () => sections.join('\n'));
+  for (const { origin, key, reason, message } of routes) {
+    if (reason) printer.note(`${origin}: Route ${key} is rejected: ${message} (${reason})`);
+    else if (message) printer.warn(`${origin}: Route ${key}: ${message}`);
+  }
+  const admitted = routes.filter(({ reason }) => !reason).length;
+  printer.note(`HAProxy accepts the configuration. Routes admitted: ${admitted} of ${routes.length}.`);
+  if (admitted < routes.length) session.exitCode = 1;
+}
+
+export function addRouter(program: Command, sessionOf: () => Session): void {
+  const router = program.command('router').description("try the router's template, without a cluster");
+  router
+    .command('render')
+    .description("print HAProxy's configuration for some manifests, and check it")
+    .option(
+      '-f, --filename <path>',
+      'a YAML or JSON file, a folder, or - for standard input; may be repeated',
+      collect,
+    )
+    .option('-R, --recursive', 'also read the folders inside a folder')
+    .allowUnknownOption()
+    .allowExcessArguments()
+    .addHelpText('after', RENDER_HELP)
+    .action(
+      async ({ filename, recursive }: { filename?: string[]; recursive?: boolean }, command: Command) => {
+        if (!filename)
+          throw usageError('Say what to render: -f FILE, -f FOLDER, or -f - for standard input.');
+        const [{ readManifests }, { render }] = await Promise.all([
+          import('#libs/manifests'),
+          loadRenderer(),
+        ]);
+        print(
+          sessionOf(),
+          await render(await readManifests(filename, { recursive }), command.args, process.env),
+        );
+      },
+    );
+  router
+    .command('template')
+    .description('print the built-in template, to start one of your own from')
+    .action(async () => {
+      const { DEFAULT_TEMPLATE_FILE } = await loadRenderer();
+      sessionOf().printer.streams.stdout.write(await readFile(DEFAULT_TEMPLATE_FILE, 'utf8'));
+    });
+}

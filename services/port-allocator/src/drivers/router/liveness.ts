@@ -1,0 +1,72 @@
+import type { Clock } from '#libs/retry';
+import type { Logger } from '#libs/service';
+import { changesOf, type Store } from '#libs/store';
+import { Wakeup } from '../../wakeup.js';
+import { type Agent, AGENTS } from './agents.js';
+
+const SILENCE_MS = 15_000;
+/** Long enough to connect again, as an agent does when its connection reaches its greatest age. */
+const RECONNECT_MS = 3000;
+
+const versionOf = ({ connection, beats }: Agent): string => `${connection}/${beats}`;
+
+/** Forgets agents that have gone. Every replica runs one, by its own clock. */
+export class Liveness {
+  private readonly deadlines = new Map<string, { agent: Agent; dueMs: number }>();
+  private wakeup: Wakeup | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock,
+    private readonly logger: Logger,
+  ) {}
+
+  streamEnded(id: string, connection: string): void {
+    const deadline = this.deadlines.get(id);
+    if (deadline?.agent.connection !== connection) return;
+    deadline.dueMs = Math.min(deadline.dueMs, this.clock.nowMs() + RECONNECT_MS);
+    this.wakeup?.ring();
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const wakeup = (this.wakeup = new Wakeup(this.clock, signal));
+    const unsubscribe = await this.store.peek((view) => {
+      for (const agent of view.rows(AGENTS)) this.heardFrom(agent);
+      return this.store.subscribe((changes) => {
+        for (const { id, before, after } of changesOf(AGENTS, changes)) {
+          if (after) this.heardFrom(after);
+          else this.deadlines.delete(id);
+          if (!before) wakeup.ring();
+        }
+      });
+    });
+    const nextDueMs = (): number => Math.min(...[...this.deadlines.values()].map(({ dueMs }) => dueMs));
+    try {
+      while (await wakeup.wait(nextDueMs() - this.clock.nowMs())) await this.forgetOverdue();
+    } finally {
+      unsubscribe();
+    }
+  }
+
+  private heardFrom(agent: Agent): void {
+    this.deadlines.set(agent.id, { agent, dueMs: this.clock.nowMs() + SILENCE_MS });
+  }
+
+  private async forgetOverdue(): Promise<void> {
+    for (const { agent, dueMs } of [...this.deadlines.values()]) {
+      if (dueMs > this.clock.nowMs() || !this.deadlines.has(agent.id)) continue;
+      // While the database is away no agent can be heard, so the count begins again.
+      this.heardFrom(this.deadlines.get(agent.id)?.agent ?? agent);
+      const forgotten = await this.store
+        .write((tx) => {
+          const stored = tx.get(AGENTS, agent.id);
+          if (!stored || versionOf(stored) !== versionOf(agent)) return false;
+          tx.delete(AGENTS, agent.id);
+          return true;
+        })
+        .catch(() => false);
+      if (forgotten)
+        this.logger.warn({ loadBalancer: agent.router, agent: agent.instance }, 'a router agent has gone');
+    }
+  }
+}

@@ -1,0 +1,111 @@
+import { randomUUID } from 'node:crypto';
+import { isIP } from 'node:net';
+import type { Clock } from '#libs/retry';
+import { changesOf, type Store, type View } from '#libs/store';
+import { parseRouterName } from '../../router/settings/values.js';
+import { Wakeup } from '../../wakeup.js';
+import type { Description, Driver, ListenerFailure, Wanted } from '../driver.js';
+import { type Agent, AGENTS, agentsOf, ROUTERS } from './agents.js';
+
+const PREFIX = 'router:';
+const LONGEST_ROUND_MS = 60_000;
+
+export function routerIdOf(name: string): string {
+  return PREFIX + parseRouterName(name.trim());
+}
+
+function noAgent(id: string): string {
+  return `No agent is connected. Start one with "fleetport serve router --name ${id.slice(PREFIX.length)} --allocator ADDR".`;
+}
+
+function descriptionOf(view: View, id: string): Description {
+  const router = view.get(ROUTERS, id);
+  if (!router) return { problem: noAgent(id) };
+  const live = agentsOf(view, id);
+  const agents = live.length > 0 ? live : [router.lastAgent];
+  const addresses = [...new Set(agents.map(({ address }) => address).filter(Boolean))].sort();
+  if (addresses.length === 0) {
+    return {
+      problem:
+        'No agent knows its address. Give the router --advertise-address, or a specific --bind-address.',
+    };
+  }
+  const name = id.slice(PREFIX.length);
+  const udpProblem = agents.find((agent) => agent.udpProblem !== '')?.udpProblem;
+  const dnsName = addresses.find((address) => isIP(address) === 0);
+  return {
+    facts: {
+      name,
+      providerId: name,
+      region: '',
+      type: 'router',
+      ips: addresses.filter((address) => isIP(address) !== 0),
+      ...(dnsName && { dnsName }),
+      segments: 'one-listener',
+      portSpace: 'separate',
+      ...(udpProblem && { unavailable: { UDP: udpProblem } }),
+    },
+  };
+}
+
+function failuresOf(id: string, agents: readonly Agent[], { ports, listeners }: Wanted): ListenerFailure[] {
+  // What is to be removed counts as removed: an agent that comes back is given the whole state first.
+  if (agents.length === 0)
+    return listeners.map(({ protocol, port }) => ({ protocol, port, message: noAgent(id) }));
+  const asked = ports === 'all' ? undefined : new Set(ports);
+  return agents.flatMap(({ instance, failures }) =>
+    failures
+      .filter(({ port }) => asked?.has(port) ?? true)
+      .map((failure) => ({ ...failure, message: `Agent ${instance}: ${failure.message}` })),
+  );
+}
+
+/** Agents get listeners from their own streams. The driver only waits until they have confirmed them. */
+export class RouterDriver implements Driver {
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock,
+  ) {}
+
+  canonicalId(id: string): string {
+    return routerIdOf(id.slice(PREFIX.length));
+  }
+
+  describe(loadBalancers: readonly { readonly id: string }[]): Promise<ReadonlyMap<string, Description>> {
+    return this.store.peek((view) => new Map(loadBalancers.map(({ id }) => [id, descriptionOf(view, id)])));
+  }
+
+  async sync(id: string, wanted: Wanted, signal: AbortSignal): Promise<readonly ListenerFailure[]> {
+    const round = randomUUID();
+    await this.store.write(
+      (tx) => {
+        const router = tx.get(ROUTERS, id);
+        if (router) tx.put(ROUTERS, { ...router, round, repair: wanted.ports === 'all' });
+      },
+      { signal },
+    );
+    return failuresOf(id, await this.agentsOnceConfirmed(id, round, signal), wanted);
+  }
+
+  private async agentsOnceConfirmed(id: string, round: string, signal: AbortSignal): Promise<Agent[]> {
+    const wakeup = new Wakeup(this.clock, signal);
+    const deadlineMs = this.clock.nowMs() + LONGEST_ROUND_MS;
+    const unsubscribe = this.store.subscribe((changes) => {
+      if (changesOf(AGENTS, changes).length > 0) wakeup.ring();
+    });
+    try {
+      for (;;) {
+        signal.throwIfAborted();
+        const agents = await this.store.peek((view) => agentsOf(view, id));
+        const late = agents.find((agent) => agent.round !== round);
+        if (!late) return agents;
+        const leftMs = deadlineMs - this.clock.nowMs();
+        if (leftMs <= 0)
+          throw new Error(`Agent ${late.instance} is alive but has not confirmed in time. See its log.`);
+        await wakeup.wait(leftMs);
+      }
+    } finally {
+      unsubscribe();
+    }
+  }
+}

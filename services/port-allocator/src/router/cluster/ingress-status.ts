@@ -1,0 +1,49 @@
+import { isDeepStrictEqual } from 'node:util';
+import { fieldAt, isJsonObject, type Json, type JsonObject } from '#libs/manifests';
+import type { Verdict } from '../routes/route.js';
+import type { RouterSettings } from '../settings/settings.js';
+
+const listAt = (value: Json | undefined, field: string): Json[] => {
+  const list = fieldAt(value, [field]);
+  return Array.isArray(list) ? list : [];
+};
+
+/**
+ * A Route's `status.ingress` with this router's entry as it should be, or undefined if it is so already. Other
+ * routers' entries, and others' conditions on ours, are left alone.
+ */
+export function ingressWith(
+  status: Json | undefined,
+  { host, wildcard, reason, message }: Verdict,
+  { name, canonicalHostname }: Pick<RouterSettings, 'name' | 'canonicalHostname'>,
+  nowMs: number,
+): Json[] | undefined {
+  const ingress = listAt(status, 'ingress');
+  const isOurs = (entry: Json): boolean => fieldAt(entry, ['routerName']) === name;
+  const isAdmitted = (condition: Json): boolean => fieldAt(condition, ['type']) === 'Admitted';
+  const conditions = listAt(ingress.find(isOurs), 'conditions');
+  const before = conditions.find(isAdmitted);
+  const state = reason ? 'False' : 'True';
+  const since = isJsonObject(before) && before.status === state ? before.lastTransitionTime : undefined;
+  const admitted: JsonObject = {
+    type: 'Admitted',
+    status: state,
+    ...(reason && { reason }),
+    ...(message && { message }),
+    lastTransitionTime: since ?? new Date(nowMs).toISOString().replace(/\.\d+/, ''),
+  };
+  const entry: JsonObject = {
+    routerName: name,
+    ...(host && { host }),
+    wildcardPolicy: wildcard ? 'Subdomain' : 'None',
+    ...(canonicalHostname && { routerCanonicalHostname: canonicalHostname }),
+    conditions: before
+      ? conditions.map((each) => (each === before ? admitted : each))
+      : [admitted, ...conditions],
+  };
+  const position = ingress.findIndex(isOurs);
+  const after = ingress
+    .filter((each) => !isOurs(each))
+    .toSpliced(position < 0 ? ingress.length : position, 0, entry);
+  return isDeepStrictEqual(after, ingress) ? undefined : after;
+}

@@ -1,0 +1,56 @@
+// From Kubernetes objects, be they from an API server or a file, to what the router keeps of them.
+import { keyOf, type KubeObject, type Resource } from '#libs/kube/resources';
+import { checkValue, type Json } from '#libs/manifests';
+import type { RouteInput, SecretContent } from '../routes/check-route.js';
+import { type Endpoint, ENDPOINT_SLICE, endpointsIn, SERVICE_LABEL } from '../routes/endpoints.js';
+
+// It repeats the spec, private key and all.
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+export interface RouteObject extends KubeObject {
+  spec?: Json;
+  status?: Json;
+}
+
+export interface SecretObject extends KubeObject {
+  data?: Record<string, string | undefined>;
+  stringData?: Record<string, string | undefined>;
+}
+
+export interface Slice {
+  /** `NAMESPACE/NAME`. */
+  readonly service: string;
+  readonly endpoints: readonly Endpoint[];
+}
+
+export const ROUTES: Resource<RouteObject> = {
+  apiVersion: 'route.openshift.io/v1',
+  kind: 'Route',
+  plural: 'routes',
+  namespaced: true,
+};
+
+export function routeInputOf({ metadata, spec }: RouteObject): RouteInput {
+  const { namespace = '', name = '', uid = '', creationTimestamp = '', labels = {} } = metadata;
+  const { [LAST_APPLIED]: _lastApplied, ...annotations } = metadata.annotations ?? {};
+  return { namespace, name, uid, createdMs: Date.parse(creationTimestamp), labels, annotations, spec };
+}
+
+export function sliceOf(object: KubeObject, allowLoopback: boolean): Slice | undefined {
+  const { namespace, labels } = object.metadata;
+  const name = labels?.[SERVICE_LABEL];
+  if (name === undefined) return undefined;
+  const { ports, endpoints } = object as { ports?: Json; endpoints?: Json };
+  const result = checkValue(ENDPOINT_SLICE, { ports: ports ?? [], endpoints: endpoints ?? [] });
+  return {
+    service: keyOf({ namespace, name }),
+    endpoints: 'value' in result ? endpointsIn(result.value, allowLoopback) : [],
+  };
+}
+
+export function secretContentOf({ data, stringData }: SecretObject): SecretContent {
+  const textOf = (key: string): string =>
+    stringData?.[key] ?? Buffer.from(data?.[key] ?? '', 'base64').toString();
+  const [certificate, key] = [textOf('tls.crt'), textOf('tls.key')];
+  return certificate && key ? { certificate, key } : { problem: 'needs both tls.crt and tls.key' };
+}

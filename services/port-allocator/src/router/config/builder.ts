@@ -1,0 +1,104 @@
+import { createHash } from 'node:crypto';
+import { FleetError, messageOf } from '#libs/service';
+import type { HaproxyProgram } from '../haproxy/program.js';
+import type { PemFile } from '../routes/certificates.js';
+import type { EndpointIndex } from '../routes/endpoints.js';
+import type { Route } from '../routes/route.js';
+import { usesRuntimeUpdates } from '../settings/settings.js';
+import { findCulprits } from './bisect.js';
+import type { ConfigFolders, Generation } from './folders.js';
+import { type ModelContext, modelOf, type Plan } from './model.js';
+import { type Server, serversOf } from './servers.js';
+import type { Files, Template } from './template.js';
+
+/** A configuration on disk that `haproxy -c` has passed. */
+export interface Built {
+  readonly generation: Generation;
+  readonly files: Files;
+  readonly servers: ReadonlyMap<Route, readonly Server[]>;
+  readonly digest: string | undefined;
+}
+
+export interface BuilderParts extends ModelContext {
+  readonly template: Template;
+  readonly program: HaproxyProgram;
+  readonly folders: ConfigFolders;
+  readonly endpoints: EndpointIndex;
+  /** Told how long rendering and writing took. */
+  readonly onWritten?: (seconds: number) => void;
+}
+
+export function pemFilesOf({ routes, tls }: Plan): PemFile[] {
+  const all = [tls, ...routes].flatMap((owner) => [owner?.certificate, owner?.destinationCa]);
+  return all.filter((pem) => pem !== undefined);
+}
+
+/** Turns plans into checked configurations. */
+export class ConfigBuilder {
+  constructor(private readonly parts: BuilderParts) {}
+
+  serversOf(route: Route, { tls }: Plan): Server[] {
+    const { settings, endpoints } = this.parts;
+    return serversOf(route, { settings, endpoints, defaultDestinationCa: tls?.destinationCa });
+  }
+
+  /** Equal for two plans if going from one to the other needs no reload. Undefined if the template fails. */
+  digestOf(plan: Plan): string | undefined {
+    const { template, settings } = this.parts;
+    const servers = usesRuntimeUpdates(settings) ? () => [] : (route: Route) => this.serversOf(route, plan);
+    try {
+      const hash = createHash('sha256');
+      for (const [name, text] of template.render(modelOf(plan, servers, this.parts)))
+        hash.update(`${name}\0`).update(text);
+      return hash.digest('hex');
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Gives the configuration, or else the Routes that keep it from passing. Throws if it fails without any. */
+  async build(
+    plan: Plan,
+    isNew: (route: Route) => boolean,
+  ): Promise<Built | { culprits: Map<Route, string> }> {
+    const outcome = await this.attempt(plan, this.parts.onWritten);
+    if (!('fault' in outcome)) return outcome;
+    const trial = async (routes: readonly Route[]): Promise<string | undefined> => {
+      const tried = await this.attempt({ ...plan, routes });
+      if ('fault' in tried) return tried.fault;
+      await this.parts.folders.discard(tried.generation);
+      return undefined;
+    };
+    const baseFault = await trial([]);
+    const culprits = baseFault === undefined ? await findCulprits(plan.routes, isNew, trial) : undefined;
+    if (culprits?.size) return { culprits };
+    const message = `${baseFault ?? outcome.fault} No Route is the cause: check the template and the settings.`;
+    throw new FleetError('FAILED_PRECONDITION', 'INVALID_CONFIGURATION', message);
+  }
+
+  private async attempt(
+    plan: Plan,
+    onWritten?: (seconds: number) => void,
+  ): Promise<Built | { fault: string }> {
+    const { template, folders, program } = this.parts;
+    const startedMs = performance.now();
+    const servers = new Map(plan.routes.map((route) => [route, this.serversOf(route, plan)]));
+    let files: Files;
+    try {
+      files = template.render(modelOf(plan, (route) => servers.get(route) ?? [], this.parts));
+    } catch (error) {
+      return { fault: messageOf(error) };
+    }
+    const digest = this.digestOf(plan);
+    const generation = await folders.write(files, pemFilesOf(plan));
+    onWritten?.((performance.now() - startedMs) / 1000);
+    let passed = false;
+    try {
+      const fault = await program.check(generation);
+      passed = fault === undefined;
+      return fault === undefined ? { generation, files, servers, digest } : { fault };
+    } finally {
+      if (!passed) await folders.discard(generation);
+    }
+  }
+}

@@ -1,0 +1,137 @@
+// What a template is given. docs/router-template.md describes every field: keep the two in step.
+import { createHash } from 'node:crypto';
+import type { Address, Environment } from '#libs/service';
+import type { PemFile } from '../routes/certificates.js';
+import type { Route } from '../routes/route.js';
+import { onEveryInterface, routeAddressesOf, type RouterSettings } from '../settings/settings.js';
+import { templateSettings } from '../settings/template-settings.js';
+import { pathOfPem } from './folders.js';
+import type { Server } from './servers.js';
+
+/** Both ends are included. */
+export type PortSpan = readonly [first: number, last: number];
+
+export interface DefaultTls {
+  readonly certificate: PemFile;
+  readonly destinationCa: PemFile | undefined;
+}
+
+/** All that one configuration is made from, but for the servers. */
+export interface Plan {
+  readonly routes: readonly Route[];
+  /** Undefined keeps the HTTP and HTTPS ports closed. */
+  readonly tls: DefaultTls | undefined;
+  readonly poolPorts: readonly PortSpan[];
+}
+
+export interface ModelContext {
+  readonly settings: RouterSettings;
+  readonly env: Environment;
+  readonly hasStatsLogin: boolean;
+}
+
+interface RouteModel extends Omit<Route, 'certificate' | 'destinationCa'> {
+  readonly certificate: string | undefined;
+  readonly destinationCa: string | undefined;
+  readonly balance: string;
+  readonly cookie: { name: string; key: string; sameSite: string | undefined } | undefined;
+  readonly rewrittenPath: string | undefined;
+  readonly servers: readonly Server[];
+}
+
+const logFormat = (text: string): string => text.replaceAll('%', '%%');
+
+const bindOf = (address: Address | undefined): string | undefined =>
+  address && `${address.host}:${address.port}`;
+
+function balanceOf(
+  { options, services, termination }: Route,
+  { balance, tcpBalance }: RouterSettings,
+): string {
+  if (options.balance) return options.balance;
+  if (services.filter(({ weight }) => weight > 0).length > 1) return 'roundrobin';
+  return termination === 'passthrough' ? (tcpBalance ?? balance ?? 'source') : (balance ?? 'random');
+}
+
+export function hasCookie({ termination, options }: Route): boolean {
+  return termination !== 'passthrough' && !options.disableCookies;
+}
+
+function cookieOf(route: Route, settings: RouterSettings): RouteModel['cookie'] {
+  if (!hasCookie(route)) return undefined;
+  const { namespace, name, uid, insecurePolicy, options } = route;
+  const usualName = createHash('sha256').update(`${namespace}:${name}`).digest('hex').slice(0, 32);
+  return {
+    name: options.cookieName ?? settings.cookieName ?? usualName,
+    // The same on every replica, and unknown to clients, who could otherwise work out a pod's address.
+    key: uid || usualName,
+    sameSite: insecurePolicy === 'Allow' ? undefined : (options.cookieSameSite ?? 'None'),
+  };
+}
+
+/** The matched prefix is cut off by its length, so that no user's text ever becomes a pattern. */
+function rewrittenPathOf({ path, options: { rewriteTarget } }: Route): string | undefined {
+  if (rewriteTarget === undefined) return undefined;
+  const rest = `path,bytes(${Buffer.byteLength(path)})`;
+  return `${logFormat(rewriteTarget)}%[${rewriteTarget === '/' ? `${rest},regsub(^/,)` : rest}]`;
+}
+
+/**
+ * Keys for a longest-prefix map that is asked for `HOST/PATH?`. The final `?` lets `/api` match itself and
+ * `/api/x`, but not `/apix`.
+ */
+function prefixEntries(routes: readonly RouteModel[]): { key: string; route: RouteModel }[] {
+  const byKey = new Map<string, RouteModel>();
+  for (const route of routes) {
+    const prefix = route.hostKey + route.path;
+    for (const key of route.path.endsWith('/') ? [prefix] : [`${prefix}/`, `${prefix}?`]) {
+      if (route.path.length >= (byKey.get(key)?.path.length ?? 0)) byKey.set(key, route);
+    }
+  }
+  return [...byKey].map(([key, route]) => ({ key, route }));
+}
+
+/** The oldest of the given Routes on each host. */
+function onePerHost(routes: readonly RouteModel[]): RouteModel[] {
+  return [...new Map(routes.toReversed().map((route) => [route.hostKey, route])).values()].reverse();
+}
+
+export function modelOf(
+  plan: Plan,
+  serversOf: (route: Route) => readonly Server[],
+  context: ModelContext,
+): object {
+  const { settings, env } = context;
+  const { tls } = plan;
+  const { http, https } = tls ? routeAddressesOf(settings) : {};
+  const routes = plan.routes.map((route): RouteModel => {
+    const authority =
+      route.termination === 'reencrypt' ? (route.destinationCa ?? tls?.destinationCa) : undefined;
+    return {
+      ...route,
+      certificate: route.certificate && pathOfPem(route.certificate),
+      destinationCa: authority && pathOfPem(authority),
+      balance: balanceOf(route, settings),
+      cookie: cookieOf(route, settings),
+      rewrittenPath: rewrittenPathOf(route),
+      servers: serversOf(route),
+    };
+  });
+  return {
+    name: settings.name,
+    settings: Object.fromEntries(Object.entries(settings).filter(([key]) => key in templateSettings)),
+    env,
+    listen: {
+      http: bindOf(http),
+      https: bindOf(https),
+      stats: settings.metrics === 'csv' ? bindOf(onEveryInterface(settings.statsPort)) : undefined,
+      pools: plan.poolPorts.map(([first, last]) => `${settings.bindAddress}:${first}-${last}`),
+    },
+    hasStatsLogin: context.hasStatsLogin,
+    defaultCertificate: tls && pathOfPem(tls.certificate),
+    routes,
+    logFormat,
+    onePerHost,
+    prefixEntries,
+  };
+}

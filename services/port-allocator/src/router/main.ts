@@ -1,0 +1,15 @@
+import { defineService } from '#libs/service';
+import { onEveryInterface, routerSettings } from './settings/settings.js';
+
+export const service = defineService({
+  name: 'router',
+  summary: "Runs HAProxy for OpenShift Routes (--kubeconfig) and for port-allocator's pools (--allocator).",
+  settings: routerSettings,
+  httpFallback: ({ listenAddr, statsPort, metrics }) =>
+    listenAddr ?? (metrics === 'csv' ? undefined : onEveryInterface(statsPort)),
+  shutdownDelayMs: ({ shutdownDelay }) => shutdownDelay,
+  async compose(context) {
+    await (await import('./agent.js')).startAgent(context);
+    return { apis: [] };
+  },
+});

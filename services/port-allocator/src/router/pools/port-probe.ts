@@ -1,0 +1,35 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { createServer, isIPv6 } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { errorCodeOf } from '#libs/retry';
+import { formatAddress, messageOf } from '#libs/service';
+
+const ADVICE = new Map([
+  ['EADDRINUSE', 'is held by another program. Stop it, or leave the port out of the pool'],
+  ['EACCES', 'needs the capability NET_BIND_SERVICE. Grant it, or use ports from 1024'],
+  ['EADDRNOTAVAIL', "is not an address of this machine. Correct the router's --bind-address"],
+]);
+
+/** Binds a port and lets it go again. Gives why it cannot be had, if it cannot. */
+export async function portFault(
+  protocol: 'TCP' | 'UDP',
+  host: string,
+  port: number,
+): Promise<string | undefined> {
+  const socket =
+    protocol === 'TCP'
+      ? createServer((client) => client.destroy()).listen(port, host)
+      : createSocket(isIPv6(host) ? 'udp6' : 'udp4').bind(port, host);
+  try {
+    await once(socket, 'listening');
+    return undefined;
+  } catch (error) {
+    const cause = ADVICE.get(errorCodeOf(error) ?? '') ?? `cannot be bound: ${messageOf(error)}`;
+    return `${protocol} ${formatAddress({ host, port })} ${cause}.`;
+  } finally {
+    socket.close();
+    // Neither binding nor closing waits for I/O, so a long range would hold the event loop.
+    await nextTurn();
+  }
+}

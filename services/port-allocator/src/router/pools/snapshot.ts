@@ -1,0 +1,54 @@
+import { appendFile, readFile, rename, writeFile } from 'node:fs/promises';
+import { ListenerUpdate } from '#libs/contracts/router';
+import { errorCodeOf } from '#libs/retry';
+import type { Logger } from '#libs/service';
+
+const MOST_APPENDED = 10_000;
+
+const lineOf = (update: ListenerUpdate): string =>
+  `${Buffer.from(ListenerUpdate.encode({ ...update, round: '', repair: false }).finish()).toString('base64')}\n`;
+
+/**
+ * What the allocator last wanted, on disk, for a start while it is away. The file is a full update and then the
+ * changes, one a line, so that saving a change costs the same however many bindings there are.
+ */
+export class Snapshot {
+  /** Infinity while the file cannot be trusted to end in a whole line. */
+  private appended = Infinity;
+
+  constructor(
+    private readonly file: string,
+    private readonly logger: Logger,
+  ) {}
+
+  async load(): Promise<ListenerUpdate[]> {
+    try {
+      // What follows the last line feed was cut short by a crash.
+      const lines = (await readFile(this.file, 'utf8')).split('\n').slice(0, -1);
+      return lines.map((line) => ListenerUpdate.decode(Buffer.from(line, 'base64')));
+    } catch (err) {
+      if (errorCodeOf(err) !== 'ENOENT')
+        this.logger.warn({ err, file: this.file }, 'cannot read the saved bindings');
+      return [];
+    }
+  }
+
+  /** A failure is logged: a full disk must not stop bindings. */
+  async save(updates: readonly ListenerUpdate[], whole: () => ListenerUpdate): Promise<void> {
+    const changes = updates.filter(({ full, ports }) => full || ports.length > 0);
+    if (changes.length === 0) return;
+    try {
+      this.appended += changes.length;
+      if (this.appended <= MOST_APPENDED && !changes.some(({ full }) => full)) {
+        await appendFile(this.file, changes.map(lineOf).join(''));
+        return;
+      }
+      await writeFile(`${this.file}.new`, lineOf(whole()));
+      await rename(`${this.file}.new`, this.file);
+      this.appended = 0;
+    } catch (err) {
+      this.appended = Infinity;
+      this.logger.error({ err, file: this.file }, 'cannot save the bindings');
+    }
+  }
+}

@@ -1,0 +1,110 @@
+import { readFileSync } from 'node:fs';
+import type { PortRange } from '#libs/contracts/router';
+import type { PortSpan } from '../config/model.js';
+import { portFault } from './port-probe.js';
+
+/** Each listening port takes one of HAProxy's files, and connections need the rest. */
+const SHARE_OF_FILES = 0.75;
+
+/** How many ports HAProxy can listen on. It raises its own limit on open files to the hard one. */
+export function mostListeningPorts(): number {
+  try {
+    const [, hardLimit] =
+      /^Max open files +\d+ +(\d+)/m.exec(readFileSync('/proc/self/limits', 'utf8')) ?? [];
+    return Math.floor(Number(hardLimit ?? Infinity) * SHARE_OF_FILES);
+  } catch {
+    return Infinity;
+  }
+}
+
+export function spansOf(sortedPorts: readonly number[]): PortSpan[] {
+  const spans: [number, number][] = [];
+  for (const port of sortedPorts) {
+    const last = spans.at(-1);
+    if (last?.[1] === port - 1) last[1] = port;
+    else spans.push([port, port]);
+  }
+  return spans;
+}
+
+function portsIn(spans: readonly PortSpan[]): number[] {
+  return spans.flatMap(([first, last]) =>
+    Array.from({ length: last - first + 1 }, (_, offset) => first + offset),
+  );
+}
+
+export interface ListenerLimits {
+  readonly host: string;
+  /** The ports on which HAProxy serves something else. */
+  readonly reserved: ReadonlySet<number>;
+  readonly mostPorts: number;
+}
+
+/** Which ports of the pools HAProxy listens on. One port that it cannot bind would keep it from starting at all. */
+export class TcpListeners {
+  private wanted: readonly number[] = [];
+  private open: ReadonlySet<number> = new Set();
+  private readonly busy = new Map<number, string>();
+  private overLimit: ReadonlySet<number> = new Set();
+
+  constructor(private readonly limits: ListenerLimits) {}
+
+  setRanges(ranges: readonly PortRange[]): void {
+    const spans = ranges.map(({ startPort, endPort }): PortSpan => [
+      Math.max(startPort, 1),
+      Math.min(endPort - 1, 65_535),
+    ]);
+    const ports = new Set(portsIn(spans));
+    this.wanted = [...ports].sort((a, b) => a - b);
+    for (const port of this.busy.keys()) if (!ports.has(port)) this.busy.delete(port);
+  }
+
+  /** Tries each new port first. */
+  async portsToOpen(): Promise<PortSpan[]> {
+    const { host, reserved, mostPorts } = this.limits;
+    const chosen = [];
+    const overLimit = new Set<number>();
+    // Those that are open come first, so that a new range cannot push them over the limit.
+    const { wanted, open } = this;
+    for (const port of [
+      ...wanted.filter((each) => open.has(each)),
+      ...wanted.filter((each) => !open.has(each)),
+    ]) {
+      if (reserved.has(port) || this.busy.has(port)) continue;
+      if (chosen.length >= mostPorts) {
+        overLimit.add(port);
+        continue;
+      }
+      const fault = open.has(port) ? undefined : await portFault('TCP', host, port);
+      if (fault) this.busy.set(port, fault);
+      else chosen.push(port);
+    }
+    this.overLimit = overLimit;
+    return spansOf(chosen.sort((a, b) => a - b));
+  }
+
+  /** What the serving HAProxy has bound. */
+  setOpen(spans: readonly PortSpan[]): void {
+    this.open = new Set(portsIn(spans));
+  }
+
+  /** Whether a reload would open one of these. A port that was held is tried again only here, when it is needed. */
+  async couldOpen(ports: readonly number[]): Promise<boolean> {
+    const closed = ports.filter((port) => !this.open.has(port));
+    for (const port of closed) {
+      if (this.busy.has(port) && !(await portFault('TCP', this.limits.host, port))) this.busy.delete(port);
+    }
+    return closed.some((port) => this.obstacleAt(port) === undefined);
+  }
+
+  isOpen(port: number): boolean {
+    return this.open.has(port);
+  }
+
+  obstacleAt(port: number): string | undefined {
+    if (this.limits.reserved.has(port))
+      return `TCP port ${port} serves Routes or statistics on this router. Leave it out of the pool.`;
+    if (!this.overLimit.has(port)) return this.busy.get(port);
+    return `The router's limit on open files allows only ${this.limits.mostPorts} TCP ports. Raise it (ulimit -Hn).`;
+  }
+}

@@ -1,0 +1,79 @@
+import { type Listener, ListenerUpdate, type PortRange, Protocol } from '#libs/contracts/router';
+
+export const PROTOCOLS = [Protocol.PROTOCOL_TCP, Protocol.PROTOCOL_UDP] as const;
+export type KnownProtocol = (typeof PROTOCOLS)[number];
+
+export function perProtocol<T>(create: () => T): Record<KnownProtocol, T> {
+  return { PROTOCOL_TCP: create(), PROTOCOL_UDP: create() };
+}
+
+/** Where one port leads. */
+export interface Forward {
+  readonly address: string;
+  readonly port: number;
+  readonly holder: string;
+}
+
+/** By port. Undefined means that it should forward nothing. */
+export type ForwardChanges = ReadonlyMap<number, Forward | undefined>;
+
+const LAST_PORT = 65_535;
+
+function* portsOf({ port, length }: Listener): Generator<number> {
+  for (let each = Math.max(port, 1); each < port + length && each <= LAST_PORT; each++) yield each;
+}
+
+/** What the allocator wants, by single port. */
+export class WantedPorts {
+  tcpRanges: readonly PortRange[] = [];
+  private readonly listeners = perProtocol(() => new Map<number, Listener>());
+  /** Each port that changed, with the first port of the slot that it is or was in. */
+  private touched = perProtocol(() => new Map<number, number>());
+
+  apply({ full, tcpRanges, ports, listeners }: ListenerUpdate): void {
+    if (full) this.tcpRanges = tcpRanges;
+    for (const protocol of PROTOCOLS) {
+      const byPort = this.listeners[protocol];
+      for (const slot of full ? [...byPort.keys()] : ports) {
+        const listener = byPort.get(slot);
+        if (listener?.port === slot) this.put(protocol, listener, false);
+      }
+      for (const listener of listeners)
+        if (listener.protocol === protocol) this.put(protocol, listener, true);
+    }
+  }
+
+  takeTouched(): Record<KnownProtocol, Map<number, number>> {
+    const { touched } = this;
+    this.touched = perProtocol(() => new Map<number, number>());
+    return touched;
+  }
+
+  forwardAt(protocol: KnownProtocol, port: number): Forward | undefined {
+    const listener = this.listeners[protocol].get(port);
+    return (
+      listener && {
+        address: listener.targetAddress,
+        port: listener.targetPort + port - listener.port,
+        holder: listener.holder,
+      }
+    );
+  }
+
+  countOf(protocol: KnownProtocol): number {
+    return this.listeners[protocol].size;
+  }
+
+  asUpdate(): ListenerUpdate {
+    const listeners = PROTOCOLS.flatMap((protocol) => [...new Set(this.listeners[protocol].values())]);
+    return ListenerUpdate.create({ full: true, tcpRanges: [...this.tcpRanges], listeners });
+  }
+
+  private put(protocol: KnownProtocol, listener: Listener, present: boolean): void {
+    for (const port of portsOf(listener)) {
+      if (present) this.listeners[protocol].set(port, listener);
+      else this.listeners[protocol].delete(port);
+      this.touched[protocol].set(port, listener.port);
+    }
+  }
+}

@@ -1,0 +1,183 @@
+import { writeFile } from 'node:fs/promises';
+import path from 'node:path';
+import { backoffDelayMs, type Clock, pause } from '#libs/retry';
+import { type Logger, messageOf } from '#libs/service';
+import { type Built, type ConfigBuilder, pemFilesOf } from './config/builder.js';
+import { type ConfigFolders, PORT_MAP } from './config/folders.js';
+import type { DefaultTls, Plan } from './config/model.js';
+import type { ServerSync } from './haproxy/server-sync.js';
+import type { Supervisor } from './haproxy/supervisor.js';
+import type { ControllerMetrics } from './metrics/controller-metrics.js';
+import type { TcpListeners } from './pools/tcp-listeners.js';
+import type { TcpForwarder } from './pools/tcp.js';
+import type { Route } from './routes/route.js';
+import type { Decision } from './routes/route-table.js';
+import type { RouterSettings } from './settings/settings.js';
+import { Wakeup } from '../wakeup.js';
+
+const RETRY = { initialMs: 250, maxMs: 10_000 };
+/** Keeps an HAProxy that dies at once from being started in a tight loop. */
+const RESTART_INTERVAL_MS = 500;
+
+export interface RouteSource {
+  /** Undefined until everything has been listed once: part of the Routes would give hosts to the wrong ones. */
+  decide(): Promise<Decision | undefined>;
+  refuse(route: Route, message: string): void;
+  /** HAProxy now serves this decision. */
+  publish(decision: Decision): void;
+  defaultTls(): DefaultTls;
+}
+
+export interface ReloaderParts {
+  readonly settings: RouterSettings;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly stopped: AbortSignal;
+  readonly metrics: ControllerMetrics;
+  readonly builder: ConfigBuilder;
+  readonly folders: ConfigFolders;
+  readonly supervisor: Supervisor;
+  readonly servers: ServerSync;
+  readonly listeners: TcpListeners;
+  readonly tcp: TcpForwarder;
+}
+
+/** Compares the configuration that is wanted with the one that runs, and reloads when they differ. */
+export class Reloader {
+  /** Why the last pass failed, until one succeeds. */
+  failure: string | undefined;
+  /** Undefined without a cluster. */
+  routes: RouteSource | undefined;
+
+  /** Whether HAProxy has been given the cluster's Routes. */
+  private synced = false;
+  private readonly wakeup: Wakeup;
+  private waiters: (() => void)[] = [];
+  private digest: string | undefined;
+  private served: ReadonlySet<Route> = new Set();
+  private nextReloadMs = 0;
+  private nextRestartMs = 0;
+
+  constructor(private readonly parts: ReloaderParts) {
+    this.wakeup = new Wakeup(parts.clock, parts.stopped);
+  }
+
+  /** Why the router is not ready, if it is not. */
+  obstacle(): string | undefined {
+    const cause = this.failure === undefined ? '' : `: ${this.failure}`;
+    if (!this.parts.supervisor.current) return `HAProxy is not running${cause}`;
+    return this.synced ? undefined : `HAProxy has not been given the Routes yet${cause}`;
+  }
+
+  wake(): void {
+    this.wakeup.ring();
+  }
+
+  /** For when what runs is no longer what was rendered. */
+  force(): void {
+    this.digest = undefined;
+    this.wake();
+  }
+
+  /** Resolves when a pass that begins after this call has ended, well or badly. */
+  settle(): Promise<void> {
+    if (this.parts.stopped.aborted) return Promise.resolve();
+    this.wake();
+    return new Promise((resolve) => this.waiters.push(resolve));
+  }
+
+  async run(): Promise<void> {
+    const { clock, logger, metrics, stopped } = this.parts;
+    let failures = 0;
+    while (await this.wakeup.wait()) {
+      const waiters = this.waiters.splice(0);
+      try {
+        await this.pass();
+        [this.failure, failures] = [undefined, 0];
+      } catch (err) {
+        if (!stopped.aborted)
+          logger.error({ err }, 'cannot load the new configuration; the last one goes on serving');
+        this.failure = messageOf(err);
+        this.wake();
+      }
+      metrics.reloadFailure.set(this.failure === undefined ? 0 : 1);
+      for (const resolve of waiters) resolve();
+      if (this.failure !== undefined) await pause(clock, backoffDelayMs(RETRY, failures++), stopped);
+    }
+    for (const resolve of this.waiters.splice(0)) resolve();
+  }
+
+  /** Brings HAProxy up to date, waiting for its turn to reload if it must. */
+  async pass(): Promise<void> {
+    const { clock, builder, supervisor, servers, stopped } = this.parts;
+    const { routes } = this;
+    for (;;) {
+      stopped.throwIfAborted();
+      const decision = await routes?.decide();
+      const plan = await this.planFor(decision);
+      const isLive =
+        supervisor.current && this.digest !== undefined && this.digest === builder.digestOf(plan);
+      if (!isLive && (await this.waitedForTurn())) continue;
+      if (!isLive && !(await this.load(plan, clock.nowMs()))) continue;
+      this.served = new Set(plan.routes);
+      this.synced = decision !== undefined || !routes;
+      servers.follow(plan);
+      if (decision) routes?.publish(decision);
+      return;
+    }
+  }
+
+  private async planFor(decision: Decision | undefined): Promise<Plan> {
+    const { settings, listeners } = this.parts;
+    const listens = decision !== undefined || !settings.bindPortsAfterSync;
+    return {
+      routes: decision?.admitted ?? [],
+      tls: listens ? this.routes?.defaultTls() : undefined,
+      poolPorts: await listeners.portsToOpen(),
+    };
+  }
+
+  private async waitedForTurn(): Promise<boolean> {
+    const { clock, supervisor, settings, stopped } = this.parts;
+    const waitMs = (supervisor.current ? this.nextReloadMs : this.nextRestartMs) - clock.nowMs();
+    // More than an interval is left only if the clock was set back.
+    if (waitMs <= 0 || waitMs > Math.max(settings.reloadInterval, RESTART_INTERVAL_MS)) return false;
+    // In steps, so that the death of HAProxy cuts the wait short.
+    for (let leftMs = waitMs; leftMs > 0; leftMs -= RESTART_INTERVAL_MS) {
+      await clock.sleep(Math.min(leftMs, RESTART_INTERVAL_MS), stopped);
+      if (!supervisor.current) break;
+    }
+    return true;
+  }
+
+  /** False if Routes had to be refused, which may let others have their hosts. */
+  private async load(plan: Plan, startedMs: number): Promise<boolean> {
+    const { builder, servers, settings, logger } = this.parts;
+    servers.beforeRender();
+    const built = await builder.build(plan, (route) => !this.served.has(route));
+    if ('culprits' in built) {
+      for (const [route, fault] of built.culprits) this.routes?.refuse(route, fault);
+      return false;
+    }
+    this.nextRestartMs = startedMs + RESTART_INTERVAL_MS;
+    await this.switchTo(built, plan);
+    // The loads of start-up do not count, so the first change after them goes live at once.
+    if (this.synced) this.nextReloadMs = startedMs + settings.reloadInterval;
+    logger.info({ routes: plan.routes.length }, 'loaded a new configuration');
+    return true;
+  }
+
+  private async switchTo(built: Built, plan: Plan): Promise<void> {
+    const { supervisor, servers, listeners, tcp, folders, metrics } = this.parts;
+    const stopTimer = metrics.reloadSeconds.startTimer();
+    await tcp.handOver(async (portMap) => {
+      await writeFile(path.join(built.generation.folder, PORT_MAP), portMap);
+      servers.attach(await supervisor.replace(built.generation), built);
+      servers.follow(plan);
+      listeners.setOpen(plan.poolPorts);
+      this.digest = built.digest;
+    });
+    stopTimer();
+    await folders.markCurrent(built.generation, pemFilesOf(plan));
+  }
+}

@@ -1,0 +1,93 @@
+import { isIP } from 'node:net';
+import type { Labels } from '#libs/manifests/selectors';
+import { integerFrom, messageOf, oneOf, parseBoolean, type Parser, quote } from '#libs/service';
+import { parseBalance, parseForwardedMode } from '../settings/template-settings.js';
+import { parseCookieName, parseTimeoutMs } from '../settings/values.js';
+
+const HAPROXY = 'haproxy.router.openshift.io/';
+const ROUTER = 'router.openshift.io/';
+
+/** What a Route's annotations ask for. Undefined leaves the default. Times are in milliseconds. */
+export interface RouteOptions {
+  readonly balance: ReturnType<typeof parseBalance> | undefined;
+  readonly timeout: number | undefined;
+  readonly tunnelTimeout: number | undefined;
+  readonly disableCookies: boolean | undefined;
+  readonly cookieName: string | undefined;
+  readonly cookieSameSite: string | undefined;
+  /** Empty admits nobody. */
+  readonly allowlist: readonly string[] | undefined;
+  readonly rateLimit:
+    Readonly<Record<'concurrentTcp' | 'rateTcp' | 'rateHttp', number | undefined>> | undefined;
+  readonly podConnections: number | undefined;
+  readonly rewriteTarget: string | undefined;
+  readonly hsts: string | undefined;
+  readonly forwardedHeaders: ReturnType<typeof parseForwardedMode> | undefined;
+  readonly checkInterval: number | undefined;
+}
+
+const parseCount = integerFrom(0, 2 ** 31 - 1);
+
+function parseRewriteTarget(text: string): string {
+  if (/^\/[^\p{Cc}#]{0,4095}$/u.test(text)) return text.replaceAll(' ', '%20');
+  throw new Error('expected one line that begins with "/" and has no "#"');
+}
+
+function parseHsts(text: string): string {
+  const directives = text.replace(/;$/, '').split(';');
+  const others = directives.filter((directive) => !/^ *(includeSubDomains|preload) *$/i.test(directive));
+  if (others.length === 1 && /^ *max-age *= *(\d+|"\d+") *$/i.test(others.join())) return text;
+  throw new Error('expected max-age=SECONDS, and optionally ;includeSubDomains and ;preload');
+}
+
+function isAddressOrCidr(entry: string): boolean {
+  const [, address = '', bits = '0'] = /^([^/%]+)(?:\/(\d{1,3}))?$/.exec(entry) ?? [];
+  const version = isIP(address);
+  return version !== 0 && Number(bits) <= (version === 4 ? 32 : 128);
+}
+
+/** An invalid value is ignored with a warning, except that an allowlist never admits more than it names. */
+export function readAnnotations(annotations: Labels): { options: RouteOptions; warnings: string[] } {
+  const warnings: string[] = [];
+  const read = <T>(key: string, parse: Parser<T>): T | undefined => {
+    const text = annotations[key];
+    if (!text) return undefined;
+    try {
+      return parse(text.trim());
+    } catch (error) {
+      warnings.push(`The annotation ${key} is ignored: ${messageOf(error)}.`);
+      return undefined;
+    }
+  };
+  const parseAllowlist = (text: string): string[] => {
+    const entries = text.match(/[^\s,]+/g) ?? [];
+    const invalid = entries.find((entry) => !isAddressOrCidr(entry));
+    if (invalid)
+      warnings.push(`${quote(invalid)} in the allowlist is no address or CIDR, and admits nobody.`);
+    return entries.filter(isAddressOrCidr);
+  };
+  const limit = `${HAPROXY}rate-limit-connections`;
+  const options = {
+    balance: read(`${HAPROXY}balance`, parseBalance),
+    timeout: read(`${HAPROXY}timeout`, parseTimeoutMs),
+    tunnelTimeout: read(`${HAPROXY}timeout-tunnel`, parseTimeoutMs),
+    disableCookies: read(`${HAPROXY}disable_cookies`, parseBoolean),
+    cookieName: read(`${ROUTER}cookie_name`, parseCookieName),
+    cookieSameSite: read(`${ROUTER}cookie-same-site`, oneOf(['Lax', 'Strict', 'None'])),
+    allowlist:
+      read(`${HAPROXY}ip_allowlist`, parseAllowlist) ?? read(`${HAPROXY}ip_whitelist`, parseAllowlist),
+    rateLimit: read(limit, parseBoolean)
+      ? {
+          concurrentTcp: read(`${limit}.concurrent-tcp`, parseCount),
+          rateTcp: read(`${limit}.rate-tcp`, parseCount),
+          rateHttp: read(`${limit}.rate-http`, parseCount),
+        }
+      : undefined,
+    podConnections: read(`${HAPROXY}pod-concurrent-connections`, parseCount),
+    rewriteTarget: read(`${HAPROXY}rewrite-target`, parseRewriteTarget),
+    hsts: read(`${HAPROXY}hsts_header`, parseHsts),
+    forwardedHeaders: read(`${HAPROXY}set-forwarded-headers`, parseForwardedMode),
+    checkInterval: read(`${ROUTER}haproxy.health.check.interval`, parseTimeoutMs),
+  };
+  return { options, warnings };
+}

@@ -1,0 +1,132 @@
+// HAProxy is given only what was parsed here and written out again. No message repeats any of the input.
+import { createHash, createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
+import { RouteFault } from './route.js';
+
+export interface PemFile {
+  /** Follows from the text, so a new certificate changes the configuration that names it. */
+  readonly name: string;
+  readonly text: string;
+}
+
+export interface KeyPair {
+  /** May hold the chain and the key too. */
+  readonly certificate: string;
+  readonly key?: string | undefined;
+  readonly caCertificate?: string | undefined;
+}
+
+interface Block {
+  readonly banner: string;
+  readonly der: Buffer;
+}
+
+const LONGEST_CHAIN = 20;
+
+// The DER tag that follows the version number tells the three encodings of a key apart.
+const KEY_FORMS = new Map<string, { type: 'pkcs8' | 'pkcs1' | 'sec1'; secondTag: number }>([
+  ['PRIVATE KEY', { type: 'pkcs8', secondTag: 0x30 }],
+  ['RSA PRIVATE KEY', { type: 'pkcs1', secondTag: 0x02 }],
+  ['EC PRIVATE KEY', { type: 'sec1', secondTag: 0x04 }],
+]);
+
+// The encoded OIDs of MD5 with RSA, and of SHA-1 with RSA, ECDSA and DSA.
+const WEAK_SIGNATURES = [
+  '06092a864886f70d010104',
+  '06092a864886f70d010105',
+  '06072a8648ce3d0401',
+  '06072a8648ce380403',
+];
+
+function pemFileOf(parts: readonly string[]): PemFile {
+  const text = parts.join('');
+  return { name: `${createHash('sha256').update(text).digest('hex').slice(0, 32)}.pem`, text };
+}
+
+function blocksIn(text: string, field: string): Block[] {
+  const found = [...text.matchAll(/-----BEGIN ([A-Z\d ]+)-----([\sA-Za-z\d+/=]*)-----END \1-----/g)];
+  if (found.length === 0 || found.length !== text.split('-----BEGIN').length - 1) {
+    throw new RouteFault(`${field} is not PEM, is cut short, or is encrypted.`);
+  }
+  return found.map(([, banner = '', base64 = '']) => ({ banner, der: Buffer.from(base64, 'base64') }));
+}
+
+function certificatesIn(text: string, field: string): [X509Certificate, ...X509Certificate[]] {
+  const parse = ({ der }: Block): X509Certificate => {
+    try {
+      return new X509Certificate(der);
+    } catch {
+      throw new RouteFault(`${field} holds a certificate that cannot be read.`);
+    }
+  };
+  const [first, ...rest] = blocksIn(text, field).filter(({ banner }) => banner === 'CERTIFICATE');
+  if (!first) throw new RouteFault(`${field} holds no certificate.`);
+  return [parse(first), ...rest.map(parse)];
+}
+
+function privateKeyIn(text: string, field: string): KeyObject {
+  const [block, another] = blocksIn(text, field).filter(({ banner }) => banner.endsWith('PRIVATE KEY'));
+  if (!block || another) throw new RouteFault(`${field} must hold one private key.`);
+  const { banner, der } = block;
+  const form = KEY_FORMS.get(banner);
+  if (!form) throw new RouteFault(`${field} must hold an RSA, EC or PKCS #8 key that is not encrypted.`);
+  const lengthByte = der[1] ?? 0;
+  const secondTag = der[2 + (lengthByte > 0x80 ? lengthByte - 0x80 : 0) + 3];
+  if (secondTag !== form.secondTag)
+    throw new RouteFault(`${field} is not the kind of key that its banner "${banner}" says.`);
+  try {
+    return createPrivateKey({ key: der, format: 'der', type: form.type });
+  } catch {
+    throw new RouteFault(`${field} holds a key that cannot be read.`);
+  }
+}
+
+const issued = (issuer: X509Certificate, subject: X509Certificate): boolean =>
+  subject.checkIssued(issuer) && subject.verify(issuer.publicKey);
+
+function leadsTo(authorities: readonly X509Certificate[], chain: readonly X509Certificate[]): boolean {
+  const reached = new Set(chain.slice(0, 1));
+  for (const subject of reached) {
+    if (authorities.some((authority) => authority.raw.equals(subject.raw) || issued(authority, subject)))
+      return true;
+    for (const issuer of chain) if (issued(issuer, subject)) reached.add(issuer);
+  }
+  return false;
+}
+
+function hasWeakSignature(certificate: X509Certificate): boolean {
+  // Nobody relies on the signature of a self-signed certificate.
+  return (
+    certificate.subject !== certificate.issuer &&
+    WEAK_SIGNATURES.some((oid) => certificate.raw.includes(oid, 0, 'hex'))
+  );
+}
+
+/** A certificate, its chain and its key as one file. One that has expired or is for another host is accepted. */
+export function bundleKeyPair(
+  pair: KeyPair,
+  { prefix, thorough }: { prefix: string; thorough: boolean },
+): PemFile {
+  const chain = certificatesIn(pair.certificate, `${prefix}certificate`);
+  const key = privateKeyIn(
+    pair.key ?? pair.certificate,
+    pair.key ? `${prefix}key` : `${prefix}certificate, with no key beside it,`,
+  );
+  if (!chain[0].checkPrivateKey(key)) throw new RouteFault(`${prefix}key does not match the certificate.`);
+  const authorities = pair.caCertificate ? certificatesIn(pair.caCertificate, `${prefix}caCertificate`) : [];
+  const all = [...chain, ...authorities];
+  if (all.length > LONGEST_CHAIN)
+    throw new RouteFault(`${prefix}certificate has a chain of over ${LONGEST_CHAIN}.`);
+  if (thorough && all.some(hasWeakSignature)) {
+    throw new RouteFault(
+      `${prefix}certificate or its chain is signed with SHA-1 or MD5. Have it issued again with SHA-256.`,
+    );
+  }
+  if (thorough && authorities.length > 0 && !leadsTo(authorities, chain)) {
+    throw new RouteFault(`${prefix}certificate was not issued by ${prefix}caCertificate.`);
+  }
+  return pemFileOf([...new Set(all.map(String)), key.export({ type: 'pkcs8', format: 'pem' }).toString()]);
+}
+
+export function bundleAuthorities(text: string, field: string): PemFile {
+  return pemFileOf(certificatesIn(text, field).map(String));
+}

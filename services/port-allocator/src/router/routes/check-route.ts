@@ -1,0 +1,151 @@
+import { checkValue, fieldAt, formatPath, type Json } from '#libs/manifests';
+import type { Labels } from '#libs/manifests/selectors';
+import type { RouterSettings } from '../settings/settings.js';
+import { readAnnotations } from './annotations.js';
+import { bundleAuthorities, bundleKeyPair, type KeyPair, type PemFile } from './certificates.js';
+import { checkHost, hostOf, parentOf } from './hosts.js';
+import { type Route, RouteFault, type Verdict } from './route.js';
+import { NAME_PART, ROUTE_SPEC, type RouteSpec, type TlsSpec } from './route-spec.js';
+
+/** All of a Route that has a bearing on how it is served. */
+export interface RouteInput {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly createdMs: number;
+  readonly labels: Labels;
+  readonly annotations: Labels;
+  readonly spec: Json | undefined;
+}
+
+/** The certificate in a Secret, or why it cannot be had. */
+export type SecretContent = KeyPair | { readonly problem: string };
+
+export type Checked = { readonly route: Route } | { readonly verdict: Verdict };
+
+const BACKEND_PREFIXES = {
+  none: 'be_http',
+  edge: 'be_edge_http',
+  reencrypt: 'be_secure',
+  passthrough: 'be_tcp',
+};
+
+function textAt(spec: Json | undefined, ...path: string[]): string | undefined {
+  const value = fieldAt(spec, path);
+  return typeof value === 'string' && value.trim() !== '' ? value.trim() : undefined;
+}
+
+export function secretNameOf({ spec }: RouteInput): string | undefined {
+  return textAt(spec, 'tls', 'externalCertificate', 'name');
+}
+
+function parseSpec({ name, spec }: RouteInput): RouteSpec {
+  if (!NAME_PART.test(name)) throw new RouteFault('metadata.name must be letters, digits, "-", "_" and ".".');
+  const result = checkValue(ROUTE_SPEC, spec);
+  if ('value' in result) return result.value;
+  throw new RouteFault(
+    result.findings.map(({ path, text }) => `${formatPath(['spec', ...path])} ${text}`).join(' '),
+  );
+}
+
+function checkTermination({ tls, path, httpHeaders }: RouteSpec): void {
+  if (tls?.destinationCACertificate && tls.termination !== 'reencrypt') {
+    throw new RouteFault('spec.tls.destinationCACertificate needs the termination reencrypt.');
+  }
+  if (tls?.termination !== 'passthrough') return;
+  const given = {
+    'a path': path,
+    'certificates or keys': tls.certificate ?? tls.key ?? tls.caCertificate ?? tls.externalCertificate?.name,
+    'header actions': httpHeaders?.actions?.request?.[0] ?? httpHeaders?.actions?.response?.[0],
+    'the insecureEdgeTerminationPolicy Allow': tls.insecureEdgeTerminationPolicy === 'Allow',
+  };
+  const [what] = Object.entries(given).find(([, value]) => value) ?? [];
+  if (what) throw new RouteFault(`A passthrough Route is not decrypted, so it cannot have ${what}.`);
+}
+
+function certificateOf(
+  tls: TlsSpec,
+  secret: SecretContent | undefined,
+  thorough: boolean,
+): PemFile | undefined {
+  const { certificate, key, caCertificate } = tls;
+  const secretName = tls.externalCertificate?.name;
+  if (secretName) {
+    if (certificate ?? key)
+      throw new RouteFault('spec.tls has both a certificate and an externalCertificate. Keep one.');
+    const content = secret ?? { problem: 'does not exist' };
+    if ('problem' in content)
+      throw new RouteFault(`The Secret ${secretName} of spec.tls.externalCertificate ${content.problem}.`);
+    return bundleKeyPair({ ...content, caCertificate }, { prefix: `Secret ${secretName}: the `, thorough });
+  }
+  if (certificate)
+    return bundleKeyPair({ certificate, key, caCertificate }, { prefix: 'spec.tls.', thorough });
+  if (key) throw new RouteFault('spec.tls.key needs spec.tls.certificate.');
+  if (caCertificate) bundleAuthorities(caCertificate, 'spec.tls.caCertificate');
+  return undefined;
+}
+
+function servicesOf({ to, alternateBackends = [] }: RouteSpec): Route['services'] {
+  const weights = new Map([to, ...alternateBackends].map(({ name, weight = 1 }) => [name, weight]));
+  return [...weights].map(([name, weight]) => ({ name, weight }));
+}
+
+function routeOf(
+  input: RouteInput,
+  host: string,
+  secret: SecretContent | undefined,
+  settings: RouterSettings,
+): Route {
+  const { spec: _spec, ...metadata } = input;
+  const spec = parseSpec(input);
+  const { tls, httpHeaders } = spec;
+  const wildcard = spec.wildcardPolicy === 'Subdomain';
+  const termination = tls?.termination ?? 'none';
+  checkHost(host, wildcard, settings);
+  checkTermination(spec);
+  return {
+    ...metadata,
+    key: `${input.namespace}/${input.name}`,
+    host,
+    wildcard,
+    hostKey: wildcard ? parentOf(host) : host,
+    path: spec.path ?? '',
+    backend: `${BACKEND_PREFIXES[termination]}:${input.namespace}:${input.name}`,
+    termination,
+    insecurePolicy: tls ? (tls.insecureEdgeTerminationPolicy ?? 'None') : 'Allow',
+    certificate: tls && certificateOf(tls, secret, settings.extendedValidation),
+    destinationCa: tls?.destinationCACertificate
+      ? bundleAuthorities(tls.destinationCACertificate, 'spec.tls.destinationCACertificate')
+      : undefined,
+    services: servicesOf(spec),
+    targetPort: spec.port?.targetPort,
+    requestHeaders: httpHeaders?.actions?.request ?? [],
+    responseHeaders: httpHeaders?.actions?.response ?? [],
+    ...readAnnotations(input.annotations),
+  };
+}
+
+/** Never throws: whatever is wrong with one Route must not stop the others. */
+export function checkRoute(
+  input: RouteInput,
+  secret: SecretContent | undefined,
+  settings: RouterSettings,
+): Checked {
+  const { spec } = input;
+  const host = hostOf({ host: textAt(spec, 'host'), subdomain: textAt(spec, 'subdomain') }, input, settings);
+  try {
+    return { route: routeOf(input, host, secret, settings) };
+  } catch (error) {
+    // OpenSSL throws on keys and certificates of kinds that it parses but cannot use.
+    const { reason, message } =
+      error instanceof RouteFault ? error : new RouteFault('spec.tls cannot be used.');
+    return {
+      verdict: {
+        host: host.slice(0, 253),
+        wildcard: textAt(spec, 'wildcardPolicy') === 'Subdomain',
+        reason,
+        message,
+      },
+    };
+  }
+}

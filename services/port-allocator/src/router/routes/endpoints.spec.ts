@@ -1,0 +1,103 @@
+import { describe, expect, it } from '@jest/globals';
+import { backendAddressFault } from '../backend-address.js';
+import { sliceOf } from '../cluster/objects.js';
+import { aCheckedRoute } from '../testing/samples.js';
+import { EndpointIndex } from './endpoints.js';
+import { endpointsOf, endpointWeights } from './weights.js';
+
+function indexOf(...slices) {
+  const index = new EndpointIndex();
+  for (const [position, { service = 'web', ...fields }] of slices.entries()) {
+    const slice = sliceOf(
+      { metadata: { namespace: 'shop', labels: { 'kubernetes.io/service-name': service } }, ...fields },
+      false,
+    );
+    index.set(slice.service, String(position), slice.endpoints);
+  }
+  return index;
+}
+const at = (ip, more = {}) => ({ addresses: [ip], ...more });
+const addressesOf = (spec, index) =>
+  endpointsOf(aCheckedRoute(spec), index).map(({ ip, port }) => `${ip}:${port}`);
+
+describe('the endpoints of a Route', () => {
+  const ports = [
+    { name: 'http', port: 80 },
+    { name: 'admin', port: 81 },
+    { name: 'dns', port: 53, protocol: 'UDP' },
+  ];
+
+  it('are the ready, fit, TCP ones of all slices, each once', () => {
+    const endpoints = [
+      at('10.0.0.1'),
+      at('10.0.0.2', { conditions: { ready: false } }),
+      at('127.0.0.1'),
+      at('pod.example.com'),
+    ];
+    const index = indexOf(
+      { ports, endpoints },
+      { ports, endpoints: [at('10.0.0.1'), at('fd00::1')] },
+      { ports: null, endpoints: null },
+    );
+    expect(addressesOf({}, index)).toEqual(['10.0.0.1:80', '10.0.0.1:81', 'fd00::1:80', 'fd00::1:81']);
+  });
+
+  it.each(['admin', 81, '81'])('are chosen by the target port %j', (targetPort) => {
+    expect(addressesOf({ port: { targetPort } }, indexOf({ ports, endpoints: [at('10.0.0.1')] }))).toEqual([
+      '10.0.0.1:81',
+    ]);
+  });
+
+  it('of weight 0 stay for cookies, but not in passthrough', () => {
+    const [index, to] = [
+      indexOf({ ports: [{ port: 80 }], endpoints: [at('10.0.0.1')] }),
+      { name: 'web', weight: 0 },
+    ];
+    expect([
+      addressesOf({ to }, index),
+      addressesOf({ to, tls: { termination: 'passthrough' } }, index),
+    ]).toEqual([['10.0.0.1:80'], []]);
+  });
+
+  it("take no pod's name that would break a server's", () => {
+    const endpoints = [at('10.0.0.1', { targetRef: { kind: 'Pod', name: 'a; shutdown' } })];
+    expect(indexOf({ ports: [{ port: 80 }], endpoints }).of('shop/web')).toMatchObject([{ pod: undefined }]);
+  });
+
+  it.each([
+    ['30/3 10/2', [256, 128]],
+    ['100/7', [1]],
+    ['100/2 0/2', [1, 0]],
+    ['100/2 50/0', [1, 0]],
+    ['256/1 1/300', [256, 1]],
+    ['20/1 10/1 10/3', [256, 128, 42]],
+  ])('with weights/pods %s weigh %j', (text, want) => {
+    const services = text.split(' ').map((part) => part.split('/').map(Number));
+    expect(endpointWeights(services.map(([weight, endpointCount]) => ({ weight, endpointCount })))).toEqual(
+      want,
+    );
+  });
+});
+
+describe('the address of a backend', () => {
+  const never = [
+    '0.0.0.0',
+    '::',
+    '169.254.169.254',
+    '::ffff:169.254.169.254',
+    'fe80::1',
+    '224.0.0.1',
+    'ff02::1',
+    'fd00:ec2::254',
+    '100.100.100.200',
+    '010.0.0.1',
+    'fd00::1%lo',
+  ];
+  it.each([
+    ...never.map((address) => [address, false, false]),
+    ...['127.0.0.1', '::1', '::ffff:127.0.0.1'].map((address) => [address, false, true]),
+    ...['10.0.0.1', 'fd00::1'].map((address) => [address, true, true]),
+  ])('%s is fit: %s, and with --allow-loopback: %s', (address, ...want) => {
+    expect([false, true].map((allow) => backendAddressFault(address, allow) === undefined)).toEqual(want);
+  });
+});

@@ -1,0 +1,74 @@
+import { z } from 'zod';
+import { lenient } from '#libs/manifests';
+import { backendAddressFault } from '../backend-address.js';
+import { NAME_PART } from './route-spec.js';
+
+export const SERVICE_LABEL = 'kubernetes.io/service-name';
+
+/** One port of one ready address. */
+export interface Endpoint {
+  readonly ip: string;
+  readonly port: number;
+  readonly portName: string;
+  readonly pod: string | undefined;
+  readonly h2c: boolean;
+}
+
+export const ENDPOINT_SLICE = z.object({
+  ports: z
+    .array(
+      z.object({
+        name: lenient.text.regex(/^[\w.-]*$/, 'must be the name of a port.').default(''),
+        port: lenient.integer(0, 65_535).optional(),
+        protocol: lenient.word(['TCP', 'UDP', 'SCTP']).default('TCP'),
+        appProtocol: lenient.text.optional(),
+      }),
+    )
+    .default([]),
+  endpoints: z
+    .array(
+      z.object({
+        addresses: z.array(lenient.text),
+        conditions: z.object({ ready: lenient.boolean.optional() }).optional(),
+        targetRef: z.object({ kind: lenient.text.optional(), name: lenient.text.optional() }).optional(),
+      }),
+    )
+    .default([]),
+});
+
+/** The addresses of an FQDN slice are no IPs, and are dropped with the others that are unfit. */
+export function endpointsIn(slice: z.infer<typeof ENDPOINT_SLICE>, allowLoopback: boolean): Endpoint[] {
+  const ready = slice.endpoints.filter(({ conditions }) => conditions?.ready !== false);
+  return ready.flatMap(({ addresses, targetRef: { kind = 'Pod', name = '' } = {} }) => {
+    // Kubernetes does not check a reference's name, and it becomes part of a server's.
+    const pod = kind.toLowerCase() === 'pod' && NAME_PART.test(name) ? name : undefined;
+    const ips = addresses.filter((address) => !backendAddressFault(address, allowLoopback));
+    return slice.ports.flatMap(({ name: portName, port, protocol, appProtocol = '' }) => {
+      const h2c = /^(kubernetes\.io\/)?h2c$/.test(appProtocol);
+      return port && protocol === 'TCP' ? ips.map((ip) => ({ ip, port, portName, pod, h2c })) : [];
+    });
+  });
+}
+
+/** The endpoints of each Service, joined from its slices. Services are named `NAMESPACE/NAME`. */
+export class EndpointIndex {
+  private readonly slicesByService = new Map<string, Map<string, readonly Endpoint[]>>();
+
+  set(service: string, slice: string, endpoints: readonly Endpoint[]): void {
+    const slices = this.slicesByService.get(service) ?? new Map<string, readonly Endpoint[]>();
+    if (endpoints.length > 0) slices.set(slice, endpoints);
+    else slices.delete(slice);
+    if (slices.size > 0) this.slicesByService.set(service, slices);
+    else this.slicesByService.delete(service);
+  }
+
+  /** Each once, in an order that does not depend on that of events. */
+  of(service: string): Endpoint[] {
+    const slices = [...(this.slicesByService.get(service) ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
+    const all = slices.flatMap(([, endpoints]) => endpoints);
+    const distinct = new Map(
+      all.map((endpoint) => [`${endpoint.ip} ${endpoint.port} ${endpoint.portName}`, endpoint]),
+    );
+    return [...distinct].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, endpoint]) => endpoint);
+  }
+}

@@ -1,0 +1,50 @@
+import { dnsLabelFault, dnsSubdomainFault } from '#libs/manifests/names';
+import { quote } from '#libs/service';
+import type { RouterSettings } from '../settings/settings.js';
+import { RouteFault } from './route.js';
+import type { RouteSpec } from './route-spec.js';
+
+/** `.example.com` for `www.example.com`. */
+export function parentOf(host: string): string {
+  return host.replace(/^[^.]*/, '');
+}
+
+/** Empty if the Route has none. */
+export function hostOf(
+  { host, subdomain }: Pick<RouteSpec, 'host' | 'subdomain'>,
+  { namespace, name }: { namespace: string; name: string },
+  { domain, hostTemplate = '' }: RouterSettings,
+): string {
+  const generated =
+    subdomain && domain
+      ? `${subdomain}.${domain}`
+      : hostTemplate.replaceAll('${name}', name.replaceAll('.', '-')).replaceAll('${namespace}', namespace);
+  return (host ?? generated).toLowerCase().replace(/\.$/, '');
+}
+
+export function checkHost(host: string, wildcard: boolean, settings: RouterSettings): void {
+  if (host === '') {
+    const message = 'The Route has no host. Set spec.host, or give the router --domain or --host-template.';
+    throw new RouteFault(message, 'NoHostValue');
+  }
+  if (dnsSubdomainFault(host) ?? host.split('.').some(dnsLabelFault)) {
+    throw new RouteFault(`The host ${quote(host)} is not a DNS name.`, 'InvalidHost');
+  }
+  const isIn = (domain: string): boolean => `.${host}`.endsWith(`.${domain}`);
+  // A wildcard also serves its host's siblings, so it is allowed only if they all are.
+  const coversOnly = (domain: string): boolean => isIn(domain) && !(wildcard && host === domain);
+  const covers = (domain: string): boolean =>
+    isIn(domain) || (wildcard && parentOf(domain) === parentOf(host));
+  const refuse = (message: string): RouteFault => new RouteFault(message, 'RouteNotAdmitted');
+  if (settings.deniedDomains.some(covers))
+    throw refuse(`The host ${host} is in a domain that this router denies.`);
+  if (settings.allowedDomains.length > 0 && !settings.allowedDomains.some(coversOnly)) {
+    throw refuse(`The host ${host} is in no domain that this router allows.`);
+  }
+  if (wildcard && !settings.allowWildcardRoutes) {
+    throw refuse('This router admits no wildcard Routes. Start it with --allow-wildcard-routes.');
+  }
+  if (wildcard && parentOf(host) === '') {
+    throw new RouteFault(`The wildcard host ${host} needs a domain, as in www.example.com.`, 'InvalidHost');
+  }
+}

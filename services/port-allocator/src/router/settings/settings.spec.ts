@@ -1,0 +1,54 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { describe, expect, it } from '@jest/globals';
+import { formatAddress } from '#libs/service';
+import { PROJECT_ROOT } from '#test/find-tool';
+import { startInProcess } from '#test/in-process';
+import { service } from '../main.js';
+import { settingsWith } from '../testing/samples.js';
+import { LEFT_OUT_VARIABLES, leftOutVariablesIn } from './left-out.js';
+import { routeAddressesOf, routerSettings } from './settings.js';
+
+describe("the router's settings", () => {
+  it.each([
+    [{}, [], '127.0.0.1:80 127.0.0.1:443'],
+    [{ ROUTER_SERVICE_HTTP_PORT: '8080' }, [], '0.0.0.0:8080 0.0.0.0:443'],
+    [{}, ['--listen-http', '[::]:8080'], '[::]:8080 closed'],
+    [
+      { ROUTER_SERVICE_HTTP_PORT: '1', ROUTER_SERVICE_HTTPS_PORT: '2' },
+      ['--listen-http', 'localhost:3'],
+      '127.0.0.1:3 0.0.0.0:2',
+    ],
+  ])('with %j and %j serve Routes at %s', (env, args, want) => {
+    const { http, https } = routeAddressesOf(settingsWith(env, args));
+    expect([http, https].map((address) => (address ? formatAddress(address) : 'closed')).join(' ')).toBe(
+      want,
+    );
+  });
+
+  it.each([
+    [{ ROUTER_METRICS_TYPE: 'haproxy', STATS_PORT: '1936' }, 1936],
+    [{ ROUTER_LISTEN_ADDR: '0.0.0.0:1937', STATS_PORT: '1936' }, 1937],
+    [{ ROUTER_METRICS_TYPE: 'csv', STATS_PORT: '1936' }, undefined],
+    [{ STATS_PORT: '-1' }, undefined],
+  ])("with %j put the agent's pages on port %s", (env, port) =>
+    expect(service.httpFallback(settingsWith(env))?.port).toBe(port),
+  );
+
+  it('that are left out are each in the docs, and none of them is in use', () => {
+    const page = fs.readFileSync(path.join(PROJECT_ROOT, 'docs/router-from-openshift.md'), 'utf8');
+    expect(LEFT_OUT_VARIABLES.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
+    const used = Object.values(routerSettings).flatMap(({ variables = [] }) => variables);
+    const env = Object.fromEntries([...used, 'ROUTER_MUTUAL_TLS_AUTH'].map((name) => [name, 'x']));
+    expect(leftOutVariablesIn(env)).toEqual(['ROUTER_MUTUAL_TLS_AUTH']);
+  });
+
+  it.each([
+    [[], /nothing to serve/],
+    [['--allocator=127.0.0.1:1', '--haproxy=no-such-haproxy'], /apt-get install haproxy/],
+    [['--allocator=127.0.0.1:1', '--stats-username=a'], /go together/],
+    [['--allocator=127.0.0.1:1', '--template=/no/such/file'], /--template \/no\/such\/file: ENOENT/],
+  ])('%j stop the start with advice', (args, advice) =>
+    expect(startInProcess(service, { args })).rejects.toThrow(advice),
+  );
+});

@@ -1,0 +1,138 @@
+// The settings that only shape HAProxy's configuration. A template sees them as `settings`.
+import path from 'node:path';
+import { integerFrom, oneOf, parseText, type Setting, setting, type SettingsOf, toggle } from '#libs/service';
+import { parseCiphers, parseCookieName, parseTimeoutMs } from './values.js';
+
+export const parseBalance = oneOf(['roundrobin', 'leastconn', 'source', 'random']);
+export const parseForwardedMode = oneOf(['append', 'replace', 'if-none', 'never']);
+
+const timeout = (description: string, variable: string, time: string): Setting<number> =>
+  setting({ description, placeholder: 'TIME', variables: [variable], parse: parseTimeoutMs, default: time });
+
+const errorFile = (description: string, variable: string): Setting<string | undefined> =>
+  setting({ description, placeholder: 'FILE', variables: [variable], parse: (file) => path.resolve(file) });
+
+export const templateSettings = {
+  useProxyProtocol: toggle({
+    description: 'Expects the PROXY protocol on the HTTP and HTTPS ports.',
+    variables: ['ROUTER_USE_PROXY_PROTOCOL'],
+  }),
+  maxConnections: setting({
+    description: 'How many connections HAProxy takes at once, or auto to go by the limit on open files.',
+    placeholder: 'N',
+    variables: ['ROUTER_MAX_CONNECTIONS'],
+    parse: (text) => (/^(auto|-1)$/i.test(text) ? undefined : integerFrom(1, 100_000_000)(text)),
+    default: '50000',
+  }),
+  threads: setting({
+    description: "HAProxy's threads. Default: one for each CPU.",
+    placeholder: 'N',
+    variables: ['ROUTER_THREADS'],
+    parse: integerFrom(1, 4096),
+  }),
+  balance: setting({
+    description:
+      'How a Route with one service balances: roundrobin, leastconn, source or random (the default).',
+    placeholder: 'ALGORITHM',
+    variables: ['ROUTER_LOAD_BALANCE_ALGORITHM'],
+    parse: parseBalance,
+  }),
+  tcpBalance: setting({
+    description: 'The same for passthrough Routes. Default: --balance if given, else source.',
+    placeholder: 'ALGORITHM',
+    variables: ['ROUTER_TCP_BALANCE_SCHEME'],
+    parse: parseBalance,
+  }),
+  cookieName: setting({
+    description: 'The sticky cookie of Routes that name none. Default: a name for each Route.',
+    placeholder: 'NAME',
+    variables: ['ROUTER_COOKIE_NAME'],
+    parse: parseCookieName,
+  }),
+  setForwardedHeaders: setting({
+    description: 'Forwarded and X-Forwarded-* for Routes that do not say: append, replace, if-none or never.',
+    placeholder: 'MODE',
+    variables: ['ROUTER_SET_FORWARDED_HEADERS'],
+    parse: parseForwardedMode,
+    default: 'append',
+  }),
+  idleCloseOnResponse: toggle({
+    description: 'After a reload, lets an idle connection send one more request before it is closed.',
+    variables: ['ROUTER_IDLE_CLOSE_ON_RESPONSE'],
+    default: 'true',
+  }),
+  strictSni: toggle({
+    description: 'Refuses TLS handshakes that do not name the host of a Route.',
+    variables: ['ROUTER_STRICT_SNI'],
+  }),
+  disableHttp2: toggle({
+    description: 'Offers no HTTP/2 over TLS, to clients or to pods.',
+    variables: ['ROUTER_DISABLE_HTTP2'],
+  }),
+  sslMinVersion: setting({
+    description: 'The oldest TLS version that clients may use.',
+    placeholder: 'VERSION',
+    variables: ['SSL_MIN_VERSION'],
+    parse: oneOf(['TLSv1.0', 'TLSv1.1', 'TLSv1.2', 'TLSv1.3']),
+    default: 'TLSv1.2',
+  }),
+  ciphers: setting({
+    description: 'The ciphers up to TLS 1.2: modern, intermediate, old, or an OpenSSL list.',
+    placeholder: 'CIPHERS',
+    variables: ['ROUTER_CIPHERS'],
+    parse: parseCiphers,
+    default: 'intermediate',
+  }),
+  ciphersuites: setting({
+    description: 'The cipher suites of TLS 1.3, as an OpenSSL list.',
+    placeholder: 'SUITES',
+    variables: ['ROUTER_CIPHERSUITES'],
+    parse: parseText,
+  }),
+  connectTimeout: timeout('How long connecting to a pod may take.', 'ROUTER_DEFAULT_CONNECT_TIMEOUT', '5s'),
+  clientTimeout: timeout('How long a client may be silent.', 'ROUTER_DEFAULT_CLIENT_TIMEOUT', '30s'),
+  serverTimeout: timeout('How long a pod may be silent.', 'ROUTER_DEFAULT_SERVER_TIMEOUT', '30s'),
+  tunnelTimeout: timeout(
+    'How long a WebSocket, a passthrough connection or one to a pool port may be idle.',
+    'ROUTER_DEFAULT_TUNNEL_TIMEOUT',
+    '1h',
+  ),
+  slowlorisTimeout: timeout("How long a request's headers may take.", 'ROUTER_SLOWLORIS_TIMEOUT', '10s'),
+  keepAliveTimeout: timeout(
+    'How long a client may wait between requests.',
+    'ROUTER_SLOWLORIS_HTTP_KEEPALIVE',
+    '300s',
+  ),
+  inspectDelay: timeout('How long a client may take to begin TLS.', 'ROUTER_INSPECT_DELAY', '5s'),
+  checkInterval: timeout(
+    "The time between a pod's health checks.",
+    'ROUTER_BACKEND_CHECK_INTERVAL',
+    '5000ms',
+  ),
+  errorfile503: {
+    ...errorFile('The whole HTTP response for a Route with no pod to serve it.', 'ROUTER_ERRORFILE_503'),
+    flag: 'errorfile-503',
+  },
+  errorfile404: {
+    ...errorFile(
+      'The whole HTTP response, in place of a 503, when no Route matches.',
+      'ROUTER_ERRORFILE_404',
+    ),
+    flag: 'errorfile-404',
+  },
+  syslogAddress: setting({
+    description: "Where HAProxy's log goes: HOST:PORT, a socket's path, or stdout.",
+    placeholder: 'ADDR',
+    variables: ['ROUTER_SYSLOG_ADDRESS'],
+    parse: parseText,
+  }),
+  syslogLevel: setting({
+    description: 'The least that goes there. Requests are logged at info.',
+    placeholder: 'LEVEL',
+    variables: ['ROUTER_LOG_LEVEL'],
+    parse: oneOf(['emerg', 'alert', 'crit', 'err', 'warning', 'notice', 'info', 'debug']),
+    default: 'warning',
+  }),
+};
+
+export type TemplateSettings = SettingsOf<typeof templateSettings>;

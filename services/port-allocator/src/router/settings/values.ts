@@ -1,0 +1,69 @@
+import { isIP, SocketAddress } from 'node:net';
+import { dnsSubdomainFault } from '#libs/manifests/names';
+import { type Address, integerFrom, parseAddress, parseDurationMs } from '#libs/service';
+
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+const UNIT_MS = { us: 0.001, ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** A time as HAProxy writes it, where a bare number is milliseconds, or as Go does. Cut to what HAProxy takes. */
+export function parseTimeoutMs(text: string): number {
+  const [, amount, unit = 'ms'] = /^(\d+) ?(us|ms|s|m|h|d)?$/.exec(text.toLowerCase()) ?? [];
+  const ms = amount ? Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS] : parseDurationMs(text);
+  if (ms > 0) return Math.min(Math.ceil(ms), LONGEST_TIMEOUT_MS);
+  throw new Error('expected a time above 0, such as 500ms, 30s or 1h');
+}
+
+export const parsePort = integerFrom(1, 65_535);
+
+/** Gives the one spelling of an address that the kernel's tools print. */
+export function parseIp(text: string): string {
+  const version = text.includes('%') ? 0 : isIP(text);
+  if (version === 0) throw new Error('expected an IPv4 or IPv6 address');
+  return version === 4 ? text : new SocketAddress({ address: text, family: 'ipv6' }).address;
+}
+
+export function isAnyAddress(ip: string): boolean {
+  return ip === '0.0.0.0' || ip === '::';
+}
+
+export function parseListenAddress(text: string): Address {
+  const { host, port } = parseAddress(text);
+  if (port === 0) throw new Error('expected a port from 1 to 65535');
+  return { host: host.toLowerCase() === 'localhost' ? '127.0.0.1' : parseIp(host), port };
+}
+
+export function parseDomain(text: string): string {
+  const domain = text.toLowerCase().replace(/\.$/, '');
+  if (dnsSubdomainFault(domain)) throw new Error('expected a DNS name, such as apps.example.com');
+  return domain;
+}
+
+export function parseAdvertisedAddress(text: string): string {
+  if (isIP(text) === 0) return parseDomain(text);
+  const ip = parseIp(text);
+  if (isAnyAddress(ip)) throw new Error('expected an address that clients can reach');
+  return ip;
+}
+
+export function parseRouterName(text: string): string {
+  if (text.length <= 63 && !dnsSubdomainFault(text.toLowerCase())) return text.toLowerCase();
+  throw new Error(
+    'expected up to 63 letters, digits, "-" or ".", beginning and ending with a letter or digit',
+  );
+}
+
+export function parseCookieName(text: string): string {
+  if (/^[\w-]{1,256}$/.test(text)) return text;
+  throw new Error('expected letters, digits, "-" and "_"');
+}
+
+const AEAD_CIPHERS = 'ECDHE+AESGCM:ECDHE+CHACHA20';
+const CIPHERS_BY_PROFILE = new Map([
+  ['modern', `${AEAD_CIPHERS}:ECDHE+AES+SHA384:ECDHE+AES+SHA256`],
+  ['intermediate', `${AEAD_CIPHERS}:DHE+aRSA+AESGCM:ECDHE+AES:DHE+aRSA+AES:RSA+AES:!AESCCM`],
+  ['old', `${AEAD_CIPHERS}:HIGH:!aNULL:!PSK:!SRP:@SECLEVEL=0`],
+]);
+
+export function parseCiphers(text: string): string {
+  return CIPHERS_BY_PROFILE.get(text.toLowerCase()) ?? text;
+}
