@@ -31,6 +31,12 @@ const poolsAndBindings: Migration = {
       promisedUntilMs: 'bigint',
       createdAtMs: 'bigint',
     });
+    await migrator.createTable('ports_cluster', {
+      clusterId: 'text',
+      asked: 'bigint',
+      compared: 'bigint',
+      obstacle: 'text',
+    });
   },
 };
 

@@ -1,22 +1,37 @@
 import { descriptors, PortAllocatorServiceService } from '#libs/contracts/ports';
-import type { Composition, ServiceContext } from '#libs/service';
+import { wantsCluster } from '#libs/kube/settings';
+import { type Composition, invalidSetting, type ServiceContext } from '#libs/service';
 import { openStore, runAsLeader } from '#libs/store';
+import { AdoptionApi } from './api/adoption-api.js';
 import { BindingApi } from './api/binding-api.js';
 import { OutcomeWaiter } from './api/outcome-waiter.js';
 import { PoolApi } from './api/pool-api.js';
 import { PortsController } from './api/ports.controller.js';
 import { expireApiBindings } from './bindings/expiry.js';
 import { startDrivers } from './drivers/start-drivers.js';
+import { Gate } from './gate.js';
 import { addPoolMetrics } from './metrics.js';
 import { SCHEMA } from './schema.js';
 import type { Settings } from './settings.js';
 
+function checkWithoutCluster({ webhookAddr, webhookCert, webhookKey, adoptDryRun }: Settings): void {
+  if ((webhookAddr ?? webhookCert ?? webhookKey) === undefined && !adoptDryRun) return;
+  const flag = adoptDryRun ? '--adopt-dry-run' : 'The webhook';
+  throw invalidSetting(`${flag} needs a cluster. Give --kubeconfig or --in-cluster too.`);
+}
+
 export async function composePortAllocator(context: ServiceContext<Settings>): Promise<Composition> {
   const { clock, settings } = context;
+  const hasCluster = wantsCluster(settings);
+  if (!hasCluster) checkWithoutCluster(settings);
+  const gate = new Gate();
   const store = await openStore(context, SCHEMA);
-  const { drivers, compositions, drive } = await startDrivers(context, store);
+  const started = await startDrivers(context, store, gate);
+  const { drivers, compositions, drive } = started;
   addPoolMetrics(context, store);
-  runAsLeader(context, store, 'drivers', drive);
+  const cluster = hasCluster ? await import('./cluster/start-cluster.js') : undefined;
+  const adoption = await cluster?.startCluster(context, store, started, gate);
+  if (!cluster) runAsLeader(context, store, 'drivers', drive);
   runAsLeader(context, store, 'expiry', (term) => expireApiBindings(store, term, clock));
 
   return {
@@ -27,7 +42,11 @@ export async function composePortAllocator(context: ServiceContext<Settings>): P
     controllers: [PortsController, ...compositions.flatMap(({ controllers }) => controllers ?? [])],
     providers: [
       { provide: PoolApi, useValue: new PoolApi(store, drivers, clock, settings) },
-      { provide: BindingApi, useValue: new BindingApi(store, new OutcomeWaiter(store, drivers), clock) },
+      {
+        provide: BindingApi,
+        useValue: new BindingApi(store, new OutcomeWaiter(store, drivers), gate, clock),
+      },
+      { provide: AdoptionApi, useValue: new AdoptionApi(adoption) },
       ...compositions.flatMap(({ providers }) => providers ?? []),
     ],
   };

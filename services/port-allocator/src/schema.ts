@@ -1,5 +1,6 @@
 import type { Schema } from '#libs/store';
 import { BINDINGS, BINDINGS_BY_EXPIRY, BINDINGS_IN_ORDER, HOLDINGS } from './bindings/binding.js';
+import { CLUSTER_RECORDS } from './cluster/record.js';
 import { DRIVERS } from './drivers/registry.js';
 import { MIGRATIONS } from './migrations.js';
 import { BALANCERS } from './pools/balancer.js';
@@ -12,7 +13,14 @@ const driverModels = DRIVERS.flatMap(({ model }) => model ?? []);
 export const SCHEMA: Schema = {
   prefix: 'ports',
   migrations: MIGRATIONS,
-  tables: [POOLS, BALANCERS, SLOTS, BINDINGS, ...driverModels.flatMap(({ tables }) => tables)],
+  tables: [
+    POOLS,
+    BALANCERS,
+    SLOTS,
+    BINDINGS,
+    CLUSTER_RECORDS,
+    ...driverModels.flatMap(({ tables }) => tables),
+  ],
   indexes: [
     POOLS_IN_ORDER,
     POOLS_BY_BALANCER,

@@ -1,3 +1,4 @@
+import { kubeSettings, webhookSettings } from '#libs/kube/settings';
 import { parseDurationMs, setting, type SettingsOf, toggle } from '#libs/service';
 
 function parsePeriodMs(text: string): number {
@@ -7,14 +8,26 @@ function parsePeriodMs(text: string): number {
 }
 
 export const SETTINGS = {
+  ...kubeSettings,
+  ...webhookSettings,
+  reservationTtl: setting({
+    description: 'How long ports wait for a pod that was admitted and has not appeared.',
+    placeholder: 'DURATION',
+    parse: parsePeriodMs,
+    default: '1m',
+  }),
+  adoptDryRun: toggle({
+    description:
+      'Change nothing in the cluster or on load balancers, and give out no port, so that "fleetport get adoption" can be read first.',
+  }),
   resyncInterval: setting({
-    description: 'how often each load balancer is read in full, to repair what was changed behind our back',
+    description: 'How often each load balancer is read in full, to repair what others changed.',
     placeholder: 'DURATION',
     parse: parsePeriodMs,
     default: '5m',
   }),
   allowProtocolOverlap: toggle({
-    description: 'let a TCP-only and a UDP-only item have the same ports of one load balancer',
+    description: 'Let a TCP-only and a UDP-only item have the same ports of one load balancer.',
   }),
 };
 

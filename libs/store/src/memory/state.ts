@@ -14,6 +14,8 @@ export interface View {
 export interface Transaction extends View {
   put<R extends Row>(table: Table<R>, row: NoInfer<R>): void;
   delete(table: Table, id: string): void;
+  /** Runs part of a decision all or nothing, so that the rest can go on if that part throws. */
+  transact<T>(decide: (tx: Transaction) => T): T;
 }
 
 export interface Model {

@@ -5,6 +5,7 @@ import { type Binding, BINDINGS, BINDINGS_IN_ORDER } from '../bindings/binding.j
 import { allocate, release, setTarget } from '../bindings/lifecycle.js';
 import { bindingsAffectedBy } from '../bindings/status.js';
 import { bindingNotFound } from '../errors.js';
+import type { Gate } from '../gate.js';
 import { decodeAddress, decodeAllocation, decodeId, decodeScope, type Scope } from './decode.js';
 import { encodeBinding } from './encode.js';
 import { eventTypeOf, pageIn, rowsIn } from './listing.js';
@@ -23,11 +24,13 @@ export class BindingApi {
   constructor(
     private readonly store: Store,
     private readonly waiter: OutcomeWaiter,
+    private readonly gate: Gate,
     private readonly clock: Clock,
   ) {}
 
-  allocate(request: api.AllocateRequest): Promise<api.Binding> {
+  async allocate(request: api.AllocateRequest): Promise<api.Binding> {
     const allocation = decodeAllocation(request);
+    await this.gate.pass();
     return this.change((tx) => allocate(tx, allocation, this.clock.nowMs()), request.dryRun);
   }
 

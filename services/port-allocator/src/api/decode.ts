@@ -4,7 +4,7 @@ import * as api from '#libs/contracts/ports';
 import { matchesSelector, parseSelector } from '#libs/manifests/selectors';
 import { quote } from '#libs/service';
 import { canonicalIp } from '../addresses.js';
-import type { Allocation } from '../bindings/lifecycle.js';
+import { type Allocation, MAX_DURATION_MS } from '../bindings/lifecycle.js';
 import { MAX_REQUESTS, type PortRequest } from '../bindings/take-ports.js';
 import { invalidPool, invalidRequest } from '../errors.js';
 import {
@@ -20,7 +20,6 @@ import {
 import type { PoolInput } from '../pools/check-pool.js';
 import type { WantedProtocol } from '../pools/pool.js';
 
-const MAX_DURATION_MS = 10 * 365 * 86_400_000;
 const PROTOCOL_ADVICE = 'Give PROTOCOL_TCP, PROTOCOL_UDP or PROTOCOL_TCP_UDP.';
 
 const PROTOCOLS: Partial<Record<api.Protocol, WantedProtocol>> = {

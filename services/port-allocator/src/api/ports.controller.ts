@@ -1,6 +1,7 @@
 import { Controller } from '@nestjs/common';
 import * as api from '#libs/contracts/ports';
 import { Rpc, type RpcCall } from '#libs/service/rpc';
+import { AdoptionApi } from './adoption-api.js';
 import { BindingApi } from './binding-api.js';
 import { PoolApi } from './pool-api.js';
 
@@ -11,6 +12,7 @@ export class PortsController {
   constructor(
     private readonly pools: PoolApi,
     private readonly bindings: BindingApi,
+    private readonly adoption: AdoptionApi,
   ) {}
 
   @Rpc(SERVICE, 'write')
@@ -78,5 +80,10 @@ export class PortsController {
   @Rpc(SERVICE, 'read')
   watchBindings(request: api.WatchBindingsRequest, call: RpcCall): AsyncGenerator<api.BindingEvent> {
     return this.bindings.watch(request, call.signal);
+  }
+
+  @Rpc(SERVICE, 'read')
+  planAdoption(_request: api.PlanAdoptionRequest, call: RpcCall): Promise<api.AdoptionPlan> {
+    return this.adoption.plan(call.signal);
   }
 }

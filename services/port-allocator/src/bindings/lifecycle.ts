@@ -6,6 +6,9 @@ import { type Binding, BINDINGS, expiringBindings, newBinding } from './binding.
 import { finishDraining, freeSlots, removeBinding } from './hold.js';
 import { answersExactly, matchPorts, type PortRequest, portsNotIn, takePorts } from './take-ports.js';
 
+/** For keep windows and times to live: ten years. */
+export const MAX_DURATION_MS = 10 * 365 * 86_400_000;
+
 export interface Allocation {
   readonly id: string;
   /** For the binding, if one is made. */

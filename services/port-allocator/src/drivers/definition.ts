@@ -12,6 +12,11 @@ export interface DriverHost<Settings = unknown> {
    * not lead: to be heard from any replica, write to the store, and call this from `store.subscribe`.
    */
   readonly changed: (id: string, ports?: readonly number[] | 'all') => void;
+  /**
+   * Resolves once the store can be trusted, and throws UNAVAILABLE if that takes long. Before then an old or empty
+   * database may lack the ports of live pods, so wait for it before telling anyone what is wanted.
+   */
+  readonly whenTrusted: () => Promise<void>;
   /** All that is wanted on a load balancer. With `wantedChanges` it makes a `store.watch`. */
   readonly wanted: (view: View, id: string) => Wanted;
   /** What a commit changed on a load balancer, if anything. A change of its ranges gives `all`. */

@@ -1,5 +1,6 @@
 import type { ServiceContext, SettingsOf, SettingSpecs } from '#libs/service';
 import type { Store, Term } from '#libs/store';
+import type { Gate } from '../gate.js';
 import { DriverMetrics } from '../metrics.js';
 import type { Settings } from '../settings.js';
 import type { DriverHost, StartedDriver } from './definition.js';
@@ -15,13 +16,18 @@ export interface StartedDrivers {
   readonly drive: (term: Term) => Promise<void>;
 }
 
-export async function startDrivers(context: ServiceContext<Settings>, store: Store): Promise<StartedDrivers> {
+export async function startDrivers(
+  context: ServiceContext<Settings>,
+  store: Store,
+  gate: Gate,
+): Promise<StartedDrivers> {
   const { clock, logger, registry, settings } = context;
   let loop: DriverLoop | undefined;
   const host: DriverHost<SettingsOf<SettingSpecs>> = {
     context,
     store,
     changed: (id, ports) => loop?.changed(id, ports),
+    whenTrusted: () => gate.pass(),
     wanted: wantedOn,
     wantedChanges: wantedChangesOn,
   };

@@ -14,11 +14,13 @@ import {
 } from './pool.js';
 import { freeSlotsOf, itemKeyOf } from './slots.js';
 
+export const NOT_LOOKED_UP = 'It has not been looked up yet.';
+
 function balancerObstacle(view: View, id: string, item: Item, wanted: WantedProtocol): string | undefined {
   const balancer = view.get(BALANCERS, id);
   if (balancer?.problem) return balancer.problem;
   const facts = balancer?.facts;
-  if (!facts) return 'It has not been looked up yet.';
+  if (!facts) return NOT_LOOKED_UP;
   const unavailable =
     facts.unavailable && protocolsOf(wanted).find((protocol) => facts.unavailable?.[protocol]);
   if (unavailable) return facts.unavailable[unavailable];

@@ -9,7 +9,7 @@ import { POOLS } from '../pools/pool.js';
 import { statusOf } from '../pools/status.js';
 import { SCHEMA } from '../schema.js';
 
-const ANY_ID = { canonicalId: (id: string) => id, checkAttribute: () => undefined };
+export const ANY_ID = { canonicalId: (id: string) => id, checkAttribute: () => undefined };
 
 export function anItem(item: object = {}) {
   const range = { startPort: 1000, endPort: 1004, segmentLength: 0 };

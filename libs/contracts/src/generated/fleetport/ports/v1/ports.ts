@@ -487,6 +487,90 @@ export function bindingStateToNumber(object: BindingState): number {
   }
 }
 
+/** What adoption does with an object. */
+export enum AdoptionAction {
+  /** ADOPTION_ACTION_UNSPECIFIED - Not set. */
+  ADOPTION_ACTION_UNSPECIFIED = "ADOPTION_ACTION_UNSPECIFIED",
+  /** ADOPTION_ACTION_ADOPTED - A pool or a live pod is taken over, with its ports. */
+  ADOPTION_ACTION_ADOPTED = "ADOPTION_ACTION_ADOPTED",
+  /** ADOPTION_ACTION_KEPT - A PortBinding without a pod keeps its ports for the rest of its keep window. */
+  ADOPTION_ACTION_KEPT = "ADOPTION_ACTION_KEPT",
+  /** ADOPTION_ACTION_RELEASED - A stored binding is released, as its pod is gone. */
+  ADOPTION_ACTION_RELEASED = "ADOPTION_ACTION_RELEASED",
+  /** ADOPTION_ACTION_EVICTED - A stored binding is removed, as the cluster uses its ports otherwise. */
+  ADOPTION_ACTION_EVICTED = "ADOPTION_ACTION_EVICTED",
+  /** ADOPTION_ACTION_REFUSED - The object is left as it is, and is not served. */
+  ADOPTION_ACTION_REFUSED = "ADOPTION_ACTION_REFUSED",
+  UNRECOGNIZED = "UNRECOGNIZED",
+}
+
+export function adoptionActionFromJSON(object: any): AdoptionAction {
+  switch (object) {
+    case 0:
+    case "ADOPTION_ACTION_UNSPECIFIED":
+      return AdoptionAction.ADOPTION_ACTION_UNSPECIFIED;
+    case 1:
+    case "ADOPTION_ACTION_ADOPTED":
+      return AdoptionAction.ADOPTION_ACTION_ADOPTED;
+    case 2:
+    case "ADOPTION_ACTION_KEPT":
+      return AdoptionAction.ADOPTION_ACTION_KEPT;
+    case 3:
+    case "ADOPTION_ACTION_RELEASED":
+      return AdoptionAction.ADOPTION_ACTION_RELEASED;
+    case 4:
+    case "ADOPTION_ACTION_EVICTED":
+      return AdoptionAction.ADOPTION_ACTION_EVICTED;
+    case 5:
+    case "ADOPTION_ACTION_REFUSED":
+      return AdoptionAction.ADOPTION_ACTION_REFUSED;
+    case -1:
+    case "UNRECOGNIZED":
+    default:
+      return AdoptionAction.UNRECOGNIZED;
+  }
+}
+
+export function adoptionActionToJSON(object: AdoptionAction): string {
+  switch (object) {
+    case AdoptionAction.ADOPTION_ACTION_UNSPECIFIED:
+      return "ADOPTION_ACTION_UNSPECIFIED";
+    case AdoptionAction.ADOPTION_ACTION_ADOPTED:
+      return "ADOPTION_ACTION_ADOPTED";
+    case AdoptionAction.ADOPTION_ACTION_KEPT:
+      return "ADOPTION_ACTION_KEPT";
+    case AdoptionAction.ADOPTION_ACTION_RELEASED:
+      return "ADOPTION_ACTION_RELEASED";
+    case AdoptionAction.ADOPTION_ACTION_EVICTED:
+      return "ADOPTION_ACTION_EVICTED";
+    case AdoptionAction.ADOPTION_ACTION_REFUSED:
+      return "ADOPTION_ACTION_REFUSED";
+    case AdoptionAction.UNRECOGNIZED:
+    default:
+      return "UNRECOGNIZED";
+  }
+}
+
+export function adoptionActionToNumber(object: AdoptionAction): number {
+  switch (object) {
+    case AdoptionAction.ADOPTION_ACTION_UNSPECIFIED:
+      return 0;
+    case AdoptionAction.ADOPTION_ACTION_ADOPTED:
+      return 1;
+    case AdoptionAction.ADOPTION_ACTION_KEPT:
+      return 2;
+    case AdoptionAction.ADOPTION_ACTION_RELEASED:
+      return 3;
+    case AdoptionAction.ADOPTION_ACTION_EVICTED:
+      return 4;
+    case AdoptionAction.ADOPTION_ACTION_REFUSED:
+      return 5;
+    case AdoptionAction.UNRECOGNIZED:
+    default:
+      return -1;
+  }
+}
+
 /** Ranges of ports on load balancers. */
 export interface Pool {
   /** The pool's namespace. */
@@ -899,6 +983,32 @@ export interface BindingEvent {
   type: EventType;
   /** The binding. */
   binding: Binding | undefined;
+}
+
+/** Asks for a dry run of adoption. */
+export interface PlanAdoptionRequest {
+}
+
+/** What adoption would do. */
+export interface AdoptionPlan {
+  /** Why adoption would not begin, such as BCS's pod webhook being active. Empty if nothing stands in the way. */
+  obstacle: string;
+  /** What would change or be refused. Objects that the database already has are left out. */
+  steps: AdoptionStep[];
+}
+
+/** One object in an adoption plan. */
+export interface AdoptionStep {
+  /** PortPool, Pod, PortBinding, or Binding for one that is only in the database. */
+  kind: string;
+  /** The object's namespace. */
+  namespace: string;
+  /** The object's name. */
+  name: string;
+  /** What is done with it. */
+  action: AdoptionAction;
+  /** Its ports, or the reason. */
+  message: string;
 }
 
 function createBasePool(): Pool {
@@ -5206,6 +5316,276 @@ export const BindingEvent: MessageFns<BindingEvent> = {
   },
 };
 
+function createBasePlanAdoptionRequest(): PlanAdoptionRequest {
+  return {};
+}
+
+export const PlanAdoptionRequest: MessageFns<PlanAdoptionRequest> = {
+  encode(_: PlanAdoptionRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): PlanAdoptionRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePlanAdoptionRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): PlanAdoptionRequest {
+    return {};
+  },
+
+  toJSON(_: PlanAdoptionRequest): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<PlanAdoptionRequest>): PlanAdoptionRequest {
+    return PlanAdoptionRequest.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<PlanAdoptionRequest>): PlanAdoptionRequest {
+    const message = createBasePlanAdoptionRequest();
+    return message;
+  },
+};
+
+function createBaseAdoptionPlan(): AdoptionPlan {
+  return { obstacle: "", steps: [] };
+}
+
+export const AdoptionPlan: MessageFns<AdoptionPlan> = {
+  encode(message: AdoptionPlan, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.obstacle !== "") {
+      writer.uint32(10).string(message.obstacle);
+    }
+    for (const v of message.steps) {
+      AdoptionStep.encode(v!, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AdoptionPlan {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAdoptionPlan();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.obstacle = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.steps.push(AdoptionStep.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AdoptionPlan {
+    return {
+      obstacle: isSet(object.obstacle) ? globalThis.String(object.obstacle) : "",
+      steps: globalThis.Array.isArray(object?.steps) ? object.steps.map((e: any) => AdoptionStep.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: AdoptionPlan): unknown {
+    const obj: any = {};
+    if (message.obstacle !== "") {
+      obj.obstacle = message.obstacle;
+    }
+    if (message.steps?.length) {
+      obj.steps = message.steps.map((e) => AdoptionStep.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AdoptionPlan>): AdoptionPlan {
+    return AdoptionPlan.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AdoptionPlan>): AdoptionPlan {
+    const message = createBaseAdoptionPlan();
+    message.obstacle = object.obstacle ?? "";
+    message.steps = object.steps?.map((e) => AdoptionStep.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseAdoptionStep(): AdoptionStep {
+  return { kind: "", namespace: "", name: "", action: AdoptionAction.ADOPTION_ACTION_UNSPECIFIED, message: "" };
+}
+
+export const AdoptionStep: MessageFns<AdoptionStep> = {
+  encode(message: AdoptionStep, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.kind !== "") {
+      writer.uint32(10).string(message.kind);
+    }
+    if (message.namespace !== "") {
+      writer.uint32(18).string(message.namespace);
+    }
+    if (message.name !== "") {
+      writer.uint32(26).string(message.name);
+    }
+    if (message.action !== AdoptionAction.ADOPTION_ACTION_UNSPECIFIED) {
+      writer.uint32(32).int32(adoptionActionToNumber(message.action));
+    }
+    if (message.message !== "") {
+      writer.uint32(42).string(message.message);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AdoptionStep {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAdoptionStep();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.kind = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.action = adoptionActionFromJSON(reader.int32());
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.message = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AdoptionStep {
+    return {
+      kind: isSet(object.kind) ? globalThis.String(object.kind) : "",
+      namespace: isSet(object.namespace) ? globalThis.String(object.namespace) : "",
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      action: isSet(object.action) ? adoptionActionFromJSON(object.action) : AdoptionAction.ADOPTION_ACTION_UNSPECIFIED,
+      message: isSet(object.message) ? globalThis.String(object.message) : "",
+    };
+  },
+
+  toJSON(message: AdoptionStep): unknown {
+    const obj: any = {};
+    if (message.kind !== "") {
+      obj.kind = message.kind;
+    }
+    if (message.namespace !== "") {
+      obj.namespace = message.namespace;
+    }
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.action !== AdoptionAction.ADOPTION_ACTION_UNSPECIFIED) {
+      obj.action = adoptionActionToJSON(message.action);
+    }
+    if (message.message !== "") {
+      obj.message = message.message;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AdoptionStep>): AdoptionStep {
+    return AdoptionStep.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AdoptionStep>): AdoptionStep {
+    const message = createBaseAdoptionStep();
+    message.kind = object.kind ?? "";
+    message.namespace = object.namespace ?? "";
+    message.name = object.name ?? "";
+    message.action = object.action ?? AdoptionAction.ADOPTION_ACTION_UNSPECIFIED;
+    message.message = object.message ?? "";
+    return message;
+  },
+};
+
 /**
  * Keeps pools of load balancer ports, and gives them to servers that need a public address of their own. A write is
  * durable before it is answered, and safe to repeat. An empty namespace means `default`, except in lists and watches.
@@ -5346,6 +5726,16 @@ export const PortAllocatorServiceService = {
     responseSerialize: (value: BindingEvent): Buffer => Buffer.from(BindingEvent.encode(value).finish()),
     responseDeserialize: (value: Buffer): BindingEvent => BindingEvent.decode(value),
   },
+  /** Tells what comparing the database with the cluster would do now, as every start does. It changes nothing. */
+  planAdoption: {
+    path: "/fleetport.ports.v1.PortAllocatorService/PlanAdoption" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: PlanAdoptionRequest): Buffer => Buffer.from(PlanAdoptionRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): PlanAdoptionRequest => PlanAdoptionRequest.decode(value),
+    responseSerialize: (value: AdoptionPlan): Buffer => Buffer.from(AdoptionPlan.encode(value).finish()),
+    responseDeserialize: (value: Buffer): AdoptionPlan => AdoptionPlan.decode(value),
+  },
 } as const;
 
 export interface PortAllocatorServiceServer extends UntypedServiceImplementation {
@@ -5378,6 +5768,8 @@ export interface PortAllocatorServiceServer extends UntypedServiceImplementation
   listBindings: handleUnaryCall<ListBindingsRequest, ListBindingsResponse>;
   /** Streams the current bindings, then each change. A reader that falls too far behind gets ABORTED. */
   watchBindings: handleServerStreamingCall<WatchBindingsRequest, BindingEvent>;
+  /** Tells what comparing the database with the cluster would do now, as every start does. It changes nothing. */
+  planAdoption: handleUnaryCall<PlanAdoptionRequest, AdoptionPlan>;
 }
 
 export interface PortAllocatorServiceClient extends Client {
@@ -5568,6 +5960,22 @@ export interface PortAllocatorServiceClient extends Client {
     metadata?: Metadata,
     options?: Partial<CallOptions>,
   ): ClientReadableStream<BindingEvent>;
+  /** Tells what comparing the database with the cluster would do now, as every start does. It changes nothing. */
+  planAdoption(
+    request: PlanAdoptionRequest,
+    callback: (error: ServiceError | null, response: AdoptionPlan) => void,
+  ): ClientUnaryCall;
+  planAdoption(
+    request: PlanAdoptionRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: AdoptionPlan) => void,
+  ): ClientUnaryCall;
+  planAdoption(
+    request: PlanAdoptionRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: AdoptionPlan) => void,
+  ): ClientUnaryCall;
 }
 
 export const PortAllocatorServiceClient = makeGenericClientConstructor(

@@ -1,0 +1,195 @@
+import { expect, test } from '@jest/globals';
+import { stateOf } from '../bindings/status.js';
+import { wantedOn } from '../drivers/wanted.js';
+import { recordDescriptions } from '../pools/balancer.js';
+import { ClusterWorld } from '../testing/fake-cluster.js';
+import { aPod, aPortPool, BCS_FINALIZER, ENABLED, ENTRIES, KEEP, STATUS } from '../testing/pods.js';
+import { someFacts } from '../testing/state.js';
+import { portBindingOf } from './port-binding.js';
+
+const ITEM = { itemName: 'a', loadBalancerIDs: ['lb-1'], startPort: 1000, endPort: 1010 };
+const OTHER = { ...ITEM, itemName: 'b', startPort: 2000, endPort: 2010 };
+
+const entryAt = (startPort: number, entry = {}) => ({
+  poolName: 'p',
+  poolNamespace: 'default',
+  poolItemName: startPort < 2000 ? 'a' : 'b',
+  protocol: 'TCP',
+  startPort,
+  endPort: 0,
+  rsStartPort: 8000,
+  ...entry,
+});
+
+function addPool(
+  world: ClusterWorld,
+  items: object[],
+  { name = 'p', inStatus = items, spec = {}, ...metadata } = {},
+) {
+  const pool = aPortPool({ namespace: 'default', name, ...metadata }, ...items);
+  const poolItems = inStatus.map((item) => ({ segmentLength: 0, protocol: ['TCP', 'UDP'], ...item }));
+  world.cluster.pools.set(`default/${name}`, {
+    ...pool,
+    spec: { ...pool.spec, ...spec },
+    status: { poolItems },
+  });
+}
+
+function addPod(world: ClusterWorld, name: string, entries: object[], annotations = {}) {
+  const all = { [ENTRIES]: JSON.stringify(entries), [STATUS]: 'Ready', ...annotations };
+  world.store(aPod({ name }, 'p TCP 8000', { annotations: all }), { podIP: '10.0.0.1' });
+}
+
+function addPortBinding(world: ClusterWorld, name: string, port: number, metadata = {}, status = {}) {
+  const object = {
+    metadata: { namespace: 'default', name, ...metadata },
+    spec: { portBindingList: [entryAt(port)] },
+    status,
+  };
+  world.cluster.portBindings.set(`default/${name}`, object);
+}
+
+function worldWithPool() {
+  const world = new ClusterWorld();
+  addPool(world, [ITEM]);
+  world.adopt();
+  recordDescriptions(world.state, new Map([['lb-1', { facts: someFacts('lb-1') }]]));
+  return world;
+}
+
+test('an empty database takes over pools, pods and kept ports, and a second start changes nothing', () => {
+  const world = new ClusterWorld();
+  addPool(world, [ITEM], { finalizers: [BCS_FINALIZER] });
+  addPod(world, 'live', [entryAt(1003)]);
+  const cleaned = (agoMs: number) => ({
+    status: 'Cleaned',
+    updateTime: new Date(world.nowMs - agoMs).toISOString(),
+  });
+  addPortBinding(world, 'kept', 1004, { annotations: { [KEEP]: '1m' } }, cleaned(59_000));
+  addPortBinding(world, 'over', 1005, { annotations: { [KEEP]: '1m' } }, cleaned(60_000));
+
+  expect(world.adopt()).toEqual(['Pod live adopted', 'PortBinding kept kept', 'PortPool p adopted']);
+  expect(world.holdings()).toEqual(['kept 1004 kept', 'live 1003']);
+  expect(world.binding('kept').expiresAtMs).toBe(world.nowMs + 1000);
+  expect(stateOf(world.state, world.binding('live'))).toBe('ready');
+  expect(wantedOn(world.state, 'lb-1')).toMatchObject({
+    ranges: [{ adopt: true }],
+    listeners: [{ port: 1003, targetAddress: '10.0.0.1' }],
+  });
+
+  world.state.settle();
+  expect(world.adopt()).toEqual([]);
+  expect(world.state.settle()).toEqual([]);
+});
+
+test('on an old database live pods win, over pods that have gone, reservations and API bindings alike', () => {
+  const world = worldWithPool();
+  world.create(aPod({ name: 'gone' }, 'p TCP 8000', { annotations: { [KEEP]: '1h' } }));
+  world.admit(aPod({ name: 'never' }, 'p TCP 8000'));
+  world.allocate('api');
+  world.allocate('unharmed');
+  world.cluster.pods.clear();
+  addPod(
+    world,
+    'live',
+    [1000, 1001, 1002].map((port) => entryAt(port)),
+  );
+
+  expect(world.adopt()).toEqual([
+    'Binding gone released',
+    'Pod live adopted',
+    'Binding reservation~never evicted',
+    'Binding api evicted',
+  ]);
+  expect(world.holdings()).toEqual(['live 1000 1001 1002', 'unharmed 1003']);
+});
+
+test('of two live pods that were told the same port, the older keeps it', () => {
+  const world = worldWithPool();
+  addPod(world, 'older', [entryAt(1000)]);
+  addPod(world, 'newer', [entryAt(1001), entryAt(1000)]);
+  expect(world.adopt()).toEqual(['Pod older adopted', 'Pod newer refused']);
+  expect(world.holdings()).toEqual(['older 1000']);
+});
+
+test('an item that was draining is known from the status, and goes on draining', () => {
+  const world = new ClusterWorld();
+  addPool(world, [ITEM], { inStatus: [OTHER] });
+  addPod(world, 'live', [entryAt(1000), entryAt(2000)]);
+  world.adopt();
+  expect(world.status().items.map(({ item }) => [item.name, item.draining])).toEqual([
+    ['a', false],
+    ['b', true],
+  ]);
+  expect(world.holdings()).toEqual(['live 1000 2000']);
+});
+
+test('a pool with a bad spec stalls alone, and still serves the pods that it has', () => {
+  const world = new ClusterWorld();
+  addPool(world, [{ ...ITEM, endPort: 999 }], { inStatus: [ITEM] });
+  addPool(world, [OTHER], { name: 'q' });
+  addPod(world, 'live', [entryAt(1000)]);
+  expect(world.adopt()).toEqual(['Pod live adopted', 'PortPool p refused', 'PortPool q adopted']);
+});
+
+test.each([
+  { what: 'another range under the same name', items: [{ ...ITEM, startPort: 1005 }], pool: 'p', item: 'a' },
+  { what: 'another item on the same range', items: [{ ...ITEM, itemName: 'c' }], pool: 'p', item: 'c' },
+  { what: 'another pool on the same range', items: [ITEM], pool: 'q', item: 'a' },
+])('an old database gives way to $what', ({ items, pool, item }) => {
+  const world = worldWithPool();
+  world.create(aPod({ name: 'game' }, 'p TCP 8000'));
+  world.cluster.pools.clear();
+  addPool(world, items, { name: pool });
+  addPod(world, 'game', [entryAt(1007, { poolName: pool, poolItemName: item })]);
+  expect(world.adopt().filter((step) => step.endsWith('refused'))).toEqual([]);
+  expect(world.holdings()).toEqual(['game 1007']);
+  expect(world.status(pool).items.map((status) => [status.item.name, status.item.draining])).toEqual([
+    [item, false],
+  ]);
+});
+
+test('a pool that serves a node is left alone', () => {
+  const world = new ClusterWorld();
+  addPool(world, [ITEM], { finalizers: [BCS_FINALIZER] });
+  addPortBinding(world, 'node-1', 1000, {}, { portBindingType: 'Node' });
+  expect(world.adopt()).toEqual(['PortPool p refused']);
+  expect(wantedOn(world.state, 'lb-1').ranges).toEqual([]);
+});
+
+test('a pod that BCS bound although its switch says "false" keeps its port', () => {
+  const world = worldWithPool();
+  addPod(world, 'bound', [entryAt(1000)], { [ENABLED]: 'false' });
+  addPod(world, 'copy', [entryAt(1001)], { [ENABLED]: 'false' });
+  addPortBinding(world, 'bound', 1000, { finalizers: [BCS_FINALIZER] });
+  expect(world.adopt()).toEqual(['Pod bound adopted']);
+});
+
+test("an entry's listenerAttribute overrides the pool's, unless it is only a copy of it", () => {
+  const world = new ClusterWorld();
+  const withSessionTime = (sessionTime: number) => ({ listenerAttribute: { sessionTime } });
+  addPool(world, [ITEM], { spec: withSessionTime(30) });
+  addPod(world, 'live', [entryAt(1000, withSessionTime(30)), entryAt(1001, withSessionTime(99))]);
+  world.adopt();
+  addPool(world, [ITEM], { spec: withSessionTime(60) });
+  world.adopt();
+  expect(wantedOn(world.state, 'lb-1').listeners.map(({ attribute }) => attribute.sessionTime)).toEqual([
+    60, 99,
+  ]);
+});
+
+test("a PortBinding has BCS's labels, a long one ending in its hash", () => {
+  const world = new ClusterWorld();
+  const name = 'x'.repeat(60);
+  addPool(world, [ITEM]);
+  addPool(world, [OTHER], { name });
+  addPod(world, 'live', [entryAt(1000), entryAt(2000, { poolName: name })]);
+  world.adopt();
+  expect(
+    Object.entries(portBindingOf(world.state, world.binding('live'), undefined).metadata.labels),
+  ).toEqual([
+    ['portpool.p.default', 'a'],
+    [expect.stringMatching(/^portpool\.x{41}[\da-f]{13}$/), 'b'],
+    ['type.portbinding.bkbcs.tencent.com', 'Pod'],
+  ]);
+});

@@ -1,0 +1,44 @@
+// From a PortPool to the core's pool, and from the core's refusals back to the PortPool's fields.
+import { keyOf } from '#libs/kube/resources';
+import { type JsonObject } from '#libs/manifests/json';
+import { describeFinding, portPoolPathOf, readPortPoolObject } from '#libs/manifests/port-pool';
+import { ManifestError } from '#libs/manifests/problems';
+import type { FleetError } from '#libs/service';
+import { nameOf } from '../names.js';
+import { type BalancerRules, checkPool } from '../pools/check-pool.js';
+import type { PoolSpec } from '../pools/pool.js';
+import { isFromBcs, type PortPool, type PortPoolItemStatus } from './bcs.js';
+
+export function readSpec(object: PortPool, rules: BalancerRules): { spec: PoolSpec; warnings: string[] } {
+  const { warnings, ...content } = readPortPoolObject(object as unknown as JsonObject);
+  const spec = checkPool({ ...nameOf(keyOf(object.metadata)), ...content }, rules);
+  return { spec: { ...spec, adopt: isFromBcs(object) }, warnings: warnings.map(describeFinding) };
+}
+
+/** The pool as if it had only these items, which its status says that it has. */
+export function specFromStatus(
+  object: PortPool,
+  items: readonly PortPoolItemStatus[],
+  rules: BalancerRules,
+): PoolSpec {
+  const poolItems = items.map(
+    ({ itemName, loadBalancerIDs, startPort, endPort, segmentLength, protocol, external }) => ({
+      itemName,
+      loadBalancerIDs,
+      startPort,
+      endPort,
+      segmentLength,
+      protocol: protocol?.join(),
+      external,
+    }),
+  );
+  const { name, namespace, finalizers } = object.metadata;
+  return readSpec({ metadata: { name, namespace, finalizers }, spec: { poolItems } } as PortPool, rules).spec;
+}
+
+/** The refusal, in terms of the PortPool's own fields. */
+export function describeRefusal(refusal: FleetError): string {
+  if (refusal instanceof ManifestError) return refusal.problems.map(describeFinding).join(' ');
+  const { field, fault } = refusal.metadata;
+  return field && fault ? describeFinding({ path: portPoolPathOf(field), text: fault }) : refusal.message;
+}

@@ -1,0 +1,90 @@
+// A binding as a PortBinding, in the form that BCS writes and can read back.
+import { createHash } from 'node:crypto';
+import { labelKeyFault, labelValueFault } from '#libs/manifests/names';
+import type { View } from '#libs/store';
+import type { Binding } from '../bindings/binding.js';
+import { itemOf } from '../bindings/hold.js';
+import { portStateOf, stateOf } from '../bindings/status.js';
+import { nameOf } from '../names.js';
+import { ANNOTATIONS, type PortBinding, TYPE_LABEL } from './bcs.js';
+import { completeEntriesOf, entryOf, keepMsIn } from './entries.js';
+
+const POOL_LABEL_PREFIX = 'portpool.';
+const STATUSES = {
+  ready: 'Ready',
+  'partial-ready': 'PartialReady',
+  'not-ready': 'NotReady',
+  kept: 'Cleaned',
+};
+
+function poolLabelOf(pool: string): string {
+  const { namespace, name } = nameOf(pool);
+  const key = `${POOL_LABEL_PREFIX}${name}.${namespace}`;
+  return key.length <= 63 ? key : key.slice(0, 50) + createHash('md5').update(key).digest('hex').slice(0, 13);
+}
+
+function labelsFor(
+  binding: Binding,
+  existing: Readonly<Record<string, string>> = {},
+): Record<string, string> {
+  const others = Object.entries(existing).filter(([key]) => !key.startsWith(POOL_LABEL_PREFIX));
+  const ours = binding.ports
+    .map(({ pool, item }): [string, string] => [poolLabelOf(pool), labelValueFault(item) ? '' : item])
+    .filter(([key]) => !labelKeyFault(key));
+  return Object.fromEntries([...others, ...ours, [TYPE_LABEL, 'Pod']]);
+}
+
+function annotationsFor(
+  { keepMs }: Binding,
+  existing?: Record<string, string>,
+): Record<string, string> | undefined {
+  if (keepMsIn(existing) === keepMs) return existing;
+  const { [ANNOTATIONS.keep]: outdated, ...others } = existing ?? {};
+  return keepMs === 0 ? others : { ...others, [ANNOTATIONS.keep]: `${keepMs / 1000}s` };
+}
+
+/** Everything but the status. */
+export function portBindingOf(view: View, binding: Binding, existing: PortBinding | undefined): PortBinding {
+  const metadata = existing?.metadata ?? nameOf(binding.id);
+  const portBindingList =
+    completeEntriesOf(view, binding.ports) ??
+    existing?.spec?.portBindingList ??
+    binding.ports.map((port) => entryOf(view, port));
+  return {
+    ...existing,
+    metadata: {
+      ...metadata,
+      labels: labelsFor(binding, existing?.metadata.labels),
+      annotations: annotationsFor(binding, existing?.metadata.annotations),
+    },
+    spec: { portBindingList },
+  };
+}
+
+export function portBindingStatusOf(
+  view: View,
+  binding: Binding,
+  existing: PortBinding['status'],
+  nowMs: number,
+): PortBinding['status'] {
+  const status = STATUSES[stateOf(view, binding)];
+  // A keep window is counted from this time, by BCS and by our own recovery.
+  const changedAtMs = binding.kept ? Math.min((binding.expiresAtMs ?? nowMs) - binding.keepMs, nowMs) : nowMs;
+  const updateTime =
+    existing?.status === status
+      ? existing.updateTime
+      : new Date(changedAtMs).toISOString().replace(/\.\d+/, '');
+  const portPoolBindStatusList = binding.ports.map((port, position) => {
+    const { poolName, poolNamespace, poolItemName, startPort, endPort } = entryOf(view, port);
+    const state = portStateOf(binding, position, itemOf(view, port));
+    return {
+      portPoolName: poolName,
+      portPoolNamespace: poolNamespace,
+      poolItemName,
+      startPort,
+      endPort,
+      status: STATUSES[state === 'partial-ready' ? 'not-ready' : state],
+    };
+  });
+  return { status, updateTime, portBindingType: 'Pod', portPoolBindStatusList };
+}

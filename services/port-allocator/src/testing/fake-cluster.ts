@@ -1,0 +1,87 @@
+// Admission and the cluster's decisions on memory alone, with the test choosing when the leader hears of what.
+import { wishOf } from '../admission/annotations.js';
+import { inject } from '../admission/inject.js';
+import { reserve } from '../admission/reserve.js';
+import { BINDINGS } from '../bindings/binding.js';
+import { entryOf } from '../cluster/entries.js';
+import { followPod } from '../cluster/follow-pod.js';
+import { adoptCluster } from '../cluster/follow-pools.js';
+import { podFactsOf, RESERVATION_LABEL } from '../cluster/pod-facts.js';
+import { ANY_ID, World } from './state.js';
+
+export const TTL_MS = 60_000;
+
+export class ClusterWorld extends World {
+  readonly cluster = { pools: new Map(), portBindings: new Map(), pods: new Map() };
+  private serial = 0;
+
+  /** Gives the pod as the webhook changes it. */
+  admit(pod, isRepeat = false) {
+    const { name, labels } = pod.metadata;
+    const { requests, wantsGate } = wishOf(pod, 'default');
+    const token = name ?? `review-${++this.serial}`;
+    const injectedToken = isRepeat ? labels[RESERVATION_LABEL] : undefined;
+    const asked = {
+      namespace: 'default',
+      name,
+      token,
+      injectedToken,
+      requests,
+      nowMs: this.nowMs,
+      ttlMs: TTL_MS,
+    };
+    const reserved = this.state.transact((tx) => reserve(tx, asked));
+    const entries = reserved.ports.map((port) => entryOf(this.state, port));
+    return JSON.parse(JSON.stringify(inject(pod, entries, reserved.token, wantsGate)));
+  }
+
+  /** Puts a pod in the cluster, unheard of. */
+  store(pod, status: object = {}) {
+    const serial = String(++this.serial).padStart(4, '0');
+    const metadata = {
+      name: `pod-${serial}`,
+      namespace: 'default',
+      uid: `uid-${serial}`,
+      creationTimestamp: serial,
+      ...pod.metadata,
+    };
+    const facts = podFactsOf({ ...pod, metadata, status });
+    this.cluster.pods.set(facts.id, facts);
+    return { ...pod, metadata };
+  }
+
+  /** The leader hears of the pod of this name. */
+  follow(name: string) {
+    const options = { nowMs: this.nowMs, livePodsWin: false };
+    return this.state.transact((tx) => followPod(tx, this.cluster, `default/${name}`, options));
+  }
+
+  create(pod, status?: object) {
+    const stored = this.store(this.admit(pod), status);
+    this.follow(stored.metadata.name);
+    return stored;
+  }
+
+  remove(name: string) {
+    this.cluster.pods.delete(`default/${name}`);
+    this.follow(name);
+  }
+
+  /** A start: gives the steps as `kind name action`. */
+  adopt() {
+    const options = { nowMs: this.nowMs, rules: ANY_ID, allowProtocolOverlap: false };
+    const steps = this.state.transact((tx) => adoptCluster(tx, this.cluster, options));
+    return steps.map(({ kind, id, action }) => `${kind} ${id.replace('default/', '')} ${action}`);
+  }
+
+  /** Every binding, as `name port…`, with `kept` after those that are. */
+  holdings() {
+    return [...this.state.rows(BINDINGS)]
+      .map(({ id, ports, kept }) =>
+        [id.replace(/^default\/|~.*/g, ''), ...ports.map(({ port }) => port), ...(kept ? ['kept'] : [])].join(
+          ' ',
+        ),
+      )
+      .sort();
+  }
+}
