@@ -1,0 +1,184 @@
+{{/*
+What is particular to each container, as YAML with the keys args, env, ports and files. The files are sources of one
+projected volume at /run/fleetport. Each of these takes (list ROOT COMPONENT).
+*/}}
+
+{{- define "fleetport.listenHost" -}}
+{{- ternary "[::]" "0.0.0.0" .Values.ipv6 -}}
+{{- end -}}
+
+{{- define "fleetport.container.common" -}}
+{{- $root := first . }}{{ $c := last . }}
+{{- $host := include "fleetport.listenHost" $root }}
+args:
+  - --grpc-addr={{ $host }}:{{ $c.grpcPort }}
+  - --http-addr={{ $host }}:{{ $c.httpPort }}
+  - --data-dir=/var/lib/fleetport
+  - --auth-tokens=/run/fleetport/tokens.csv
+  {{- if $c.httpAuth }}
+  - --http-auth
+  {{- end }}
+  {{- if $root.Values.tls.grpc }}
+  - --tls-cert=/run/fleetport/tls.crt
+  - --tls-key=/run/fleetport/tls.key
+  {{- end }}
+  {{- if $c.inCluster }}
+  - --in-cluster
+  {{- end }}
+  {{- if $c.webhook }}
+  - --webhook-addr={{ $host }}:9443
+  - --webhook-cert=/run/fleetport/tls.crt
+  - --webhook-key=/run/fleetport/tls.key
+  {{- end }}
+{{- if $c.postgres }}
+{{- $database := $root.Values.database }}
+env:
+  - name: FLEETPORT_DATABASE_URL
+    valueFrom:
+      secretKeyRef:
+        name: {{ $database.existingSecret | default (printf "%s-database" (include "fleetport.fullname" $root)) | quote }}
+        key: {{ empty $database.url | ternary $database.existingSecretKey "url" | quote }}
+{{- end }}
+ports:
+  - { name: grpc, containerPort: {{ $c.grpcPort }} }
+  - { name: http, containerPort: {{ $c.httpPort }} }
+  {{- if $c.webhook }}
+  - { name: webhook, containerPort: 9443 }
+  {{- end }}
+files:
+  - secret:
+      name: {{ include "fleetport.tokensSecret" $root | quote }}
+      items: [{ key: {{ $c.name }}.csv, path: tokens.csv }]
+  {{- with $c.tlsSecret }}
+  - secret:
+      name: {{ . }}
+      items: [{ key: tls.crt, path: tls.crt }, { key: tls.key, path: tls.key }, { key: ca.crt, path: ca.crt }]
+  {{- end }}
+{{- end -}}
+
+{{- define "fleetport.container.federation-join" }}{{ end -}}
+
+{{- define "fleetport.container.port-allocator" }}{{ end -}}
+
+{{- define "fleetport.container.policy-detector" -}}
+{{- $c := last . }}
+args:
+  {{- if $c.webhook }}
+  - --mode={{ $c.values.mode }}
+  {{- end }}
+  {{- if $c.karmada }}
+  - --kubeconfig=/run/fleetport/kubeconfig
+files:
+  - secret:
+      name: {{ $c.values.karmada.kubeconfigSecret | quote }}
+      items: [{ key: {{ $c.values.karmada.kubeconfigKey | quote }}, path: kubeconfig }]
+  {{- end }}
+{{- end -}}
+
+{{- define "fleetport.container.metrics-gateway" -}}
+{{- $root := first . }}{{ $c := last . }}
+args:
+  - --config=/run/fleetport/targets.yaml
+files:
+  - secret:
+      name: {{ $c.fullname }}-targets
+  - secret:
+      name: {{ include "fleetport.tokensSecret" $root | quote }}
+      items: [{ key: reader.token, path: reader.token }]
+{{- end -}}
+
+{{- define "fleetport.container.router" -}}
+{{- $root := first . }}{{ $c := last . }}
+{{- $host := include "fleetport.listenHost" $root }}
+{{- $routes := $c.values.routes }}{{ $pools := $c.values.pools }}
+{{- $allocator := include "fleetport.routerAllocator" $root }}
+{{- $ownAllocator := and $allocator (not $pools.allocator.address) }}
+args:
+  - --name={{ $c.values.name }}
+  {{- if $routes.enabled }}
+  - --listen-http={{ $host }}:{{ $routes.httpPort }}
+  - --listen-https={{ $host }}:{{ $routes.httpsPort }}
+  {{- if $routes.defaultCertificateSecret }}
+  - --default-certificate-dir=/run/fleetport/default-certificate
+  {{- end }}
+  {{- end }}
+  {{- if $allocator }}
+  - --allocator={{ $allocator }}
+  - --bind-address=$(POD_IP)
+  - --udp-mode={{ $pools.udpMode }}
+  {{- with $pools.advertiseAddress }}
+  - {{ printf "--advertise-address=%s" . | quote }}
+  {{- end }}
+  {{- if or $ownAllocator $pools.allocator.tokenSecret }}
+  - --allocator-token-file=/run/fleetport/allocator.token
+  {{- end }}
+  {{- if and $ownAllocator $root.Values.tls.grpc }}
+  - --allocator-ca-file=/run/fleetport/ca.crt
+  {{- else if $pools.allocator.caSecret }}
+  - --allocator-ca-file=/run/fleetport/allocator-ca.crt
+  {{- end }}
+  {{- end }}
+env:
+  - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
+{{- if $routes.enabled }}
+ports:
+  - { name: routes-http, containerPort: {{ $routes.httpPort }} }
+  - { name: routes-https, containerPort: {{ $routes.httpsPort }} }
+{{- end }}
+files:
+  {{- with $routes.defaultCertificateSecret }}
+  - secret:
+      name: {{ quote . }}
+      items: [{ key: tls.crt, path: default-certificate/tls.crt }, { key: tls.key, path: default-certificate/tls.key }]
+  {{- end }}
+  {{- if $ownAllocator }}
+  - secret:
+      name: {{ include "fleetport.tokensSecret" $root | quote }}
+      items: [{ key: router.token, path: allocator.token }]
+  {{- else if $pools.allocator.tokenSecret }}
+  - secret:
+      name: {{ quote $pools.allocator.tokenSecret }}
+      items: [{ key: token, path: allocator.token }]
+  {{- end }}
+  {{- with $pools.allocator.caSecret }}
+  - secret:
+      name: {{ quote . }}
+      items: [{ key: ca.crt, path: allocator-ca.crt }]
+  {{- end }}
+{{- end -}}
+
+{{/* The capabilities that a container needs, as a JSON list. Only the router ever needs any. */}}
+{{- define "fleetport.capabilities" -}}
+{{- $root := first . }}{{ $c := last . }}
+{{- $needed := list -}}
+{{- if $c.router -}}
+  {{- if and (include "fleetport.routerAllocator" $root) (ne $c.values.pools.udpMode "off") -}}
+    {{- $needed = append $needed "NET_ADMIN" -}}
+  {{- end -}}
+  {{- if and $c.values.routes.enabled (lt (min $c.values.routes.httpPort $c.values.routes.httpsPort) 1024) -}}
+    {{- $needed = append $needed "NET_BIND_SERVICE" -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $needed -}}
+{{- end -}}
+
+{{- define "fleetport.image" -}}
+{{- $root := first . }}{{ $c := last . }}
+{{- $own := $c.values.image | default dict -}}
+{{- $own.repository | default (printf "%s/%s" $root.Values.image.prefix $c.name) -}}
+{{- with $own.digest }}@{{ . }}{{ else }}:{{ coalesce $own.tag $root.Values.image.tag $root.Chart.AppVersion }}{{ end -}}
+{{- end -}}
+
+{{/* Kubernetes gives added capabilities to root alone. Takes the list of them. */}}
+{{- define "fleetport.securityContext" -}}
+runAsNonRoot: {{ empty . }}
+runAsUser: {{ empty . | ternary 1000 0 }}
+runAsGroup: 1000
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities:
+  drop: [ALL]
+  {{- with . }}
+  add: {{ toJson . }}
+  {{- end }}
+{{- end -}}

@@ -1,0 +1,39 @@
+{{/*
+A component's webhook configurations, as YAML documents: those of the plain manifests, pointed at this release.
+Takes (list ROOT COMPONENT).
+*/}}
+{{- define "fleetport.webhookConfigurations" -}}
+{{- $root := first . }}{{ $c := last . }}
+{{- $namespace := $root.Release.Namespace }}
+{{- $certManager := $root.Values.tls.certManager.enabled }}
+{{- range include "fleetport.objectsIn" (list $root (printf "files/kubernetes/%s/webhook*.yaml" $c.name)) | fromJsonArray }}
+{{- range .webhooks }}
+  {{- $path := .clientConfig.service.path }}
+  {{- $client := dict "service" (dict "namespace" $namespace "name" $c.fullname "path" $path "port" 443) }}
+  {{- if $c.karmada }}
+    {{- $address := $c.values.karmada.webhookAddress | default (printf "%s.%s.svc" $c.fullname $namespace) }}
+    {{- $client = dict "url" (printf "https://%s%s" $address $path) }}
+  {{- else if not $certManager }}
+    {{- $_ := set $client "caBundle" ((include "fleetport.authority" $root | fromJson).Cert | b64enc) }}
+  {{- end }}
+  {{- $_ := set . "clientConfig" $client }}
+  {{- /* Where the plain manifests keep clear of their own namespace, this release keeps clear of its own. */}}
+  {{- range dig "namespaceSelector" "matchExpressions" list . }}
+    {{- if has "fleetport" (.values | default list) }}
+      {{- $_ := set . "values" (append (without .values "fleetport") $namespace | uniq) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+---
+apiVersion: {{ .apiVersion }}
+kind: {{ .kind }}
+metadata:
+  name: {{ $c.fullname }}
+  labels: {{- toYaml $c.labels | nindent 4 }}
+  {{- if and $certManager $c.inCluster }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ $namespace }}/{{ $c.fullname }}
+  {{- end }}
+webhooks: {{- toYaml .webhooks | nindent 2 }}
+{{- end }}
+{{- end -}}

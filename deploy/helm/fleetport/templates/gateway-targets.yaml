@@ -1,0 +1,25 @@
+{{- $components := include "fleetport.components" . | fromJsonArray }}
+{{- range $c := $components }}
+{{- if eq $c.name "metrics-gateway" }}
+{{- $targets := list }}
+{{- range $components }}
+  {{- if ne .name "metrics-gateway" }}
+    {{- $scheme := ternary "grpcs" "grpc" $.Values.tls.grpc }}
+    {{- $url := printf "dns+%s://%s-replicas.%s.svc:%d" $scheme .fullname $.Release.Namespace (int .grpcPort) }}
+    {{- $target := dict "name" .name "url" $url "bearer_token_file" "reader.token" }}
+    {{- if $.Values.tls.grpc }}{{ $_ := set $target "tls_config" (dict "ca_file" "ca.crt") }}{{ end }}
+    {{- $targets = append $targets $target }}
+  {{- end }}
+{{- end }}
+# A Secret, because the user's own targets may hold passwords.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $c.fullname }}-targets
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- toYaml $c.labels | nindent 4 }}
+stringData:
+  targets.yaml: |
+    {{- dict "targets" (concat $targets $c.values.targets | default list) | toYaml | nindent 4 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,42 @@
+{{- /* The rules are those of the plain manifests, which the services are tested under. */ -}}
+{{- range $c := include "fleetport.components" . | fromJsonArray }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $c.fullname }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- toYaml $c.labels | nindent 4 }}
+  {{- with $c.values.serviceAccountAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+automountServiceAccountToken: {{ $c.inCluster }}
+{{- if $c.inCluster }}
+{{- range include "fleetport.objectsIn" (list $ (printf "files/kubernetes/%s/rbac*.yaml" $c.name)) | fromJsonArray }}
+{{- if has .kind (list "ClusterRole" "Role") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ .kind }}
+metadata:
+  name: {{ $c.fullname }}
+  {{- if eq .kind "Role" }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
+  labels: {{- toYaml $c.labels | nindent 4 }}
+rules: {{- toYaml .rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ .kind }}Binding
+metadata:
+  name: {{ $c.fullname }}
+  {{- if eq .kind "Role" }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
+  labels: {{- toYaml $c.labels | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ $c.fullname }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ $c.fullname }}, namespace: {{ $.Release.Namespace | quote }} }
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,161 @@
+# docs/kubernetes.md explains these. Each service and the router also take:
+#   settings          variables, as NAME: VALUE, kept in a ConfigMap
+#   existingSecret    a Secret whose keys become variables, for credentials
+#   args, env, volumes, volumeMounts, nodeSelector, tolerations, affinity, topologySpreadConstraints,
+#   priorityClassName, terminationGracePeriodSeconds, podLabels, podAnnotations, serviceAccountAnnotations
+#   image             { repository, tag, digest }, in place of the common one
+#   persistence       { size, storageClass, existingClaim }, for SQLite; the router has none
+
+image:
+  # Images are PREFIX/NAME:TAG.
+  prefix: fleetport
+  # Default: the chart's appVersion.
+  tag: ''
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# PostgreSQL. With neither url nor existingSecret, each service keeps SQLite on a volume, and has one replica.
+database:
+  url: ''
+  existingSecret: ''
+  existingSecretKey: url
+
+federationJoin:
+  enabled: true
+  replicas: 1
+  # Such as CTRL_API_SERVICE, without which the service is idle.
+  settings: {}
+  existingSecret: ''
+  persistence: { size: 1Gi }
+  resources:
+    requests: { cpu: 50m, memory: 160Mi }
+    limits: { memory: 512Mi }
+
+portAllocator:
+  enabled: true
+  replicas: 1
+  # Serves this cluster's PortPools and pods. With false, it has gRPC only, and no role, CRD or webhook.
+  inCluster: true
+  settings: {}
+  existingSecret: ''
+  persistence: { size: 2Gi }
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 1Gi }
+
+policyDetector:
+  enabled: true
+  replicas: 1
+  # With neither karmada.kubeconfigSecret nor inCluster, it keeps policies in its database.
+  karmada:
+    kubeconfigSecret: ''
+    kubeconfigKey: kubeconfig
+    # Where Karmada's API server reaches the webhook, as HOST or HOST:PORT. Default: the Service's name.
+    webhookAddress: ''
+    # A Job that registers the webhook there at each install and upgrade, and one that removes it at an uninstall.
+    registration:
+      enabled: true
+      # A kubeconfig that may write webhook configurations, under the same key. Default: kubeconfigSecret.
+      kubeconfigSecret: ''
+      image: registry.k8s.io/kubectl:v1.34.3
+  # Works on the cluster that it runs in.
+  inCluster: false
+  # With a cluster: companion beside Karmada's controller, or standalone in its place.
+  mode: companion
+  settings: {}
+  existingSecret: ''
+  persistence: { size: 2Gi }
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 1Gi }
+
+metricsGateway:
+  enabled: true
+  replicas: 1
+  # Targets beside this release's own, as in the gateway's config file.
+  targets: []
+  settings: {}
+  existingSecret: ''
+  persistence: { size: 1Gi }
+  resources:
+    requests: { cpu: 100m, memory: 192Mi }
+    limits: { memory: 1Gi }
+
+router:
+  enabled: false
+  replicas: 1
+  # Its name in Routes' status, and in the load balancer ID router:NAME.
+  name: public
+  # Clients reach pool ports at the node's address. Without it, they must be able to reach the pod's.
+  hostNetwork: true
+  routes:
+    enabled: true
+    # A port below 1024 makes the router run as root, with NET_BIND_SERVICE.
+    httpPort: 8080
+    httpsPort: 8443
+    # A TLS Secret for the Routes that have no certificate.
+    defaultCertificateSecret: ''
+    # It has ports 80 and 443.
+    service: { type: ClusterIP, annotations: {} }
+  # Pools are served when this release has port-allocator, or when allocator.address names another's.
+  pools:
+    enabled: true
+    # What pods are told. Default: each router's own address.
+    advertiseAddress: ''
+    # masquerade and keep-client-address make the router run as root, with NET_ADMIN.
+    udpMode: 'off'
+    allocator:
+      address: ''
+      # A Secret with a read-write token of that allocator as "token".
+      tokenSecret: ''
+      # A Secret with "ca.crt", if that allocator speaks TLS.
+      caSecret: ''
+  settings: {}
+  existingSecret: ''
+  resources:
+    requests: { cpu: 200m, memory: 256Mi }
+    limits: { memory: 1Gi }
+
+auth:
+  # More callers, each given a token. For example: matchmaker: { role: read-write, services: [port-allocator] }
+  clients: {}
+  # A Secret to use in place of the generated tokens.
+  existingSecret: ''
+  # HTTP pages need a token too.
+  http: false
+
+tls:
+  # gRPC speaks TLS. Webhooks always do.
+  grpc: false
+  certManager:
+    enabled: false
+    # An issuer that fills in ca.crt, as { name, kind }. Default: an authority of the release's own.
+    issuerRef: {}
+
+crds:
+  # Installs those that the enabled services need and the cluster lacks. They are never deleted.
+  install: true
+
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+networkPolicy:
+  enabled: true
+  # Who may reach gRPC and HTTP, as NetworkPolicy peers. The gateway and the router always reach what they need.
+  clients:
+    - podSelector: {}
+  # Who else may reach HTTP.
+  scrapers:
+    - namespaceSelector:
+        matchLabels: { kubernetes.io/metadata.name: monitoring }
+
+monitoring:
+  serviceMonitor: { enabled: false, labels: {}, interval: 30s, scrapeTimeout: 15s }
+  # A PrometheusRule.
+  alerts: { enabled: false, labels: {} }
+  # ConfigMaps, with the label that Grafana's sidecar looks for.
+  dashboards: { enabled: true, labels: { grafana_dashboard: '1' }, annotations: {} }
+
+# Listens on :: in place of 0.0.0.0.
+ipv6: false
