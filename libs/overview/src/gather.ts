@@ -1,12 +1,9 @@
-import { isCallError } from '#libs/contracts/call-error';
 import { type CallOptions, pagesOf } from '#libs/contracts/client';
 import { formatEnum } from '#libs/contracts/enums';
 import type { FederationClient, JoinStatus } from '#libs/contracts/federation';
 import type { MetricsClient, Target } from '#libs/contracts/metrics';
 import type { Policy, PolicyClient, Rollout } from '#libs/contracts/policy';
 import type { Pool, PortsClient, ProtocolUsage } from '#libs/contracts/ports';
-
-const GRPC_UNIMPLEMENTED = 12;
 
 /** One protocol of one item of a pool. */
 export interface PoolUse extends Pick<ProtocolUsage, 'capacity' | 'free' | 'reserved' | 'bound' | 'kept'> {
@@ -38,11 +35,6 @@ export interface Overview {
   readonly pools: readonly Finding<readonly PoolUse[]>[];
   readonly propagation: readonly Finding<Propagation>[];
   readonly join: readonly Finding<JoinStatus>[];
-}
-
-/** Whether the server is there and has no such API. */
-export function isUnimplemented(error: unknown): boolean {
-  return isCallError(error) && error.code === GRPC_UNIMPLEMENTED;
 }
 
 async function everyItem<Page extends { nextPageToken: string }, Item>(
@@ -116,10 +108,7 @@ export async function readPropagation(detector: PolicyClient, options?: CallOpti
         batch,
         batches,
       })),
-  ).catch((error: unknown) => {
-    if (isUnimplemented(error)) return [];
-    throw error;
-  });
+  );
   return { policies, rollouts };
 }
 

@@ -25,7 +25,7 @@ th { font-size: .8rem; white-space: nowrap; }
 td { border-top: 1px solid var(--line); white-space: nowrap; }
 td:first-child { font-weight: 600; }
 td.long { min-width: 14rem; white-space: normal; overflow-wrap: anywhere; }
-progress { width: 8rem; height: .55rem; margin-right: .6rem; overflow: hidden; appearance: none; border: 0; border-radius: .3rem; background: var(--line); color: var(--accent); }
+progress { width: 8rem; height: .55rem; margin-right: .6rem; vertical-align: baseline; overflow: hidden; appearance: none; border: 0; border-radius: .3rem; background: var(--line); color: var(--accent); }
 progress::-webkit-progress-bar { background: var(--line); }
 progress::-webkit-progress-value { background: currentColor; }
 progress::-moz-progress-bar { background: currentColor; }

@@ -1,15 +1,9 @@
+import { isCallError } from '#libs/contracts/call-error';
 import type { CallOptions, ConnectOptions } from '#libs/contracts/client';
 import { connectFederation } from '#libs/contracts/federation';
 import { connectPolicy } from '#libs/contracts/policy';
 import { connectPorts } from '#libs/contracts/ports';
-import {
-  type Finding,
-  isUnimplemented,
-  type Overview,
-  readJoin,
-  readPools,
-  readPropagation,
-} from '#libs/overview';
+import { type Finding, type Overview, readJoin, readPools, readPropagation } from '#libs/overview';
 import type { Clock } from '#libs/retry';
 import type { ServiceName } from '#libs/service';
 import type { Gateway } from '../gateway.js';
@@ -19,6 +13,7 @@ import { dial } from '../scraping/grpc-transport.js';
 import type { Scraper } from '../scraping/scraper.js';
 import { messageOfTarget } from '../targets/messages.js';
 
+const GRPC_UNIMPLEMENTED = 12;
 const SURVEY_MS = 3000;
 /** Replicas give the same answer, so a few are enough to find one that works. */
 const REPLICAS_ASKED = 5;
@@ -27,6 +22,11 @@ interface Question<Client, Data> {
   readonly service: ServiceName;
   readonly connect: (address: string, options: ConnectOptions) => Client;
   readonly read: (client: Client, options: CallOptions) => Promise<Data>;
+}
+
+/** Whether the server is there and has no such API. */
+function isUnimplemented(error: unknown): boolean {
+  return isCallError(error) && error.code === GRPC_UNIMPLEMENTED;
 }
 
 /** Undefined if the target is some other service. */

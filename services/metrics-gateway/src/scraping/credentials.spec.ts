@@ -60,6 +60,7 @@ describe.each(['https', 'grpc'])('over %s', (transport) => {
       right: [{}, 'up'],
       'other-authority': [{ ca_file: stranger.caFile }, 'UNREACHABLE'],
       'other-name': [{ server_name: 'other.test' }, 'UNREACHABLE'],
+      'by-address': [{ server_name: null }, 'UNREACHABLE'],
       'no-certificate': [{ cert_file: null, key_file: null }, 'UNREACHABLE'],
       unverified: [{ ca_file: null, insecure_skip_verify: true }, 'up'],
       'missing-file': [{ ca_file: 'missing.crt' }, 'BAD_CREDENTIALS_FILE'],

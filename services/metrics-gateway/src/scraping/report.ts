@@ -15,12 +15,18 @@ export function ownPage(text: Buffer, labels: readonly Label[], pacer: Pacer): P
 }
 
 /** The series that Prometheus would add about a scrape, and the reason for a failure. */
-export function reportOf({ status, labels }: Reading, pacer: Pacer): Promise<Exposition> {
+export function reportOf({ status, labels, protocol }: Reading, pacer: Pacer): Promise<Exposition> {
   const { failure, seconds, samples } = status;
   const families = [
     gauge('up', '1 if the target was read in full, and 0 if not.', failure ? 0 : 1),
     gauge('scrape_duration_seconds', 'How long reading the target took.', seconds),
     gauge('scrape_samples_scraped', 'How many samples the target gave.', samples),
+    gauge(
+      'fleetport_gateway_target_info',
+      "Always 1. It tells the gateway's targets from those that Prometheus scrapes itself.",
+      1,
+      `{protocol="${protocol}"}`,
+    ),
   ];
   if (failure) {
     const help = 'Present while a target is down; the reason says why.';

@@ -30,6 +30,7 @@ export interface InstanceStatus {
 export interface Reading {
   readonly status: InstanceStatus;
   readonly labels: readonly Label[];
+  readonly protocol: Location['protocol'];
   readonly page: ParsedPage | undefined;
 }
 
@@ -177,7 +178,7 @@ export class Scraper {
     const seconds = Math.round((performance.now() - startedMs) * 1000) / 1e6;
     const samples = failure ? 0 : (page?.samples ?? 0);
     const status = { instance, failure, samples, seconds, endedMs: this.around.clock.nowMs() };
-    return { status, labels: this.labelsOf(instance), page };
+    return { status, labels: this.labelsOf(instance), protocol: this.location.protocol, page };
   }
 
   /** Logs only changes, as a target that is down is asked again at every scrape. */
