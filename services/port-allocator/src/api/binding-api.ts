@@ -1,11 +1,13 @@
 import * as api from '#libs/contracts/ports';
 import type { Clock } from '#libs/retry';
-import type { Change, Store, Transaction, View } from '#libs/store';
+import { type Change, MemoryState, type Store, type Table, type Transaction, type View } from '#libs/store';
 import { type Binding, BINDINGS, BINDINGS_IN_ORDER } from '../bindings/binding.js';
 import { allocate, release, setTarget } from '../bindings/lifecycle.js';
 import { bindingsAffectedBy } from '../bindings/status.js';
 import { bindingNotFound } from '../errors.js';
 import type { Gate } from '../gate.js';
+import { BALANCERS } from '../pools/balancer.js';
+import { POOLS } from '../pools/pool.js';
 import { decodeAddress, decodeAllocation, decodeId, decodeScope, type Scope } from './decode.js';
 import { encodeBinding } from './encode.js';
 import { eventTypeOf, pageIn, rowsIn } from './listing.js';
@@ -17,6 +19,25 @@ function eventsFor(view: View, scope: Scope, { before, after }: Change<Binding>)
   );
   const [type, binding] = [eventTypeOf(was !== undefined, is !== undefined), is ?? was];
   return type && binding ? [{ type, binding: encodeBinding(view, binding) }] : [];
+}
+
+/** A copy of the pools and load balancers, which is all that encoding a binding looks at. */
+function layoutOf(view: View): View {
+  const tables: Table[] = [POOLS, BALANCERS];
+  const copy = new MemoryState({ tables, indexes: [] });
+  for (const table of tables) for (const row of view.rows(table)) copy.put(table, row);
+  return copy;
+}
+
+/** Encoded only as the client reads, since a million at once would stall every other call. */
+function* currentEvents(
+  layout: View,
+  bindings: readonly Binding[],
+  sendSynced: boolean,
+): Generator<api.BindingEvent> {
+  for (const binding of bindings)
+    yield { type: api.EventType.EVENT_TYPE_ADDED, binding: encodeBinding(layout, binding) };
+  if (sendSynced) yield { type: api.EventType.EVENT_TYPE_SYNCED, binding: undefined };
 }
 
 /** The bindings' RPCs. */
@@ -66,22 +87,16 @@ export class BindingApi {
     });
   }
 
-  watch(request: api.WatchBindingsRequest, signal: AbortSignal): AsyncGenerator<api.BindingEvent> {
+  async *watch(request: api.WatchBindingsRequest, signal: AbortSignal): AsyncGenerator<api.BindingEvent> {
     const scope = decodeScope(request);
-    const initial = (view: View): api.BindingEvent[] => {
-      const events = Array.from(
-        rowsIn(view.index(BINDINGS_IN_ORDER), scope),
-        (binding): api.BindingEvent => ({
-          type: api.EventType.EVENT_TYPE_ADDED,
-          binding: encodeBinding(view, binding),
-        }),
-      );
-      if (request.sendSynced) events.push({ type: api.EventType.EVENT_TYPE_SYNCED, binding: undefined });
-      return events;
-    };
-    const onCommit = (changes: readonly Change[], view: View): api.BindingEvent[] =>
-      bindingsAffectedBy(changes, view).flatMap((change) => eventsFor(view, scope, change));
-    return this.store.watch({ initial, onCommit }, signal);
+    const initial = (view: View): Iterable<api.BindingEvent>[] => [
+      currentEvents(layoutOf(view), [...rowsIn(view.index(BINDINGS_IN_ORDER), scope)], request.sendSynced),
+    ];
+    const onCommit = (changes: readonly Change[], view: View): Iterable<api.BindingEvent>[] =>
+      bindingsAffectedBy(changes, view)
+        .map((change) => eventsFor(view, scope, change))
+        .filter((events) => events.length > 0);
+    for await (const events of this.store.watch({ initial, onCommit }, signal)) yield* events;
   }
 
   private async change(decide: (tx: Transaction) => Binding, dryRun: boolean): Promise<api.Binding> {

@@ -82,6 +82,7 @@ export class AgentApi {
       );
       return (changed ?? asking) ? [updateOf(changed, asking && view.get(ROUTERS, router))] : [];
     };
+    await this.host.whenTrusted();
     await store.write((tx) => register(tx, { router, instance, address, udpProblem, connection }), {
       signal,
     });
