@@ -7,6 +7,7 @@ export async function startLink(targetPort: number) {
   const sockets = new Set<net.Socket>();
   let state: 'up' | 'cut' | 'silent' = 'up';
   let cutOn: string | undefined;
+  let silentAfter: string | undefined;
 
   const server = net.createServer((client) => {
     if (state === 'cut') return void client.destroy();
@@ -17,10 +18,11 @@ export async function startLink(targetPort: number) {
     ]) {
       sockets.add(from.setNoDelay());
       from.on('error', () => undefined);
-      from.on('close', () => (sockets.delete(from), to.destroy()));
+      from.on('close', () => (sockets.delete(from), state === 'silent' || to.destroy()));
       from.on('data', (data) => {
         if (from === upstream && cutOn && data.includes(cutOn)) link.cut();
         else if (state === 'up') to.write(data);
+        if (from === client && silentAfter && data.includes(silentAfter)) link.silence();
       });
     }
   });
@@ -35,10 +37,12 @@ export async function startLink(targetPort: number) {
     /** Cuts the link in place of passing on the first reply that holds this text. */
     cutAtReply: (text: string) => void (cutOn = text),
     /** Keeps connections open and passes nothing. */
-    silence: () => void (state = 'silent'),
+    silence: () => void ([state, silentAfter] = ['silent', undefined]),
+    /** Goes silent once it has passed on the first packet of a request that holds this text. */
+    silenceAfterRequest: (text: string) => void (silentAfter = text),
     restore() {
       if (state === 'silent') link.cut();
-      state = 'up';
+      [state, cutOn] = ['up', undefined];
     },
   };
   onCleanUp(() => (link.cut(), server.close()));

@@ -167,6 +167,16 @@ function conformance(newLocation) {
     expect((await events.next()).done).toBe(true);
   });
 
+  test('ends a watch whose event cannot be made, rather than skip it', async () => {
+    const onCommit = () => {
+      throw new Error('no event');
+    };
+    const events = store.watch({ initial: () => ['start'], onCommit }, new AbortController().signal);
+    await events.next();
+    await put(store, 'a');
+    await expect(events.next()).rejects.toThrow('no event');
+  });
+
   test('drops a watcher that falls too far behind', async () => {
     await put(store, 'a');
     const flood = { ...idEvents, onCommit: () => Array(6000).fill('event') };

@@ -1,15 +1,16 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { FleetError } from '#libs/service';
+import { databaseUnavailable } from './errors.js';
 import type { MemoryState } from './memory/state.js';
 import { type Change, netChanges, type Row, type Table } from './memory/table.js';
 import type { Schema } from './schema.js';
 import type { Database } from './sql/database.js';
-import { type LoggedCommit, Session } from './sql/session.js';
+import { type LoggedCommit, type Position, Session } from './sql/session.js';
 
 /** Memory's copy of the database, and the ways to keep the two equal. The store calls one method at a time. */
 export class Replica {
-  /** The last commit that memory holds; -1 before the first load. */
-  revision = -1;
+  /** The last commit that memory holds; its revision is -1 before the first load. */
+  position: Position = { revision: -1, stamp: '' };
   private readonly tablesByName: ReadonlyMap<string, Table>;
 
   constructor(
@@ -25,7 +26,7 @@ export class Replica {
   /** Brings memory up to every commit that was acknowledged before this call. */
   async refresh(): Promise<void> {
     await this.withSession(async (session) => {
-      if (await this.replayLog(session, await session.revision())) return;
+      if (await this.replayLog(session, await session.latest())) return;
       await this.reload(session, await session.beginSnapshot());
       await session.commit();
     });
@@ -33,20 +34,21 @@ export class Replica {
 
   /** Locks the revision row, catches up, lets `decide` change memory, and stores that. A failure undoes it. */
   async commit(decide: () => Promise<void>): Promise<void> {
-    const changes = await this.withSession(async (session) => {
+    const { position, changes } = await this.withSession(async (session) => {
       const latest = await session.beginWrite();
       if (!(await this.replayLog(session, latest))) await this.reload(session, latest);
       await decide();
       const net = netChanges(this.state.unsettled());
-      if (net.length > 0) await session.save(latest + 1, net, this.logLength);
+      const saved = net.length > 0 ? await session.save(latest, net, this.logLength) : latest;
       // If this fails, it may still have happened. Memory is undone either way, and the log then tells.
       await session.commit();
-      return net;
+      return { position: saved, changes: net };
     });
-    this.settle(this.revision + Math.min(changes.length, 1), changes);
+    this.settle(position, changes);
   }
 
   private async withSession<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    if (this.database.isSilent()) throw databaseUnavailable(new Error('the server leaves pings unanswered'));
     const runner = this.database.dataSource.createQueryRunner();
     try {
       return await work(new Session(this.database, runner, this.schema.prefix));
@@ -60,29 +62,30 @@ export class Replica {
     }
   }
 
-  /** False if the log cannot lead memory to `latest`: it was trimmed, or the database was restored. */
-  private async replayLog(session: Session, latest: number): Promise<boolean> {
-    if (this.revision < 0 || latest < this.revision) return false;
-    while (this.revision < latest) {
-      const commits = await session.commitsAfter(this.revision);
-      if (commits[0]?.revision !== this.revision + 1) return false;
+  /** False if the log cannot lead memory to `latest`: it was trimmed, or the database has lost commits. */
+  private async replayLog(session: Session, latest: Position): Promise<boolean> {
+    if (this.position.revision < 0) return false;
+    if (latest.revision <= this.position.revision) return latest.stamp === this.position.stamp;
+    while (this.position.revision < latest.revision) {
+      const commits = await session.commitsAfter(this.position.revision);
+      if (commits[0]?.parent !== this.position.stamp) return false;
       for (const commit of commits) this.replay(commit);
     }
     return true;
   }
 
-  private replay({ revision, changes }: LoggedCommit): void {
+  private replay({ revision, stamp, changes }: LoggedCommit): void {
     for (const [tableName, id, row] of changes) {
       // During a rolling upgrade, a newer replica may write tables that this one does not have.
       const table = this.tablesByName.get(tableName);
-      if (table && row) this.state.put(table, row);
+      if (table && row) this.state.put(table, withEveryColumn(table, row));
       else if (table) this.state.delete(table, id);
     }
-    this.settle(revision, this.state.unsettled());
+    this.settle({ revision, stamp }, this.state.unsettled());
   }
 
   /** Reads every table, and applies the differences as one commit, so that watchers miss nothing. */
-  private async reload(session: Session, revision: number): Promise<void> {
+  private async reload(session: Session, position: Position): Promise<void> {
     const loaded = new Map<Table, Row[]>();
     for (const table of this.schema.tables) {
       const rows: Row[] = [];
@@ -95,7 +98,7 @@ export class Replica {
     }
     for (const [table, rows] of loaded) this.deleteAllBut(table, rows);
     for (const [table, rows] of loaded) await this.putAll(table, rows);
-    this.settle(revision, this.state.unsettled());
+    this.settle(position, this.state.unsettled());
   }
 
   private deleteAllBut(table: Table, kept: readonly Row[]): void {
@@ -112,11 +115,19 @@ export class Replica {
     }
   }
 
-  private settle(revision: number, changes: readonly Change[]): void {
+  private settle(position: Position, changes: readonly Change[]): void {
     this.state.settle();
-    this.revision = revision;
+    this.position = position;
     if (changes.length > 0) this.publish(changes);
   }
+}
+
+/** A replica of an older release logs rows without the newer columns, which the database has as null. */
+function withEveryColumn(table: Table, row: Row): Row {
+  const missing = Object.keys(table.columns).filter((field) => !(field in row));
+  return missing.length === 0
+    ? row
+    : { ...row, ...Object.fromEntries(missing.map((field) => [field, null])) };
 }
 
 function sameRow(table: Table, a: Row, b: Row): boolean {

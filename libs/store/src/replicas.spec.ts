@@ -10,7 +10,7 @@ import { describeWithTools } from '#test/tools';
 import { eventually, waitFor } from '#test/wait';
 import { lead } from './leadership.js';
 import { changesOf } from './memory/table.js';
-import { allSeats, idsIn, openSeats, put, seats } from './testing/seats.js';
+import { allSeats, aSeat, idsIn, openSeats, put, seats } from './testing/seats.js';
 
 describeWithTools(POSTGRES_TOOLS, 'replicas on one PostgreSQL', () => {
   let postgres, url;
@@ -101,6 +101,45 @@ describeWithTools(POSTGRES_TOOLS, 'replicas on one PostgreSQL', () => {
     await expect(put(store, 'unsure')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
     link.restore();
     await eventually(async () => expect(await idsIn(store)).toEqual(['unsure']));
+  });
+
+  test('a link that goes silent inside a statement fails its calls, and does not block other replicas', async () => {
+    const [{ link, store }, other] = [await behindLink(), await openSeats({ url })];
+    link.silenceAfterRequest('INSERT INTO "test_seats"');
+    const failure = await put(store, 'stuck', { note: 'x'.repeat(1e6) }).catch((error) => error);
+    expect(failure.reason).toBe('DATABASE_UNAVAILABLE');
+    await expect(idsIn(store)).rejects.toMatchObject({
+      cause: { message: expect.stringContaining('pings') },
+    });
+    await put(other, 'free');
+    link.restore();
+    await eventually(async () => expect(await idsIn(store)).toEqual(['free']));
+  });
+
+  test.each([0, 1])(
+    'a replica drops commits that the database lost, though it is %i ahead again',
+    async (ahead) => {
+      const { link, store } = await behindLink();
+      await put(store, 'kept');
+      await query(url, 'CREATE TABLE backup AS SELECT * FROM test_revision');
+      await put(store, 'lost');
+      link.cut();
+      await query(
+        url,
+        `DELETE FROM test_seats WHERE id = 'lost'; DELETE FROM test_change_log WHERE revision = 2;
+       DELETE FROM test_revision; INSERT INTO test_revision SELECT * FROM backup`,
+      );
+      const other = await openSeats({ url });
+      for (let seat = 0; seat <= ahead; seat++) await put(other, `new-${seat}`);
+      link.restore();
+      expect(await waitFor(() => idsIn(store))).toEqual(await idsIn(other));
+    },
+  );
+
+  test("a row from an older release's replica has null in the newer columns", async () => {
+    const [older, newer] = [await openSeats({ url }), await openSeats({ url })];
+    await older.write((tx) => tx.put(seats, { id: 'a', seat: 1 }));
+    expect(await allSeats(newer)).toStrictEqual([aSeat('a', { seat: 1 })]);
   });
 
   test('a wrong URL is refused without showing its password', async () => {

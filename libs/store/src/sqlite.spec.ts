@@ -34,6 +34,27 @@ test.each([
   expect(fs.readFileSync(location.file).equals(damaged)).toBe(true);
 });
 
+test('once the store is closed, the file alone holds everything', async () => {
+  const [location, copy] = [newLocation(), { file: path.join(scratchFolder(), 'copy.sqlite') }];
+  const store = await openSeats(location);
+  await put(store, 'a');
+  await store.close();
+  fs.copyFileSync(location.file, copy.file);
+  expect(await idsIn(await openSeats(copy))).toEqual(['a']);
+});
+
+test('damage to any one page is found at the start, also where loading would not look', async () => {
+  const location = newLocation();
+  const store = await openSeats(location);
+  await put(store, 'a');
+  await store.close();
+  const whole = fs.readFileSync(location.file);
+  for (let offset = 0; offset < whole.length; offset += 4096) {
+    fs.writeFileSync(location.file, Buffer.from(whole).fill('garbage', offset, offset + 4096));
+    await expect(openSeats(location)).rejects.toThrow(/restore it from a backup/);
+  }
+});
+
 test('a full database refuses the write, keeps what it had, and still serves reads', async () => {
   // SQLite reports its page limit as it reports a full disk.
   const cap = { name: 'Cap', up: ({ queryRunner }) => queryRunner.query('PRAGMA max_page_count = 50') };

@@ -11,6 +11,8 @@ import { channelOf } from './sql/session.js';
 const MAX_WAITING = 20_000;
 const MAX_GROUP = 1000;
 const POLL_MS = 1000;
+/** With no other replica, the log only tells the outcome of a commit that failed. */
+const LOG_LENGTH = { shared: 1000, alone: 16 };
 
 /**
  * Reads and changes rows, and does nothing else: it may run twice, and every other caller waits for it. It may be
@@ -64,13 +66,14 @@ export class Store implements Writer {
   private readonly state: MemoryState;
   private readonly replica: Replica;
   private readonly listeners = new Set<CommitListener>();
-  private readonly closing = new AbortController();
+  private readonly unfollow = new AbortController();
   private readonly writes: Job[] = [];
   private readonly reads: Job[] = [];
   private readonly peeks: Job[] = [];
   private working: Promise<void> | undefined;
   private following: Promise<void> | undefined;
   private stale = false;
+  private closing = false;
 
   constructor(
     private readonly database: Database,
@@ -80,22 +83,24 @@ export class Store implements Writer {
     this.shared = database.shared;
     this.state = new MemoryState(schema);
     const publish = (changes: readonly Change[]): void => this.publish(changes);
-    this.replica = new Replica(database, schema, this.state, options.logLength ?? 1000, publish);
+    const logLength = options.logLength ?? LOG_LENGTH[this.shared ? 'shared' : 'alone'];
+    this.replica = new Replica(database, schema, this.state, logLength, publish);
   }
 
   get revision(): number {
-    return this.replica.revision;
+    return this.replica.position.revision;
   }
 
   async load(): Promise<void> {
     await this.replica.refresh();
     if (!this.shared) return;
     const catchUp = (): void => {
+      if (this.closing) return;
       this.stale = true;
       this.wake();
     };
     const poll = setInterval(catchUp, POLL_MS);
-    const news = this.database.follow(channelOf(this.schema.prefix), catchUp, this.closing.signal);
+    const news = this.database.follow(channelOf(this.schema.prefix), catchUp, this.unfollow.signal);
     this.following = news.finally(() => clearInterval(poll));
   }
 
@@ -111,7 +116,7 @@ export class Store implements Writer {
 
   /** Sees only committed rows, but does not ask the database for newer ones, and so works during an outage. */
   peek<T>(look: (view: View) => T): Promise<T> {
-    if (this.state.mark() > 0 || this.closing.signal.aborted) return this.enqueue(this.peeks, look, {});
+    if (this.state.mark() > 0 || this.closing) return this.enqueue(this.peeks, look, {});
     return new Promise((resolve) => resolve(look(this.state)));
   }
 
@@ -126,7 +131,14 @@ export class Store implements Writer {
     const queue = new WatchQueue<Event>();
     const unsubscribe = await this.read((view) => {
       queue.push(initial(view));
-      return this.subscribe((changes, after) => queue.push(onCommit(changes, after)));
+      return this.subscribe((changes, after) => {
+        try {
+          queue.push(onCommit(changes, after));
+        } catch (error) {
+          // Going on would leave a gap that the reader cannot see.
+          queue.fail(error as Error);
+        }
+      });
     });
     try {
       yield* queue.events(signal);
@@ -137,15 +149,17 @@ export class Store implements Writer {
 
   /** Finishes the calls that are waiting, then closes the database. */
   async close(): Promise<void> {
-    if (this.closing.signal.aborted) return;
-    this.closing.abort();
-    await this.following;
+    if (this.closing) return;
+    this.closing = true;
+    // Following goes on meanwhile, as it is what ends a wait on a silent link.
     await this.working;
+    this.unfollow.abort();
+    await this.following;
     await this.database.close();
   }
 
   private enqueue<T>(queue: Job[], run: Decision<T>, { dryRun, signal }: WriteOptions): Promise<T> {
-    if (this.closing.signal.aborted) return Promise.reject(storeClosed());
+    if (this.closing) return Promise.reject(storeClosed());
     if (queue.length >= MAX_WAITING) return Promise.reject(overloaded(MAX_WAITING));
     return new Promise<T>((resolve, reject) => {
       queue.push({ run, dryRun, signal, resolve: resolve as Job['resolve'], reject });

@@ -34,6 +34,8 @@ export interface Database {
   announce(channel: string, runner: QueryRunner): Promise<void>;
   /** Calls back when another process may have committed, until the signal aborts. */
   follow(channel: string, onCommit: () => void, signal: AbortSignal): Promise<void>;
+  /** Whether it has stopped answering, so that an access would only wait. Known while it is followed. */
+  isSilent(): boolean;
   /** Ends a failed transaction, and leaves no broken connection for the next one. */
   abandon(runner: QueryRunner, failure: FleetError): Promise<void>;
   /** A driver's error as callers may see it. */

@@ -43,11 +43,11 @@ function bookkeeping(prefix: string): Migration {
     name: 'Bookkeeping',
     async up({ queryRunner, ...migrator }) {
       await queryRunner.query(
-        `CREATE TABLE "${prefix}_revision" (id integer PRIMARY KEY, revision bigint NOT NULL)`,
+        `CREATE TABLE "${prefix}_revision" (id integer PRIMARY KEY, revision bigint NOT NULL, stamp text NOT NULL)`,
       );
-      await queryRunner.query(`INSERT INTO "${prefix}_revision" VALUES (1, 0)`);
+      await queryRunner.query(`INSERT INTO "${prefix}_revision" VALUES (1, 0, '')`);
       await queryRunner.query(
-        `CREATE TABLE "${prefix}_change_log" (revision bigint PRIMARY KEY, changes text NOT NULL)`,
+        `CREATE TABLE "${prefix}_change_log" (revision bigint PRIMARY KEY, stamp text NOT NULL, parent text NOT NULL, changes text NOT NULL)`,
       );
       await migrator.createTable(`${prefix}_leases`, { holder: 'text', epoch: 'bigint', renewals: 'bigint' });
     },

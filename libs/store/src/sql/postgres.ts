@@ -1,14 +1,13 @@
-import { once } from 'node:events';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
-import { type Backoff, classifyNetworkError, errorCodeOf, pause, retry, systemClock } from '#libs/retry';
+import { type Backoff, classifyNetworkError, errorCodeOf, retry } from '#libs/retry';
 import { type FleetError, messageOf } from '#libs/service';
 import { cannotOpen, databaseUnavailable, storageFull, writeRefused } from '../errors.js';
 import { type Database, sqlTypeOf } from './database.js';
+import { FROZEN_MS, PostgresMonitor } from './postgres-monitor.js';
 
 const CONNECT_BACKOFF: Backoff = { initialMs: 250, maxMs: 2000 };
 const CONNECT_RETRIES = 4;
-const RELISTEN_MS = 1000;
 
 const CONNECTION: pg.ClientConfig = {
   application_name: 'fleetport',
@@ -18,7 +17,7 @@ const CONNECTION: pg.ClientConfig = {
   // Longer than the wait for a frozen replica's lock, below.
   query_timeout: 20_000,
   // A replica that freezes inside a transaction holds the revision row. The server ends its session.
-  idle_in_transaction_session_timeout: 10_000,
+  idle_in_transaction_session_timeout: FROZEN_MS,
 };
 
 function translate(error: unknown): FleetError {
@@ -28,27 +27,9 @@ function translate(error: unknown): FleetError {
   return state === '53100' ? storageFull(error) : databaseUnavailable(error);
 }
 
-async function listenOnce(
-  url: string,
-  channel: string,
-  onCommit: () => void,
-  signal: AbortSignal,
-): Promise<void> {
-  const client = new pg.Client({ ...CONNECTION, connectionString: url });
-  // A killed connection reports its error twice, and the second must find a listener too.
-  client.on('error', () => undefined).on('notification', onCommit);
-  try {
-    await client.connect();
-    await client.query(`LISTEN ${channel}`);
-    await once(client, 'end', { signal });
-  } finally {
-    void client.end();
-  }
-}
-
-async function connect(url: string): Promise<DataSource> {
+async function connect(url: string, connection: pg.ClientConfig): Promise<DataSource> {
   const options = { type: 'postgres', driver: pg, url, poolSize: 1, installExtensions: false } as const;
-  const extra = { ...CONNECTION, idleTimeoutMillis: 0 };
+  const extra = { ...connection, idleTimeoutMillis: 0 };
   try {
     return await retry(
       () => new DataSource({ ...options, extra, poolErrorHandler: () => undefined }).initialize(),
@@ -64,7 +45,8 @@ async function connect(url: string): Promise<DataSource> {
 }
 
 export async function openPostgres(url: string): Promise<Database> {
-  const dataSource = await connect(url);
+  const monitor = new PostgresMonitor(url, CONNECTION);
+  const dataSource = await connect(url, monitor.connection);
   return {
     dataSource,
     shared: true,
@@ -88,11 +70,8 @@ export async function openPostgres(url: string): Promise<Database> {
     async announce(channel, runner) {
       await runner.query(`NOTIFY ${channel}`);
     },
-    async follow(channel, onCommit, signal) {
-      // The store polls as well, and reports an outage; a failure here only delays news.
-      do await listenOnce(url, channel, onCommit, signal).catch(() => undefined);
-      while (await pause(systemClock, RELISTEN_MS, signal));
-    },
+    follow: (channel, onCommit, signal) => monitor.follow(channel, onCommit, signal),
+    isSilent: () => monitor.silent,
     async abandon(runner, failure) {
       const rollBack = (): Promise<boolean> =>
         runner.query('ROLLBACK').then(
@@ -107,6 +86,10 @@ export async function openPostgres(url: string): Promise<Database> {
       );
     },
     translate,
-    close: () => dataSource.destroy(),
+    async close() {
+      await dataSource.destroy();
+      // On a silent link, a socket would wait for the server's goodbye.
+      monitor.cut();
+    },
   };
 }

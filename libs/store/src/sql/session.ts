@@ -1,4 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import type { QueryRunner } from 'typeorm';
+import { databaseUnavailable } from '../errors.js';
 import type { Change, Row, Table } from '../memory/table.js';
 import type { Database } from './database.js';
 import { RowCodec } from './rows.js';
@@ -10,8 +12,15 @@ const TRIM_EVERY = 64;
 /** What a commit did to one row: its table, its ID, and its new value or null. */
 export type LoggedChange = readonly [table: string, id: string, row: Row | null];
 
-export interface LoggedCommit {
+/** A commit's place in history. After a restore or a failover, revisions are used again, but stamps are not. */
+export interface Position {
   readonly revision: number;
+  readonly stamp: string;
+}
+
+export interface LoggedCommit extends Position {
+  /** The stamp of the commit before it. */
+  readonly parent: string;
   readonly changes: readonly LoggedChange[];
 }
 
@@ -40,27 +49,29 @@ export class Session {
     private readonly prefix: string,
   ) {}
 
-  /** Begins a transaction that no other replica's can overlap, and gives the latest revision. */
-  async beginWrite(): Promise<number> {
+  /** Begins a transaction that no other replica's can overlap, and gives the latest commit. */
+  async beginWrite(): Promise<Position> {
     await this.query(this.database.beginWrite);
-    return this.revision(this.database.forUpdate);
+    return this.latest(this.database.forUpdate);
   }
 
   /** Begins a transaction that sees one revision throughout, and gives it. */
-  async beginSnapshot(): Promise<number> {
+  async beginSnapshot(): Promise<Position> {
     await this.query(this.database.beginSnapshot);
-    return this.revision();
+    return this.latest();
   }
 
   async commit(): Promise<void> {
     await this.query('COMMIT');
   }
 
-  async revision(locking = ''): Promise<number> {
-    const [row] = await this.query<{ revision: unknown }>(
-      `SELECT revision FROM "${this.prefix}_revision" ${locking}`,
+  async latest(locking = ''): Promise<Position> {
+    const [row] = await this.query<{ revision: unknown; stamp: string }>(
+      `SELECT revision, stamp FROM "${this.prefix}_revision" ${locking}`,
     );
-    return Number(row?.revision);
+    if (!row)
+      throw databaseUnavailable(new Error(`${this.prefix}_revision is empty, as it is during a restore`));
+    return { revision: Number(row.revision), stamp: row.stamp };
   }
 
   async *pagesOf(table: Table): AsyncGenerator<Row[]> {
@@ -77,11 +88,12 @@ export class Session {
 
   /** The next commits after a revision. The first may not follow it directly, as the log is trimmed. */
   async commitsAfter(revision: number): Promise<LoggedCommit[]> {
-    const records = await this.query<{ revision: unknown; changes: string }>(
-      `SELECT revision, changes FROM "${this.prefix}_change_log" WHERE revision > $1 ORDER BY revision LIMIT ${COMMITS_PER_READ}`,
+    const records = await this.query<{ revision: unknown; stamp: string; parent: string; changes: string }>(
+      `SELECT revision, stamp, parent, changes FROM "${this.prefix}_change_log" WHERE revision > $1 ORDER BY revision LIMIT ${COMMITS_PER_READ}`,
       [revision],
     );
     return records.map((record) => ({
+      ...record,
       revision: Number(record.revision),
       changes: JSON.parse(record.changes) as LoggedChange[],
     }));
@@ -91,7 +103,8 @@ export class Session {
    * Old rows are deleted before new ones are inserted, so a unique value can pass from one row to another. There is
    * no upsert: a row that memory does not know of violates its key instead of being overwritten.
    */
-  async save(revision: number, changes: readonly Change[], logLength: number): Promise<void> {
+  async save(parent: Position, changes: readonly Change[], logLength: number): Promise<Position> {
+    const [revision, stamp] = [parent.revision + 1, randomUUID()];
     for (const table of new Set(changes.map((change) => change.table))) {
       const own = changes.filter((change) => change.table === table);
       await this.deleteRows(
@@ -104,17 +117,20 @@ export class Session {
       );
     }
     const logged = changes.map(({ table, id, after }): LoggedChange => [table.name, id, after ?? null]);
-    await this.query(`INSERT INTO "${this.prefix}_change_log" VALUES ($1, $2)`, [
+    await this.query(`INSERT INTO "${this.prefix}_change_log" VALUES ($1, $2, $3, $4)`, [
       revision,
+      stamp,
+      parent.stamp,
       JSON.stringify(logged),
     ]);
-    await this.query(`UPDATE "${this.prefix}_revision" SET revision = $1`, [revision]);
+    await this.query(`UPDATE "${this.prefix}_revision" SET revision = $1, stamp = $2`, [revision, stamp]);
     if (revision % Math.min(TRIM_EVERY, logLength) === 0) {
       await this.query(`DELETE FROM "${this.prefix}_change_log" WHERE revision <= $1`, [
         revision - logLength,
       ]);
     }
     await this.database.announce(channelOf(this.prefix), this.runner);
+    return { revision, stamp };
   }
 
   private async deleteRows(table: Table, rows: readonly Row[]): Promise<void> {

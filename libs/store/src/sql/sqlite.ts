@@ -1,4 +1,4 @@
-import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, statfsSync, statSync } from 'node:fs';
 import path from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { DataSource } from 'typeorm';
@@ -8,6 +8,8 @@ import { cannotOpen, databaseDamaged, databaseUnavailable, storageFull, writeRef
 import type { Database } from './database.js';
 
 const [BUSY, CORRUPT, FULL, TOO_BIG, CONSTRAINT, NOT_A_DATABASE] = [5, 11, 13, 18, 19, 26];
+/** SQLite's index of its journal grows by this much. */
+const LEAST_USEFUL_BYTES = 32 * 1024;
 
 /** The part of better-sqlite3 that typeorm calls, on a binding that needs no compiler. */
 class Binding {
@@ -36,11 +38,21 @@ function resultCodeOf(error: unknown): number | undefined {
   return coded && Number(coded.errcode) & 0xff;
 }
 
-function translate(error: unknown): FleetError {
+function isDiskFull(file: string): boolean {
+  try {
+    const { bavail, bsize } = statfsSync(path.dirname(file));
+    return bavail * bsize < LEAST_USEFUL_BYTES;
+  } catch {
+    return false;
+  }
+}
+
+function translate(file: string, error: unknown): FleetError {
   const code = resultCodeOf(error);
   if (code === CONSTRAINT || code === TOO_BIG) return writeRefused(error);
   if (code === CORRUPT || code === NOT_A_DATABASE) return databaseDamaged(error);
-  return code === FULL ? storageFull(error) : databaseUnavailable(error);
+  // Only some of the ways to meet a full disk have their own code. The others are I/O errors.
+  return code === FULL || isDiskFull(file) ? storageFull(error) : databaseUnavailable(error);
 }
 
 /**
@@ -59,13 +71,30 @@ function lock(file: string): () => void {
   return () => holder.close();
 }
 
+/** Loading reads only some pages. The connection is read-only, as another would fold the journal into the file. */
+function checkStructure(file: string): void {
+  if (statSync(file).size === 0) return;
+  const reader = new DatabaseSync(file, { readOnly: true });
+  try {
+    const { quick_check: verdict } = reader.prepare('PRAGMA quick_check(1)').get() as { quick_check: string };
+    if (verdict !== 'ok')
+      throw Object.assign(new Error('database disk image is malformed'), { errcode: CORRUPT });
+  } finally {
+    reader.close();
+  }
+}
+
+const FIX_BY_REASON: Readonly<Record<string, string>> = {
+  DATABASE_DAMAGED: 'It has been left as it is; restore it from a backup.',
+  STORAGE_FULL: 'Its disk is full; free some space.',
+};
+
 function openFailure(file: string, error: unknown): FleetError {
   if (resultCodeOf(error) === BUSY) {
     const fix = 'Stop it, choose another --data-dir, or share PostgreSQL with --database-url.';
     return cannotOpen(`${file} is in use by another process. ${fix}`);
   }
-  const damaged = translate(error).reason === 'DATABASE_DAMAGED';
-  const fix = damaged ? 'It has been left as it is; restore it from a backup.' : 'Check --data-dir.';
+  const fix = FIX_BY_REASON[translate(file, error).reason] ?? 'Check --data-dir.';
   return cannotOpen(`Cannot open ${file}: ${messageOf(error)}. ${fix}`, error);
 }
 
@@ -82,11 +111,13 @@ export async function openSqlite(file: string): Promise<Database> {
     unlock = lock(file);
     // SQLite gives its journal the mode of the database, which may hold credentials.
     closeSync(openSync(file, 'a', 0o600));
+    checkStructure(file);
     await dataSource.initialize();
   } catch (error) {
     unlock?.();
     throw openFailure(file, error);
   }
+  let damaged = false;
   return {
     dataSource,
     shared: false,
@@ -101,14 +132,21 @@ export async function openSqlite(file: string): Promise<Database> {
     exclusively: (_name, _runner, work) => work(),
     announce: () => Promise.resolve(),
     follow: () => Promise.resolve(),
+    isSilent: () => false,
     // After some errors SQLite has rolled back by itself, and then refuses to again.
     abandon: (runner) =>
       runner.query('ROLLBACK').then(
         () => undefined,
         () => undefined,
       ),
-    translate,
+    translate(error) {
+      const failure = translate(file, error);
+      damaged ||= failure.reason === 'DATABASE_DAMAGED';
+      return failure;
+    },
     async close() {
+      // Closing would leave the latest commits in the journal, and a copy of the file alone would lack them.
+      if (!damaged) await dataSource.query('PRAGMA wal_checkpoint(TRUNCATE)').catch(() => undefined);
       await dataSource.destroy();
       unlock();
     },
