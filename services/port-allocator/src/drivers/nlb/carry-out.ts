@@ -1,5 +1,5 @@
 import type { TargetGroup } from '@aws-sdk/client-elastic-load-balancing-v2';
-import { inParallel } from '../cloud/batches.js';
+import { inParallel } from '#libs/retry';
 import { CloudError, isRefusal } from '../cloud/calls.js';
 import type { Pass } from '../cloud/pass.js';
 import { type Forward, isOurs, type Span } from '../cloud/plan.js';

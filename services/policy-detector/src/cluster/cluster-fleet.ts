@@ -1,0 +1,135 @@
+import { randomUUID } from 'node:crypto';
+import { isKubeStatus, KubeError } from '#libs/kube';
+import { retry } from '#libs/retry';
+import { FleetError } from '#libs/service';
+import type { CommitListener, View } from '#libs/store';
+import { Draft } from '../claims/draft.js';
+import type { ChangeOptions, Fleet, Mode, Put } from '../fleet.js';
+import type { Submission } from '../manifests/submission.js';
+import type { PolicyManifest } from '../model/policy.js';
+import { policyIdOf } from '../model/refs.js';
+import type { Rules } from '../model/rules.js';
+import { policies } from '../model/tables.js';
+import type { Kind } from '../objects/kinds.js';
+import type { Cluster } from './cluster.js';
+import { activatedSpec, mergedInto } from './policy-object.js';
+import type { Stored } from './resources.js';
+import type { Role } from './role.js';
+import { forEachAtOnce, Writer } from './writer.js';
+
+/** How long Karmada is given to see a policy that we wrote, before claims move to it. */
+const KARMADA_CATCH_UP_MS = 1000;
+
+/** The cluster is the truth: a call is decided on the mirror, and its intents are written through. */
+export class ClusterFleet implements Fleet {
+  readonly rules: Rules;
+
+  constructor(
+    readonly mode: Mode,
+    private readonly cluster: Cluster,
+    private readonly role: Role,
+  ) {
+    this.rules = cluster.rules;
+  }
+
+  kinds(): Promise<readonly Kind[]> {
+    return this.read(() => this.cluster.watches.kinds());
+  }
+
+  sees({ spec }: PolicyManifest): boolean {
+    return spec.resourceSelectors.every((selector) => this.cluster.watches.covers(selector));
+  }
+
+  async read<T>(look: (view: View) => T): Promise<T> {
+    this.assertRead();
+    return this.peek(look);
+  }
+
+  peek<T>(look: (view: View) => T): Promise<T> {
+    return new Promise((resolve) => resolve(look(this.cluster.mirror.state)));
+  }
+
+  subscribe(listener: CommitListener): () => void {
+    return this.cluster.mirror.subscribe(listener);
+  }
+
+  /** Every document passes the API server's dry run before any is written. */
+  async admit(submissions: readonly Submission[]): Promise<Put[]> {
+    const writer = new Writer(this.cluster, this.role);
+    const namespaces = new Set(
+      submissions.flatMap(({ ref }) => (ref.kind === 'Namespace' ? [ref.name] : [])),
+    );
+    const puts: Put[] = [];
+    await forEachAtOnce([...submissions.entries()], async ([position, submission]) => {
+      const refused = (error: unknown): undefined => {
+        if (isKubeStatus(error, 404) && namespaces.has(submission.ref.namespace)) return undefined;
+        const isOwnFault =
+          error instanceof KubeError && (error.code === 'INVALID_ARGUMENT' || error.code === 'NOT_FOUND');
+        throw isOwnFault ? submission.source.fault([], error.message) : error;
+      };
+      puts[position] = await this.tryOut(writer, submission, refused);
+    });
+    return puts;
+  }
+
+  async change<T>(decide: (draft: Draft) => T, { dryRun, term }: ChangeOptions = {}): Promise<T> {
+    const { kube, mirror } = this.cluster;
+    const attempt = async (): Promise<T> => {
+      this.assertRead();
+      const draft = new Draft(mirror.state, {
+        rules: { ...this.rules, scheduler: 'guessed' },
+        newId: randomUUID,
+      });
+      const result = mirror.state.transact(() => decide(draft), { dryRun: true });
+      if (dryRun) return result;
+      await new Writer(this.cluster, this.role, term?.signal).carryOut(draft.stages);
+      const hasPut = (type: string): boolean => draft.stages.flat().some((intent) => intent.type === type);
+      if (term && this.rules.besideKarmada && hasPut('put-policy'))
+        await kube.clock.sleep(KARMADA_CATCH_UP_MS, term.signal);
+      return result;
+    };
+    const classify = (error: unknown): 'retry' | 'stop' => (isKubeStatus(error, 409) ? 'retry' : 'stop');
+    return retry(attempt, {
+      backoff: { initialMs: 0, maxMs: 0 },
+      maxRetries: 8,
+      classify,
+      clock: kube.clock,
+    });
+  }
+
+  private async tryOut(
+    writer: Writer,
+    submission: Submission,
+    refused: (error: unknown) => undefined,
+  ): Promise<Put> {
+    const { mirror, watches } = this.cluster;
+    const { ref, source } = submission;
+    const resource = watches.resourceOf(ref);
+    if (!resource)
+      throw source.fault(['kind'], 'is not served by the cluster. Apply its CustomResourceDefinition first.');
+    if ('object' in submission) {
+      const { object } = submission;
+      const template = await writer.putTemplate(ref, object, { dryRun: true }).catch(refused);
+      return { type: 'put-template', object, template: template ?? watches.read(resource, object as Stored) };
+    }
+    const { policy } = submission;
+    const given = this.rules.besideKarmada
+      ? { ...policy, spec: activatedSpec(policy.spec, policy.labels) }
+      : policy;
+    await writer.putPolicy(given, { dryRun: true }).catch(refused);
+    return {
+      type: 'put-policy',
+      manifest: mergedInto(mirror.state.get(policies, policyIdOf(ref)) ?? {}, given),
+    };
+  }
+
+  private assertRead(): void {
+    const obstacle = this.cluster.obstacle();
+    if (obstacle)
+      throw new FleetError(
+        'UNAVAILABLE',
+        'CLUSTER_NOT_READ_YET',
+        `The cluster has not been read yet: ${obstacle}`,
+      );
+  }
+}

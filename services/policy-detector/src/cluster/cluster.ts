@@ -1,0 +1,82 @@
+import { isKubeStatus, type Kube } from '#libs/kube';
+import { pause } from '#libs/retry';
+import { policyIdOf, type PolicyRef } from '../model/refs.js';
+import type { Rules } from '../model/rules.js';
+import type { Template } from '../model/template.js';
+import { Mirror } from './mirror.js';
+import { policyResourceOf, type Stored } from './resources.js';
+import type { MarksPatch } from './template-object.js';
+import { TemplateWatches } from './template-watches.js';
+
+const READY_POLL_MS = 25;
+
+/** What every part of the cluster door works with. */
+export class Cluster {
+  readonly mirror: Mirror;
+  readonly watches: TemplateWatches;
+  private hasBeenRead = false;
+  private readonly policyReads = new Map<string, { readonly done: Promise<void>; sent: boolean }>();
+
+  constructor(
+    readonly kube: Kube,
+    readonly rules: Rules,
+    stateNamespace: string,
+  ) {
+    this.mirror = new Mirror(kube, stateNamespace);
+    this.watches = new TemplateWatches(kube, this.mirror, rules);
+  }
+
+  /** Why nothing can be decided yet: before the first lists, an absent object means nothing. */
+  obstacle(): string | undefined {
+    const obstacle = this.hasBeenRead ? undefined : (this.mirror.obstacle() ?? this.watches.obstacle());
+    this.hasBeenRead = obstacle === undefined;
+    return obstacle;
+  }
+
+  /** False if the signal aborts first. */
+  async whenRead(signal: AbortSignal): Promise<boolean> {
+    while (this.obstacle()) if (!(await pause(this.kube.clock, READY_POLL_MS, signal))) return false;
+    return true;
+  }
+
+  /** Fails with 409 if the template has changed since it was read. The mirror then has the latest, for the retry. */
+  async patchTemplate(
+    { ref, version }: Template,
+    marks: MarksPatch,
+    signal: AbortSignal | undefined,
+  ): Promise<void> {
+    const watch = this.watches.watchOf(ref);
+    if (!watch) return;
+    const { client } = this.kube;
+    const patch = { metadata: { ...marks, resourceVersion: version } };
+    try {
+      watch.cache.remember(await client.mergePatch(watch.resource, ref, patch, { signal }));
+    } catch (error) {
+      const latest = isKubeStatus(error, 409) ? await client.get(watch.resource, ref, { signal }) : undefined;
+      if (latest) watch.cache.remember(latest);
+      throw error;
+    }
+  }
+
+  async readPolicy(ref: PolicyRef, signal?: AbortSignal): Promise<Stored | undefined> {
+    const live = await this.kube.client.get(policyResourceOf(ref), ref, { signal });
+    if (live) this.mirror.policyCache(ref).remember(live);
+    return live;
+  }
+
+  /** Brings a policy up to date by a read that starts after this call. Callers that wait together share one. */
+  refreshPolicy(ref: PolicyRef): Promise<void> {
+    const id = policyIdOf(ref);
+    const earlier = this.policyReads.get(id);
+    if (earlier && !earlier.sent) return earlier.done;
+    const send = async (): Promise<void> => {
+      read.sent = true;
+      await this.readPolicy(ref).finally(
+        () => this.policyReads.get(id) === read && this.policyReads.delete(id),
+      );
+    };
+    const read = { done: (earlier?.done ?? Promise.resolve()).then(send, send), sent: false as boolean };
+    this.policyReads.set(id, read);
+    return read.done;
+  }
+}

@@ -1,0 +1,52 @@
+import { randomUUID } from 'node:crypto';
+import { standingOf } from '../claims/standing.js';
+import { STRATEGY_LABEL } from '../model/policy.js';
+import { templates } from '../model/tables.js';
+import type { Cluster } from './cluster.js';
+import { type StoredPolicy, withActivation } from './policy-object.js';
+import type { Stored } from './resources.js';
+import type { Role } from './role.js';
+import { type MarksPatch, RECONCILE_REQUEST } from './template-object.js';
+
+/** Karmada claims a template and then binds it, so for a moment each new one looks unbound. */
+const BINDING_GRACE_MS = 2000;
+
+/** What makes Karmada apply a Lazy policy. It is top-level, as a change of the pod template would restart pods. */
+export function touch(value: string = randomUUID()): MarksPatch {
+  return { annotations: { [RECONCILE_REQUEST]: value } };
+}
+
+/** Runs beside Karmada's detector, and steers it through policies and templates. It never writes a binding. */
+export class Companion implements Role {
+  private readonly unboundSinceMs = new Map<string, number>();
+
+  constructor(private readonly cluster: Cluster) {}
+
+  wantedPolicy({ policy, object }: StoredPolicy): Stored {
+    return policy.deleting ? object : withActivation(object);
+  }
+
+  /** Under the label a waiting template is bound at once, where Lazy would leave it claimed and unbound for good. */
+  async syncTemplate(id: string, signal: AbortSignal): Promise<{ requeueAfterMs: number } | undefined> {
+    const { kube, mirror, rules } = this.cluster;
+    const template = mirror.state.get(templates, id);
+    const standing = template && standingOf(mirror.state, template, rules);
+    if (!template || standing?.state !== 'unbound' || standing.policy.labels[STRATEGY_LABEL] === undefined) {
+      this.unboundSinceMs.delete(id);
+      return undefined;
+    }
+    const sinceMs = this.unboundSinceMs.get(id) ?? kube.clock.nowMs();
+    this.unboundSinceMs.set(id, sinceMs);
+    const requeueAfterMs = sinceMs + BINDING_GRACE_MS - kube.clock.nowMs();
+    if (requeueAfterMs > 0) return { requeueAfterMs };
+    // The same value each time, so that while Karmada is down the repeats change nothing.
+    const { permanentId, applied } = standing.policy;
+    await this.cluster.patchTemplate(template, touch(`${permanentId}/${applied.revision}`), signal);
+    return undefined;
+  }
+
+  async release(id: string, signal: AbortSignal | undefined): Promise<void> {
+    const template = this.cluster.mirror.state.get(templates, id);
+    if (template) await this.cluster.patchTemplate(template, touch(), signal);
+  }
+}

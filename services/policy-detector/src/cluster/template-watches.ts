@@ -1,0 +1,152 @@
+import {
+  CUSTOM_RESOURCE_DEFINITIONS,
+  discover,
+  keyOf,
+  type Kube,
+  type Resource,
+  type ServedResource,
+  WatchCache,
+} from '#libs/kube';
+import { pause } from '#libs/retry';
+import { FleetError, messageOf } from '#libs/service';
+import { OVERRIDE_KINDS } from '../claims/owner.js';
+import { isSkippedApi } from '../matching/skipped.js';
+import type { ResourceSelector } from '../model/policy.js';
+import { groupKindOf, type ObjectRef, POLICY_API } from '../model/refs.js';
+import type { Rules } from '../model/rules.js';
+import { templates } from '../model/tables.js';
+import type { Template } from '../model/template.js';
+import { type Kind, shortNamesOf } from '../objects/kinds.js';
+import { type Hasher, hasherOf } from '../objects/read-template.js';
+import { loadHashKey } from './hash-key.js';
+import type { Mirror } from './mirror.js';
+import type { Stored } from './resources.js';
+import { readStoredTemplate } from './template-object.js';
+
+const DISCOVERY_MS = 30_000;
+/** A new CustomResourceDefinition is served a moment after it is stored. */
+const AFTER_DEFINITION_MS = 250;
+
+export interface Watch {
+  readonly resource: Resource<Stored>;
+  readonly cache: WatchCache<Stored, Template>;
+  readonly stop: AbortController;
+}
+
+/** Finds every kind that can be a template, new ones too, and mirrors its objects. */
+export class TemplateWatches {
+  private served: readonly ServedResource[] | undefined;
+  private failedVersions: readonly string[] = [];
+  private fault = 'kinds are not discovered yet';
+  private hasher: Hasher | undefined;
+  private rediscover = new AbortController();
+  private readonly watches = new Map<string, Watch>();
+
+  constructor(
+    private readonly kube: Kube,
+    private readonly mirror: Mirror,
+    private readonly rules: Rules,
+  ) {}
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { client, clock } = this.kube;
+    const wake = (): void => this.rediscover.abort();
+    signal.addEventListener('abort', wake);
+    try {
+      this.hasher ??= hasherOf(await loadHashKey(client, this.mirror.namespace, signal));
+      do {
+        this.rediscover = new AbortController();
+        const { resources, failedVersions } = await discover(client, signal);
+        this.failedVersions = failedVersions;
+        this.follow(resources, signal);
+        await pause(clock, DISCOVERY_MS, this.rediscover.signal);
+      } while (await pause(clock, AFTER_DEFINITION_MS, signal));
+    } catch (error) {
+      this.fault = messageOf(error);
+      throw error;
+    } finally {
+      signal.removeEventListener('abort', wake);
+    }
+  }
+
+  /** Why the first look at the cluster is not complete. A kind that cannot be listed does not hold up the others. */
+  obstacle(): string | undefined {
+    if (!this.served) return this.fault;
+    return [...this.watches.values()].find(({ cache }) => !cache.synced && !cache.fault)?.cache.obstacle();
+  }
+
+  /** Whether every object that a selector could pick is known. */
+  covers(selector: ResourceSelector): boolean {
+    const cache = this.watches.get(groupKindOf(selector))?.cache;
+    return cache ? cache.synced && !cache.fault : !this.failedVersions.includes(selector.apiVersion);
+  }
+
+  kinds(): Kind[] {
+    return (this.served ?? []).map(({ apiVersion, kind, namespaced, plural }) => ({
+      apiVersion,
+      kind,
+      namespaced,
+      names: [plural, ...shortNamesOf({ apiVersion, kind })],
+    }));
+  }
+
+  /** At the version that the reference names. */
+  resourceOf({ apiVersion, kind }: ObjectRef): Resource<Stored> | undefined {
+    const served = this.served?.find(
+      (resource) => groupKindOf(resource) === groupKindOf({ apiVersion, kind }),
+    );
+    return served && { apiVersion, kind, plural: served.plural, namespaced: served.namespaced };
+  }
+
+  watchOf(ref: ObjectRef): Watch | undefined {
+    return this.watches.get(groupKindOf(ref));
+  }
+
+  read(resource: Resource, object: Stored): Template {
+    if (!this.hasher) throw new FleetError('UNAVAILABLE', 'CLUSTER_NOT_READ_YET', this.fault);
+    return readStoredTemplate(resource, object, this.hasher);
+  }
+
+  private isWanted(resource: ServedResource): boolean {
+    const isOverride = resource.apiVersion === POLICY_API && OVERRIDE_KINDS.includes(resource.kind);
+    const isStored = ['list', 'watch', 'delete'].every((verb) => resource.verbs.includes(verb));
+    return isStored && (isOverride || !isSkippedApi(resource, this.rules));
+  }
+
+  private follow(resources: readonly ServedResource[], signal: AbortSignal): void {
+    const wanted = new Map(
+      resources.filter((one) => this.isWanted(one)).map((one) => [groupKindOf(one), one]),
+    );
+    for (const [key, { resource, cache, stop }] of this.watches) {
+      if (
+        wanted.get(key)?.apiVersion === resource.apiVersion ||
+        this.failedVersions.includes(resource.apiVersion)
+      )
+        continue;
+      stop.abort();
+      this.watches.delete(key);
+      this.mirror.drop(templates, cache.values());
+    }
+    for (const [key, { apiVersion, kind, plural, namespaced }] of wanted) {
+      if (!this.watches.has(key))
+        this.watches.set(key, this.start({ apiVersion, kind, plural, namespaced }, signal));
+    }
+    this.served = resources;
+  }
+
+  private start(resource: Resource<Stored>, signal: AbortSignal): Watch {
+    const cache: Watch['cache'] = new WatchCache(this.kube, resource, {
+      pageSize: 250,
+      transform: (object) => {
+        const [template, earlier] = [this.read(resource, object), cache.get(keyOf(object.metadata))];
+        const isUnedited = earlier?.uid === template.uid && earlier.hash === template.hash;
+        return isUnedited ? { ...template, edited: earlier.edited } : template;
+      },
+    });
+    this.mirror.feed(cache, templates, (template) => template);
+    if (resource.kind === CUSTOM_RESOURCE_DEFINITIONS.kind) cache.onChange(() => this.rediscover.abort());
+    const stop = new AbortController();
+    void cache.run(AbortSignal.any([signal, stop.signal]));
+    return { resource, cache, stop };
+  }
+}

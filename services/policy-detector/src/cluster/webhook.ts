@@ -1,0 +1,36 @@
+import { randomUUID } from 'node:crypto';
+import { type AdmissionHandler, sameJson } from '#libs/kube';
+import { FleetError } from '#libs/service';
+import { permanentIdLabelOf } from '../model/claim.js';
+import { describePolicy } from '../model/refs.js';
+import type { Rules } from '../model/rules.js';
+import { policyWarnings } from '../preview/warnings.js';
+import { readSpec, withActivation, withIdentity } from './policy-object.js';
+import type { Stored } from './resources.js';
+
+export const WEBHOOK_PATH = '/mutate-policies';
+
+/**
+ * Beside Karmada it sets the field from the label in the very write that has the edit, as a controller would be too
+ * late. Alone, it does what Karmada's webhook would. It reads nothing, so it answers before the cluster is listed.
+ */
+export function policyWebhook(rules: Rules): AdmissionHandler<Stored> {
+  return ({ object, oldObject, namespace = '' }) => {
+    if (!object || object.metadata.deletionTimestamp !== undefined) return {};
+    const { name = '', labels = {} } = object.metadata;
+    const ref = { namespace, name };
+    const { spec, problem } = readSpec(object, namespace);
+    const warnings = policyWarnings({ ref, labels, annotations: {}, spec }, rules).map(
+      ({ message }) => message,
+    );
+    if (rules.besideKarmada) return { object: withActivation(object), warnings };
+    if (problem !== null && !sameJson(object.spec, oldObject?.spec)) {
+      throw new FleetError('INVALID_ARGUMENT', 'INVALID_MANIFEST', `${describePolicy(ref)}: ${problem}`);
+    }
+    const label = permanentIdLabelOf(ref);
+    const permanentId = oldObject
+      ? (oldObject.metadata.labels?.[label] ?? labels[label] ?? oldObject.metadata.uid)
+      : undefined;
+    return { object: withIdentity(object, ref, permanentId ?? randomUUID()), warnings };
+  };
+}

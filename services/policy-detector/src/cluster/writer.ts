@@ -1,0 +1,201 @@
+import { randomUUID } from 'node:crypto';
+import { CONFIG_MAPS, isKubeStatus, keyOf, type WriteOptions } from '#libs/kube';
+import { classifyKubeError, KUBE_WATCH_BACKOFF, retry } from '#libs/retry';
+import type { Intent } from '../claims/draft.js';
+import { isSameClaim, permanentIdLabelOf } from '../model/claim.js';
+import { filterKeys, type JsonObject, objectAt } from '../model/json.js';
+import { claimOf, objectOf, type Policy, type PolicyManifest, strategyOf } from '../model/policy.js';
+import { isPolicyKind, type ObjectRef, policyIdOf, templateIdOf } from '../model/refs.js';
+import type { Rollout } from '../model/rollout.js';
+import { policies, rollouts, templates } from '../model/tables.js';
+import type { Template } from '../model/template.js';
+import { SERVER_METADATA } from '../objects/read-template.js';
+import type { Cluster } from './cluster.js';
+import { touch } from './companion.js';
+import { mergedInto } from './policy-object.js';
+import { ON_BEHALF, policyResourceOf, type Stored } from './resources.js';
+import type { Role } from './role.js';
+import { rolloutNameOf, rolloutObject } from './rollout-object.js';
+import { claimPatch } from './template-object.js';
+
+const WRITES_AT_ONCE = 16;
+const RETRIES = 5;
+
+/** Stops taking items at the first failure, and throws it once the calls under way have ended. */
+export async function forEachAtOnce<T>(items: readonly T[], work: (item: T) => Promise<void>): Promise<void> {
+  const queue = items.values();
+  const failures: unknown[] = [];
+  const worker = async (): Promise<void> => {
+    for (const item of queue) {
+      if (failures.length > 0) return;
+      await work(item).catch((error: unknown) => failures.push(error));
+    }
+  };
+  await Promise.all(Array.from({ length: WRITES_AT_ONCE }, worker));
+  if (failures.length > 0) throw failures[0];
+}
+
+/** Namespaces come before what is in them, and policies before the resources that must get their new version. */
+function turnOf(intent: Intent): number {
+  if (intent.type === 'put-template' && intent.template.ref.kind === 'Namespace') return 0;
+  return intent.type === 'put-policy' ? 1 : 2;
+}
+
+/** Carries out the intents of one decision on the cluster. */
+export class Writer {
+  /** As they were when the decision was made, so that saving a rollout fails if someone has changed it since. */
+  private readonly rolloutVersions: Map<string, string>;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly role: Role,
+    private readonly signal?: AbortSignal,
+  ) {
+    this.rolloutVersions = new Map(
+      [...cluster.mirror.rollouts.values()].map(({ rollout, version }) => [rollout.id, version]),
+    );
+  }
+
+  async carryOut(stages: readonly (readonly Intent[])[]): Promise<void> {
+    for (const stage of stages) {
+      this.role.assertWritable?.();
+      for (const turn of [0, 1, 2]) {
+        await forEachAtOnce(
+          stage.filter((intent) => turnOf(intent) === turn),
+          (intent) => this.write(intent),
+        );
+      }
+    }
+  }
+
+  /** Replaces the spec, so that a field left out of the manifest goes, whoever wrote it. */
+  async putPolicy(manifest: PolicyManifest, { dryRun }: WriteOptions = {}): Promise<void> {
+    const { kube, mirror } = this.cluster;
+    const [resource, options] = [
+      policyResourceOf(manifest.ref),
+      { ...ON_BEHALF, dryRun, signal: this.signal },
+    ];
+    const live = await this.cluster.readPolicy(manifest.ref, this.signal);
+    const fresh = { labels: { [permanentIdLabelOf(manifest.ref)]: randomUUID() } };
+    const { metadata, ...wanted } = objectOf(mergedInto(live?.metadata ?? fresh, manifest)) as Stored;
+    const written = live
+      ? await kube.client.update(
+          resource,
+          live,
+          { ...live, ...wanted, metadata: { ...live.metadata, ...metadata } },
+          options,
+        )
+      : await kube.client.create(resource, { ...wanted, metadata }, options);
+    if (!dryRun) mirror.policyCache(manifest.ref).remember(written);
+  }
+
+  /** By server-side apply. Gives the template as the server has it, with its defaults. */
+  async putTemplate(
+    ref: ObjectRef,
+    given: JsonObject,
+    { dryRun }: WriteOptions = {},
+  ): Promise<Template | undefined> {
+    const { kube, watches } = this.cluster;
+    const resource = watches.resourceOf(ref);
+    if (!resource) return undefined;
+    const metadata = filterKeys(objectAt(given, 'metadata'), (key) => !SERVER_METADATA.has(key));
+    const written = await kube.client.apply(
+      resource,
+      { ...given, metadata },
+      { ...ON_BEHALF, dryRun, signal: this.signal },
+    );
+    const watch = watches.watchOf(ref);
+    if (!dryRun && watch?.resource.apiVersion === ref.apiVersion) watch.cache.remember(written);
+    return watches.read(watch?.resource ?? resource, written);
+  }
+
+  private async write(intent: Intent): Promise<void> {
+    switch (intent.type) {
+      case 'put-policy':
+        return this.retrying(() => this.putPolicy(intent.manifest));
+      case 'put-template':
+        return void (await this.putTemplate(
+          { ...intent.template.ref, apiVersion: String(intent.object.apiVersion) },
+          intent.object,
+        ));
+      case 'delete':
+        return this.delete(intent.ref);
+      case 'release':
+        return this.retrying(() => this.role.release(intent.template.id, this.signal));
+      case 'move':
+        return this.retrying(() => this.move(intent.template, intent.to));
+      case 'save-rollout':
+        return this.saveRollout(intent.rollout);
+      case 'forget-rollout':
+        return this.forgetRollout(intent.rollout);
+    }
+  }
+
+  /** For writes that are worked out anew from the mirror at each attempt. */
+  private retrying(work: () => Promise<void>): Promise<void> {
+    const { signal } = this;
+    const { clock } = this.cluster.kube;
+    return retry(work, {
+      backoff: KUBE_WATCH_BACKOFF,
+      maxRetries: RETRIES,
+      classify: classifyKubeError,
+      clock,
+      signal,
+    });
+  }
+
+  private async move({ id, claim }: Template, to: Policy): Promise<void> {
+    const { mirror, rules } = this.cluster;
+    const template = mirror.state.get(templates, id);
+    if (!template || !isSameClaim(template.claim, claim)) return;
+    const { labels, annotations } = claimPatch(claimOf(to));
+    // Karmada takes a change of claim for its own write, and under Lazy would leave the binding alone.
+    const wake = rules.besideKarmada && strategyOf(to) !== 'all' ? touch().annotations : {};
+    await this.cluster.patchTemplate(
+      template,
+      { labels, annotations: { ...annotations, ...wake } },
+      this.signal,
+    );
+  }
+
+  private async delete(ref: ObjectRef): Promise<void> {
+    const { kube, mirror, watches } = this.cluster;
+    const resource = watches.resourceOf(ref);
+    if (!resource || !(await kube.client.delete(resource, ref, { signal: this.signal }))) return;
+    const rowOf = (): { deleting: boolean } | undefined =>
+      isPolicyKind(ref)
+        ? mirror.state.get(policies, policyIdOf(ref))
+        : mirror.state.get(templates, templateIdOf(ref));
+    await mirror.until(() => rowOf()?.deleting ?? true, this.signal);
+  }
+
+  private async saveRollout(rollout: Rollout): Promise<void> {
+    const { kube, mirror } = this.cluster;
+    const version = this.rolloutVersions.get(rollout.id);
+    const object = rolloutObject(rollout, mirror.namespace, version);
+    const options = { signal: this.signal };
+    try {
+      const written = await (version
+        ? kube.client.replace<Stored>(CONFIG_MAPS, object, options)
+        : kube.client.create<Stored>(CONFIG_MAPS, object, options));
+      this.rolloutVersions.set(rollout.id, written.metadata.resourceVersion ?? '');
+      mirror.rollouts.remember(written);
+    } catch (error) {
+      if (isKubeStatus(error, 409)) {
+        await mirror.until(
+          () => mirror.rollouts.get(keyOf(object.metadata))?.version !== version,
+          this.signal,
+        );
+      }
+      throw error;
+    }
+  }
+
+  private async forgetRollout({ id }: Rollout): Promise<void> {
+    const { kube, mirror } = this.cluster;
+    const preconditions = { resourceVersion: this.rolloutVersions.get(id) };
+    const name = { namespace: mirror.namespace, name: rolloutNameOf(id) };
+    await kube.client.delete(CONFIG_MAPS, name, { preconditions, signal: this.signal });
+    await mirror.until(() => !mirror.state.get(rollouts, id), this.signal);
+  }
+}
