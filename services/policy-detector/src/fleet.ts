@@ -1,6 +1,7 @@
 import type { CommitListener, Term, View } from '#libs/store';
 import type { Draft, Intent } from './claims/draft.js';
 import type { Submission } from './manifests/submission.js';
+import type { PolicyManifest } from './model/policy.js';
 import type { Rules } from './model/rules.js';
 import type { Kind } from './objects/kinds.js';
 
@@ -19,6 +20,8 @@ export interface Fleet {
   readonly mode: Mode;
   readonly rules: Rules;
   kinds(): Promise<readonly Kind[]>;
+  /** False while resources that a policy selects may be missing from the view. */
+  sees(policy: PolicyManifest): boolean;
   /** For a caller: sees the latest that can be had. */
   read<T>(look: (view: View) => T): Promise<T>;
   /** For gauges and loops: sees what is in memory. */
@@ -29,4 +32,13 @@ export interface Fleet {
   admit(submissions: readonly Submission[]): Promise<Put[]>;
   /** Makes the intents of a draft durable. The decision may run more than once. */
   change<T>(decide: (draft: Draft) => T, options?: ChangeOptions): Promise<T>;
+}
+
+/** A fleet, and what the service needs to run it. */
+export interface Door {
+  readonly fleet: Fleet;
+  /** Whether the first look at the state is complete. */
+  isRead(): boolean;
+  /** Does the door's own background work, and `alongside`, once the state is read. */
+  lead(term: Term, alongside: (term: Term) => Promise<void>): Promise<void>;
 }

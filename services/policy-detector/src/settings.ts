@@ -1,4 +1,6 @@
-import { parseBoolean, repeated, setting, type SettingsOf } from '#libs/service';
+import { kubeSettings, webhookSettings } from '#libs/kube/settings';
+import { dnsLabelFault } from '#libs/manifests/names';
+import { oneOf, parseBoolean, repeated, setting, type SettingsOf } from '#libs/service';
 import type { Mode } from './fleet.js';
 import { groupOf } from './model/refs.js';
 import type { Rules } from './model/rules.js';
@@ -40,21 +42,40 @@ function parseSkippedApis(text: string): Set<string> {
   return new Set(entries);
 }
 
+function parseNamespace(text: string): string {
+  if (dnsLabelFault(text)) throw new Error("expected a namespace's name, such as karmada-system");
+  return text;
+}
+
 export const SETTINGS = {
+  ...kubeSettings,
+  mode: setting({
+    description:
+      "With a cluster: companion (the default) runs beside Karmada's detector, and standalone replaces it.",
+    placeholder: 'MODE',
+    parse: oneOf(['companion', 'standalone']),
+  }),
+  stateNamespace: setting({
+    description: "With a cluster: the namespace for the template hash's key and the records of rollouts.",
+    placeholder: 'NAME',
+    default: 'karmada-system',
+    parse: parseNamespace,
+  }),
+  ...webhookSettings,
   featureGates: repeated({
-    description: "Karmada's gates: PropagateDeps (on by default) and PropagationPolicyPreemption (off)",
+    description: "Karmada's gates: PropagateDeps (on by default) and PropagationPolicyPreemption (off).",
     placeholder: 'NAME=BOOL,…',
     separator: /;/,
     parse: (text) => listOf(text, ',').map(parseGate),
   }),
   skippedPropagatingNamespaces: setting({
-    description: 'regular expressions for the namespaces that no policy applies to, as in Karmada',
+    description: 'Regular expressions for the namespaces that no policy applies to, as in Karmada.',
     placeholder: 'REGEX,…',
     default: 'kube-.*',
     parse: parseNamespacePatterns,
   }),
   skippedPropagatingApis: setting({
-    description: 'APIs that no policy applies to, as in Karmada: GROUP, GROUP/VERSION or GROUP/VERSION/Kind',
+    description: 'APIs that no policy applies to, as in Karmada: GROUP, GROUP/VERSION or GROUP/VERSION/Kind.',
     placeholder: 'API;…',
     parse: parseSkippedApis,
   }),

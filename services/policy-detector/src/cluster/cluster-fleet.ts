@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isKubeStatus, KubeError } from '#libs/kube';
-import { retry } from '#libs/retry';
+import { inParallel, retry } from '#libs/retry';
 import { FleetError } from '#libs/service';
 import type { CommitListener, View } from '#libs/store';
 import { Draft } from '../claims/draft.js';
@@ -15,7 +15,7 @@ import type { Cluster } from './cluster.js';
 import { activatedSpec, mergedInto } from './policy-object.js';
 import type { Stored } from './resources.js';
 import type { Role } from './role.js';
-import { forEachAtOnce, Writer } from './writer.js';
+import { Writer, WRITES_AT_ONCE } from './writer.js';
 
 /** How long Karmada is given to see a policy that we wrote, before claims move to it. */
 const KARMADA_CATCH_UP_MS = 1000;
@@ -60,7 +60,7 @@ export class ClusterFleet implements Fleet {
       submissions.flatMap(({ ref }) => (ref.kind === 'Namespace' ? [ref.name] : [])),
     );
     const puts: Put[] = [];
-    await forEachAtOnce([...submissions.entries()], async ([position, submission]) => {
+    await inParallel([...submissions.entries()], WRITES_AT_ONCE, async ([position, submission]) => {
       const refused = (error: unknown): undefined => {
         if (isKubeStatus(error, 404) && namespaces.has(submission.ref.namespace)) return undefined;
         const isOwnFault =
@@ -83,8 +83,8 @@ export class ClusterFleet implements Fleet {
       const result = mirror.state.transact(() => decide(draft), { dryRun: true });
       if (dryRun) return result;
       await new Writer(this.cluster, this.role, term?.signal).carryOut(draft.stages);
-      const hasPut = (type: string): boolean => draft.stages.flat().some((intent) => intent.type === type);
-      if (term && this.rules.besideKarmada && hasPut('put-policy'))
+      const putsPolicy = draft.stages.flat().some(({ type }) => type === 'put-policy');
+      if (term && this.rules.besideKarmada && putsPolicy)
         await kube.clock.sleep(KARMADA_CATCH_UP_MS, term.signal);
       return result;
     };

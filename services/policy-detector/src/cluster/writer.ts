@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { CONFIG_MAPS, isKubeStatus, keyOf, type WriteOptions } from '#libs/kube';
-import { classifyKubeError, KUBE_WATCH_BACKOFF, retry } from '#libs/retry';
+import { classifyKubeError, inParallel, KUBE_WATCH_BACKOFF, retry } from '#libs/retry';
 import type { Intent } from '../claims/draft.js';
 import { isSameClaim, permanentIdLabelOf } from '../model/claim.js';
 import { filterKeys, type JsonObject, objectAt } from '../model/json.js';
@@ -18,22 +18,8 @@ import type { Role } from './role.js';
 import { rolloutNameOf, rolloutObject } from './rollout-object.js';
 import { claimPatch } from './template-object.js';
 
-const WRITES_AT_ONCE = 16;
+export const WRITES_AT_ONCE = 16;
 const RETRIES = 5;
-
-/** Stops taking items at the first failure, and throws it once the calls under way have ended. */
-export async function forEachAtOnce<T>(items: readonly T[], work: (item: T) => Promise<void>): Promise<void> {
-  const queue = items.values();
-  const failures: unknown[] = [];
-  const worker = async (): Promise<void> => {
-    for (const item of queue) {
-      if (failures.length > 0) return;
-      await work(item).catch((error: unknown) => failures.push(error));
-    }
-  };
-  await Promise.all(Array.from({ length: WRITES_AT_ONCE }, worker));
-  if (failures.length > 0) throw failures[0];
-}
 
 /** Namespaces come before what is in them, and policies before the resources that must get their new version. */
 function turnOf(intent: Intent): number {
@@ -60,10 +46,8 @@ export class Writer {
     for (const stage of stages) {
       this.role.assertWritable?.();
       for (const turn of [0, 1, 2]) {
-        await forEachAtOnce(
-          stage.filter((intent) => turnOf(intent) === turn),
-          (intent) => this.write(intent),
-        );
+        const intents = stage.filter((intent) => turnOf(intent) === turn);
+        await inParallel(intents, WRITES_AT_ONCE, (intent) => this.write(intent));
       }
     }
   }
@@ -114,10 +98,11 @@ export class Writer {
       case 'put-policy':
         return this.retrying(() => this.putPolicy(intent.manifest));
       case 'put-template':
-        return void (await this.putTemplate(
+        await this.putTemplate(
           { ...intent.template.ref, apiVersion: String(intent.object.apiVersion) },
           intent.object,
-        ));
+        );
+        return;
       case 'delete':
         return this.delete(intent.ref);
       case 'release':

@@ -37,6 +37,10 @@ export class DatabaseFleet implements Fleet {
     return this.read(kindsStoredIn);
   }
 
+  sees(): boolean {
+    return true;
+  }
+
   read<T>(look: (view: View) => T): Promise<T> {
     return this.store.read(look);
   }
@@ -59,7 +63,7 @@ export class DatabaseFleet implements Fleet {
   }
 }
 
-export function putOf(submission: Submission, hash: Hasher): Put {
+function putOf(submission: Submission, hash: Hasher): Put {
   if ('policy' in submission) return { type: 'put-policy', manifest: submission.policy };
   const { ref, object } = submission;
   return { type: 'put-template', template: { ...readTemplate(ref, object, hash), deleting: false }, object };

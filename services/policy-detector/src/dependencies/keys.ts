@@ -1,3 +1,4 @@
+import { textAt } from '../model/json.js';
 import { templateIdOf } from '../model/refs.js';
 import type { Reference, Template } from '../model/template.js';
 
@@ -9,7 +10,7 @@ const labelledKey = (namespace: string, service: string): string => `${namespace
 /** For a reference by name, the template's ID. */
 export function dependencyKeyOf({ labelSelector, name = '', ...type }: Reference): string {
   if (!labelSelector) return templateIdOf({ ...type, name });
-  return labelledKey(type.namespace, labelSelector.matchLabels[SERVICE_NAME_LABEL] ?? '');
+  return labelledKey(type.namespace, textAt(labelSelector, 'matchLabels', SERVICE_NAME_LABEL));
 }
 
 export function labelledKeysOf({ ref, labels }: Template): string[] {

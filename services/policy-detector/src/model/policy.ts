@@ -1,6 +1,15 @@
 import type { LabelSelector } from '#libs/manifests/selectors';
 import type { Claim } from './claim.js';
-import { filterKeys, fingerprintOf, type JsonObject, type Labels, listAt, valueAt } from './json.js';
+import {
+  filterKeys,
+  fingerprintOf,
+  isEmpty,
+  type JsonObject,
+  type Labels,
+  listAt,
+  objectAt,
+  valueAt,
+} from './json.js';
 import { policyIdOf, policyObjectOf, type PolicyRef } from './refs.js';
 
 export const STRATEGY_LABEL = 'effect-strategy';
@@ -68,7 +77,12 @@ const APPLIED_FIELDS: readonly string[] = [
 
 /** Picks from a policy's spec, or from a binding's, what the first gives to the second. */
 export function appliedOf(spec: JsonObject): Applied {
-  const fields = { placement: {}, ...filterKeys(spec, (key) => APPLIED_FIELDS.includes(key)) };
+  const isSet = (key: string, value: unknown): boolean =>
+    key === 'suspension' ? !isEmpty(objectAt(value)) : key !== 'propagateDeps' || value === true;
+  const fields = {
+    placement: {},
+    ...filterKeys(spec, (key, value) => APPLIED_FIELDS.includes(key) && isSet(key, value)),
+  };
   return { revision: fingerprintOf(fields), fields };
 }
 

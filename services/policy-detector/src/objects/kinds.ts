@@ -57,13 +57,14 @@ const WELL_KNOWN: readonly Kind[] = [
   }),
 ];
 
+const WELL_KNOWN_BY_KIND = new Map(WELL_KNOWN.map((kind) => [groupKindOf(kind), kind]));
+
 /** The well-known kinds, and any other of which an object is stored. */
 export function kindsStoredIn(view: View): Kind[] {
-  const known = new Set(WELL_KNOWN.map(groupKindOf));
   const byKind = view.index(templatesByKind);
   const others = [...byKind.keys()].flatMap((key) => {
     const [id = ''] = byKind.get(key);
-    const ref = known.has(key) ? undefined : view.get(templates, id)?.ref;
+    const ref = WELL_KNOWN_BY_KIND.has(key) ? undefined : view.get(templates, id)?.ref;
     return ref ? [kindOf(ref.apiVersion, ref.kind, ref.namespace !== '')] : [];
   });
   return [...WELL_KNOWN, ...others];
@@ -76,6 +77,10 @@ export function findKind(
 ): Kind | undefined {
   const wanted = groupKindOf(type).toLowerCase();
   return kinds.find((kind) => groupKindOf(kind).toLowerCase() === wanted);
+}
+
+export function shortNamesOf(type: { apiVersion: string; kind: string }): readonly string[] {
+  return WELL_KNOWN_BY_KIND.get(groupKindOf(type))?.names.slice(1) ?? [];
 }
 
 /** The kinds that a word stands for: `Deployment`, `deploy`, `deployments.apps`. */

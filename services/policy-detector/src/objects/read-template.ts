@@ -20,7 +20,7 @@ export const TEMPLATE_HASH = 'fleetport.io/template-hash';
 
 const USERS_KARMADA_LABEL = 'namespace.karmada.io/skip-auto-propagation';
 const BOOKKEEPING = new Set([...CLAIM_LABELS, ...CLAIM_ANNOTATIONS, TEMPLATE_HASH]);
-const SERVER_METADATA = new Set([
+export const SERVER_METADATA = new Set([
   'managedFields',
   'resourceVersion',
   'generation',

@@ -46,7 +46,9 @@ export class RolloutRunner {
 
   private stagesOf(view: View, id: string): Intent[][] {
     const rollout = view.get(rollouts, id);
-    return rollout ? nextStep({ view, rules: this.fleet.rules, rollout }, this.clock.nowMs()) : [];
+    // With a kind unlisted, its resources would seem to be moved already.
+    if (!rollout || !this.fleet.sees(rollout.original) || !this.fleet.sees(rollout.target)) return [];
+    return nextStep({ view, rules: this.fleet.rules, rollout }, this.clock.nowMs());
   }
 
   /** Says whether a step was taken. */

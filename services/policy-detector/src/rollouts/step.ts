@@ -132,8 +132,9 @@ function handBack(situation: Situation, manifest: PolicyManifest, end: Partial<R
   );
   const [wave] = inWavesTo(view, returning, policy.applied);
   if (wave) return [movesTo(policy, wave)];
-  const ended = save(rollout, { earlier: NOTHING_EARLIER, baselines: {}, ...end });
-  return [[{ type: 'delete', ref: policyObjectOf(rollout.staged) }], ended];
+  const staged = stagedPolicyOf(situation);
+  if (staged) return staged.deleting ? [] : [[{ type: 'delete', ref: policyObjectOf(staged.ref) }]];
+  return [save(rollout, { earlier: NOTHING_EARLIER, baselines: {}, ...end })];
 }
 
 export function nextStep(situation: Situation, nowMs: number): Step {
