@@ -3,8 +3,10 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import path from 'node:path';
 import { Gauge, type Registry } from 'prom-client';
+import type { ConnectOptions } from '#libs/contracts/client';
 import { connectRouter, type RouterClient } from '#libs/contracts/router';
-import type { ServiceContext } from '#libs/service';
+import { secured } from '#libs/contracts/security';
+import { invalidSetting, messageOf, type ServiceContext } from '#libs/service';
 import type { RouterSettings } from '../settings/settings.js';
 import { isAnyAddress } from '../settings/values.js';
 import { AllocatorLink } from './allocator-link.js';
@@ -15,9 +17,24 @@ import { PROTOCOLS } from './wanted-ports.js';
 
 type Context = ServiceContext<RouterSettings>;
 
+function allocatorSecurity(settings: RouterSettings): ConnectOptions {
+  try {
+    return secured({
+      tokenFile: settings.allocatorTokenFile,
+      tls: settings.allocatorTls,
+      caFile: settings.allocatorCaFile,
+      certFile: settings.allocatorCertFile,
+      keyFile: settings.allocatorKeyFile,
+      serverName: settings.allocatorServerName,
+    });
+  } catch (error) {
+    throw invalidSetting(`Cannot use the token or certificates for the allocator: ${messageOf(error)}.`);
+  }
+}
+
 /** The agent's only connection to the allocator. */
 function connectAllocator(context: Context, address: string): RouterClient {
-  const client = connectRouter(address);
+  const client = connectRouter(address, allocatorSecurity(context.settings));
   context.onStop(() => client.close());
   return client;
 }

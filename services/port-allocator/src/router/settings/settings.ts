@@ -150,6 +150,34 @@ const poolSettings = {
     placeholder: 'ADDR',
     parse: (text) => formatAddress(parseAddress(text)),
   }),
+  allocatorTokenFile: setting({
+    description: 'A file with a read-write token of the allocator. It is read for every call.',
+    placeholder: 'FILE',
+    parse: parseText,
+  }),
+  allocatorTls: toggle({
+    description: "Calls the allocator over TLS, trusting the system's authorities. The next four imply it.",
+  }),
+  allocatorCaFile: setting({
+    description: "The authority that signed the allocator's certificate, in PEM.",
+    placeholder: 'FILE',
+    parse: parseText,
+  }),
+  allocatorCertFile: setting({
+    description: 'A client certificate, for mutual TLS with the allocator.',
+    placeholder: 'FILE',
+    parse: parseText,
+  }),
+  allocatorKeyFile: setting({
+    description: 'The key of --allocator-cert-file.',
+    placeholder: 'FILE',
+    parse: parseText,
+  }),
+  allocatorServerName: setting({
+    description: "The name in the allocator's certificate, where it is not the address's.",
+    placeholder: 'NAME',
+    parse: parseText,
+  }),
   bindAddress: setting({
     description: 'Where the ports of pools listen.',
     placeholder: 'IP',
