@@ -41,6 +41,16 @@ export interface Run {
   end: number;
 }
 
+/** Extends the last run if the lines follow it. It may change `runs`, or give another array. */
+export function withLines(runs: Run[], block: Buffer, start: number, end: number): Run[] {
+  // A first push would reserve room for seventeen.
+  if (runs.length === 0) return [{ block, start, end }];
+  const last = runs[runs.length - 1];
+  if (last?.block === block && last.end === start) last.end = end;
+  else runs.push({ block, start, end });
+  return runs;
+}
+
 /** One source's samples of one metric. They are kept as bytes, so that most can be sent on by copying. */
 export class Family {
   help = '';
@@ -73,11 +83,7 @@ export class Family {
   }
 
   addLines(block: Buffer, start: number, end: number): void {
-    const last = this.runs[this.runs.length - 1];
-    if (last?.block === block && last.end === start) last.end = end;
-    else if (last) this.runs.push({ block, start, end });
-    // A first push would reserve room for seventeen.
-    else this.runs = [{ block, start, end }];
+    this.runs = withLines(this.runs, block, start, end);
   }
 
   samplesIn({ block, start, end }: Run): Sample[] {

@@ -103,7 +103,7 @@ export async function parsePage(
 
   const families: Family[] = [];
   for (const family of reader.finish()) {
-    families.push(family.flaw === 'shape' ? await regroup(family, pacer) : family);
+    families.push(family.flaw === 'shape' ? await regroup(family, pacer, signal) : family);
   }
   return { labels: rules.labels, families, samples: reader.samples, duplicates: reader.collector.duplicates };
 }

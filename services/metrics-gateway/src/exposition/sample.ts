@@ -44,12 +44,6 @@ export function labelValue(labels: readonly Label[], name: string): string {
   return labels.find((label) => label[0] === name)?.[1] ?? '';
 }
 
-/** Equal for the same labels in any order. An empty value is an absent label. */
-export function labelsKey(labels: readonly Label[], without?: string): string {
-  const present = labels.filter(([name, value]) => value !== '' && name !== without);
-  return formatLabels(present.sort((a, b) => (a[0] < b[0] ? -1 : 1)));
-}
-
 export function formatLabels(labels: readonly Label[]): string {
   return labels
     .map(([name, value]) => `${quoteIfForeign(name, LABEL_ALPHABET)}="${escapeText(value)}"`)

@@ -195,6 +195,12 @@ describe('histograms in text', () => {
     expect(await merge([HISTOGRAM.replace('h_bucket{le="+Inf"} 2\n', '')])).toBe(await merge([HISTOGRAM]));
   });
 
+  test('keep their samples and lose their type if one has thousands of buckets out of order', async () => {
+    const buckets = Array.from({ length: 2001 }, (_, i) => `h_bucket{le="${i === 0 ? '+Inf' : i}"} 0`);
+    const page = await merge([lines('# TYPE h histogram', ...buckets)]);
+    expect([typesIn(page), seriesOf(page).length]).toEqual([['h_bucket untyped'], 2001]);
+  });
+
   test('lose their type if the count and the +Inf bucket differ', async () => {
     const page = await merge([HISTOGRAM.replace('h_count 2', 'h_count 5')]);
     expect(typesIn(page)).toEqual(['h_bucket untyped', 'h_sum untyped', 'h_count untyped']);

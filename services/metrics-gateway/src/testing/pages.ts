@@ -1,7 +1,7 @@
 import { negotiate, type Format } from '../exposition/formats.js';
 import { parsePage } from '../exposition/parse.js';
 import { NO_LIMITS } from '../exposition/read-rules.js';
-import { labelsKey } from '../exposition/sample.js';
+import { formatLabels, type Label } from '../exposition/sample.js';
 import { parseSample } from '../exposition/syntax.js';
 import { PageEncoder } from '../merge/encode.js';
 import { selectSeries } from '../merge/filter.js';
@@ -82,6 +82,11 @@ export function samplesOf(page: string, format: Format = 'text') {
     .split('\n')
     .filter((line) => /^[^#]/.test(line))
     .map((line) => parseSample(line, format));
+}
+
+/** Equal for the same labels in any order. An empty value is an absent label. */
+function labelsKey(labels: readonly Label[]) {
+  return formatLabels(labels.filter(([, value]) => value !== '').sort((a, b) => (a[0] < b[0] ? -1 : 1)));
 }
 
 export function seriesOf(page: string, format: Format = 'text') {
