@@ -60,6 +60,8 @@ policyDetector:
       image: registry.k8s.io/kubectl:v1.34.3
   # Works on the cluster that it runs in.
   inCluster: false
+  # With inCluster: its role lets "fleetport apply" and "fleetport delete" make and remove objects of any kind.
+  allowApply: false
   # With a cluster: companion beside Karmada's controller, or standalone in its place.
   mode: companion
   settings: {}

@@ -61,10 +61,13 @@ files:
 {{- define "fleetport.container.port-allocator" }}{{ end -}}
 
 {{- define "fleetport.container.policy-detector" -}}
-{{- $c := last . }}
+{{- $root := first . }}{{ $c := last . }}
 args:
   {{- if $c.webhook }}
   - --mode={{ $c.values.mode }}
+  {{- end }}
+  {{- if $c.inCluster }}
+  - --state-namespace={{ $root.Release.Namespace }}
   {{- end }}
   {{- if $c.karmada }}
   - --kubeconfig=/run/fleetport/kubeconfig

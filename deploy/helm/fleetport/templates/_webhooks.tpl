@@ -6,7 +6,8 @@ Takes (list ROOT COMPONENT).
 {{- $root := first . }}{{ $c := last . }}
 {{- $namespace := $root.Release.Namespace }}
 {{- $certManager := $root.Values.tls.certManager.enabled }}
-{{- range include "fleetport.objectsIn" (list $root (printf "files/kubernetes/%s/webhook*.yaml" $c.name)) | fromJsonArray }}
+{{- $file := empty $c.values.mode | ternary "webhooks" (print "webhook-" $c.values.mode) }}
+{{- range include "fleetport.objectsIn" (list $root (printf "files/kubernetes/%s/%s.yaml" $c.name $file)) | fromJsonArray }}
 {{- range .webhooks }}
   {{- $path := .clientConfig.service.path }}
   {{- $client := dict "service" (dict "namespace" $namespace "name" $c.fullname "path" $path "port" 443) }}

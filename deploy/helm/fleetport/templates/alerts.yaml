@@ -1,7 +1,10 @@
 {{- if .Values.monitoring.alerts.enabled }}
 {{- $groups := list }}
 {{- range include "fleetport.objectsIn" (list . "files/alerts/*.yaml") | fromJsonArray }}
-  {{- $groups = concat $groups .groups }}
+  {{- range .groups }}
+    {{- /* Without a gateway, its absence is no fault. */}}
+    {{- if or $.Values.metricsGateway.enabled (ne .name "fleetport-metrics-gateway") }}{{ $groups = append $groups . }}{{ end }}
+  {{- end }}
 {{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

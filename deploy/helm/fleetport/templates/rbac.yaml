@@ -12,13 +12,17 @@ metadata:
   {{- end }}
 automountServiceAccountToken: {{ $c.inCluster }}
 {{- if $c.inCluster }}
-{{- range include "fleetport.objectsIn" (list $ (printf "files/kubernetes/%s/rbac*.yaml" $c.name)) | fromJsonArray }}
+{{- $files := list "rbac" }}
+{{- if eq ($c.values.mode | default "") "standalone" }}{{ $files = append $files "rbac-standalone" }}{{ end }}
+{{- if $c.values.allowApply }}{{ $files = append $files "rbac-apply" }}{{ end }}
+{{- range include "fleetport.objectsIn" (list $ (printf "files/kubernetes/%s/{%s}.yaml" $c.name (join "," $files))) | fromJsonArray }}
 {{- if has .kind (list "ClusterRole" "Role") }}
+{{- $name := print $c.fullname (trimPrefix (printf "fleetport-%s" $c.name) .metadata.name) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ .kind }}
 metadata:
-  name: {{ $c.fullname }}
+  name: {{ $name }}
   {{- if eq .kind "Role" }}
   namespace: {{ $.Release.Namespace | quote }}
   {{- end }}
@@ -28,12 +32,12 @@ rules: {{- toYaml .rules | nindent 2 }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ .kind }}Binding
 metadata:
-  name: {{ $c.fullname }}
+  name: {{ $name }}
   {{- if eq .kind "Role" }}
   namespace: {{ $.Release.Namespace | quote }}
   {{- end }}
   labels: {{- toYaml $c.labels | nindent 4 }}
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ $c.fullname }} }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ $name }} }
 subjects:
   - { kind: ServiceAccount, name: {{ $c.fullname }}, namespace: {{ $.Release.Namespace | quote }} }
 {{- end }}

@@ -1,0 +1,19 @@
+# For --mode standalone. Add the caBundle of --webhook-cert. Karmada's API server cannot reach
+# a Service of the host cluster by name, so there replace "service" with a "url".
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: { name: fleetport-policy-detector }
+webhooks:
+  - name: policies.fleetport.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    # It only refuses a malformed policy early: the detector gives IDs and finalizers without it too.
+    failurePolicy: Ignore
+    clientConfig:
+      service: { namespace: karmada-system, name: fleetport-policy-detector, path: /mutate-policies }
+    rules:
+      - apiGroups: [policy.karmada.io]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [propagationpolicies, clusterpropagationpolicies]
