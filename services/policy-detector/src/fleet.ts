@@ -1,4 +1,4 @@
-import type { CommitListener, Term, View } from '#libs/store';
+import type { CommitListener, View, Writer } from '#libs/store';
 import type { Draft, Intent } from './claims/draft.js';
 import type { Submission } from './manifests/submission.js';
 import type { PolicyManifest } from './model/policy.js';
@@ -8,6 +8,13 @@ import type { Kind } from './objects/kinds.js';
 export type Mode = 'database' | 'standalone' | 'companion';
 
 export type Put = Extract<Intent, { type: 'put-policy' | 'put-template' }>;
+
+/** A time as leader. */
+export interface Term {
+  readonly signal: AbortSignal;
+  /** With a database: refuses writes once another replica has taken over. */
+  readonly writer?: Writer;
+}
 
 export interface ChangeOptions {
   readonly dryRun?: boolean;

@@ -6,5 +6,6 @@ export const service = defineService({
   summary:
     "Matches resources to Karmada's propagation policies, and holds, previews and rolls out policy edits.",
   settings: SETTINGS,
+  collectsOften: true,
   compose: async (context) => (await import('./policy-detector.module.js')).compose(context),
 });

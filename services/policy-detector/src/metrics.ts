@@ -60,8 +60,8 @@ export function policyGauges(registry: Registry, rules: Rules): (view: View) => 
       const { claimed, ...counts } = countsOf(view, policy, rules);
       for (const [state, count] of Object.entries(counts)) resources.set({ ...labels, state }, count);
       malformed.set(labels, Number(policy.problem !== null));
-      if (rules.besideKarmada)
-        fragile.set(labels, strategyOf(policy) === 'all' ? 0 : counts.held + counts.waiting);
+      const isFragile = rules.besideKarmada && strategyOf(policy) !== 'all';
+      fragile.set(labels, isFragile ? counts.held + counts.waiting : 0);
     }
     for (const rollout of view.rows(rollouts)) {
       const labels = labelsOf(rollout.original.ref);

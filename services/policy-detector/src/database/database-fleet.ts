@@ -59,7 +59,7 @@ export class DatabaseFleet implements Fleet {
 
   change<T>(decide: (draft: Draft) => T, { dryRun, term }: ChangeOptions = {}): Promise<T> {
     const options = { rules: this.rules, newId: randomUUID };
-    return (term ?? this.store).write((tx) => decide(new Draft(tx, options)), { dryRun });
+    return (term?.writer ?? this.store).write((tx) => decide(new Draft(tx, options)), { dryRun });
   }
 }
 

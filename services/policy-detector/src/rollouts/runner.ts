@@ -1,8 +1,8 @@
 import { classifyKubeError, type Clock, kubeStatusOf, pause } from '#libs/retry';
 import { type Logger, messageOf } from '#libs/service';
-import type { Term, View } from '#libs/store';
+import type { View } from '#libs/store';
 import type { Intent } from '../claims/draft.js';
-import type { Fleet } from '../fleet.js';
+import type { Fleet, Term } from '../fleet.js';
 import { rollouts } from '../model/tables.js';
 import { save } from './members.js';
 import { failing, nextStep } from './step.js';
