@@ -65,6 +65,35 @@ tests:
               summary: A binding of pool games/stuck has waited ten minutes for its load balancer.
               description: '"fleetport get bindings" shows which, and what the load balancer said.'
 
+  - name: a hold that rests on Karmada, and a malformed policy
+    interval: 1m
+    input_series:
+      - {
+          series: 'fleetport_policy_fragile_holds{job="d",policy_kind="ClusterPropagationPolicy",policy="all"}',
+          values: 3+0x6 0+0x4,
+        }
+      - {
+          series: 'fleetport_policy_malformed{job="d",policy_kind="ClusterPropagationPolicy",policy="all"}',
+          values: 0+0x2 1+0x8,
+        }
+    alert_rule_test:
+      - alertname: FleetportHoldEndsOnKarmadaRestart
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: d, policy_kind: ClusterPropagationPolicy, policy: all }
+            exp_annotations:
+              summary: A restart of Karmada would release 3 resources that ClusterPropagationPolicy all holds.
+              description: Release them with "fleetport reconcile", or revert the edit and make it with "fleetport rollout start --on-edit".
+      - { alertname: FleetportHoldEndsOnKarmadaRestart, eval_time: 8m, exp_alerts: [] }
+      - { alertname: FleetportPolicyMalformed, eval_time: 5m, exp_alerts: [] }
+      - alertname: FleetportPolicyMalformed
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: d, policy_kind: ClusterPropagationPolicy, policy: all }
+            exp_annotations:
+              summary: ClusterPropagationPolicy all is malformed.
+              description: '"fleetport get policies" names the field.'
+
   - name: a halted rollout and a failed join
     interval: 1m
     input_series:
