@@ -3,6 +3,7 @@ import { PODS } from '#libs/kube';
 import { type Cluster, startCluster } from '#services/port-allocator/src/testing/cluster';
 import { aPod, ENTRIES, portOf, STATUS } from '#services/port-allocator/src/testing/pods';
 import { writeKubeconfig } from '#test/control-plane';
+import { sampleValue, scrape } from '#test/metrics';
 import { startTypeScript } from '#test/processes';
 import { startLink } from '#test/tcp-link';
 import { waitFor } from '#test/wait';
@@ -71,24 +72,18 @@ async function untilReady(cluster: Cluster, pods: number): Promise<Result> {
   const space = await cluster.namespaceNamed('ready');
   await space.createPool('pool', pods);
   await waitFor(() => space.createPod(POD, { dryRun: true }));
-  const { value: empty } = await cluster.client.pages(PODS, { namespace: 'ready' }).next();
-  const allReady = async () => {
-    const ready = new Set<number>();
-    const options = {
-      namespace: 'ready',
-      metadataOnly: true,
-      resourceVersion: empty.resourceVersion,
-      timeoutSeconds: 600,
-    };
-    for await (const { object } of cluster.client.watch(PODS, options)) {
-      if (object.metadata.annotations?.[STATUS] === 'Ready' && ready.add(portOf(object)).size === pods)
-        return;
-    }
-    throw new Error(`Only ${ready.size} of ${pods} pods became ready.`);
-  };
+  // The service counts a pod once it has been told, and asking it costs the API server nothing.
+  const told = async () =>
+    sampleValue(await scrape(allocator.httpAddress), 'bkbcs_ingressctrl_portpool_bind_latency_seconds_count');
   const createAndRun = async () =>
     space.setStatus((await space.createPod(POD)).metadata.name, { podIP: '127.0.0.1' });
-  const ms = await elapsedMs(() => Promise.all([allReady(), times(pods, createAndRun)]));
+  const ms = await elapsedMs(async () => {
+    await times(pods, createAndRun);
+    await waitFor(async () => (await told()) >= pods, 'every pod to be Ready', 600_000);
+  });
+  const ready = (await space.list(PODS)).filter(({ metadata }) => metadata.annotations[STATUS] === 'Ready');
+  if (new Set(ready.map(portOf)).size !== pods)
+    throw new Error(`Only ${ready.length} of ${pods} pods are Ready.`);
   const ours = { name: 'port-allocator', value: ms / 1000, ...usageOf(allocator.child.pid) };
   await allocator.stop();
   return {

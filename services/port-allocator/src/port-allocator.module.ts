@@ -8,6 +8,7 @@ import { OutcomeWaiter } from './api/outcome-waiter.js';
 import { PoolApi } from './api/pool-api.js';
 import { PortsController } from './api/ports.controller.js';
 import { expireApiBindings } from './bindings/expiry.js';
+import { CLUSTER_RECORDS } from './cluster/record.js';
 import { startDrivers } from './drivers/start-drivers.js';
 import { Gate } from './gate.js';
 import { addPoolMetrics } from './metrics.js';
@@ -26,6 +27,11 @@ export async function composePortAllocator(context: ServiceContext<Settings>): P
   if (!hasCluster) checkWithoutCluster(settings);
   const gate = new Gate();
   const store = await openStore(context, SCHEMA);
+  if (!hasCluster && (await store.peek((view) => view.count(CLUSTER_RECORDS))) > 0) {
+    context.logger.warn(
+      "the database has a cluster's pods, which are not followed without --kubeconfig or --in-cluster",
+    );
+  }
   const started = await startDrivers(context, store, gate);
   const { drivers, compositions, drive } = started;
   addPoolMetrics(context, store);
