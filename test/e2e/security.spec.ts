@@ -169,8 +169,12 @@ describeWithTools(['openssl', 'sqlite3', 'grpcurl'], 'secured services', () => {
           'allocator-key-file': client.keyFile,
           'allocator-token-file': fileWith('router.token', TOKENS.admin),
         };
-        const router = await serve('router', Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`));
-        const connected = async () => sampleValue(await scrape(router.httpAddress), 'fleetport_router_allocator_connected');
+        const router = await serve(
+          'router',
+          Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`),
+        );
+        const connected = async () =>
+          sampleValue(await scrape(router.httpAddress), 'fleetport_router_allocator_connected');
         await eventually(async () => expect(await connected()).toBe(1));
       });
     });
@@ -242,7 +246,10 @@ describeWithTools(['openssl', 'sqlite3', 'grpcurl'], 'secured services', () => {
     expect(await apply()).toMatchObject(refusedWith('--cert-file'));
     const viewer = authority.issue('/CN=viewer/O=fleetport:read-only');
     expect(await apply(...certificateFlags(viewer))).toMatchObject(refusedWith('"viewer" is read-only'));
-    expect(await apply(...certificateFlags(authority.issue('/CN=admin')))).toMatchObject({ code: 0, stderr: '' });
+    expect(await apply(...certificateFlags(authority.issue('/CN=admin')))).toMatchObject({
+      code: 0,
+      stderr: '',
+    });
   });
 
   test("the security page's commands run", async () => {

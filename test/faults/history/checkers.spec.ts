@@ -5,7 +5,13 @@ const [a, b] = [1, 2].map((port) => ({ name: `server-${port}`, id: `uid-${port}`
 const web = (cluster: string, wanted: string) => ({ name: 'shop/web', id: 'shop/web', cluster, wanted });
 
 const inTurn = (...calls) =>
-  calls.map((call, turn) => ({ client: 0, startMs: 10 * turn + 1, endMs: 10 * turn + 5, attempts: [{}], ...call }));
+  calls.map((call, turn) => ({
+    client: 0,
+    startMs: 10 * turn + 1,
+    endMs: 10 * turn + 5,
+    attempts: [{}],
+    ...call,
+  }));
 const event = (type: string, item) => ({ type, item, atMs: 20 });
 
 function soundHistories() {
@@ -17,7 +23,14 @@ function soundHistories() {
       { op: 'remove', subject: a.id },
       { op: 'count', usage: { total: 2, free: 1, reserved: 1 } },
     ),
-    streams: [{ replica: 0, syncedMs: 0, lasted: true, events: [event('ADDED', a), event('ADDED', b), event('DELETED', a)] }],
+    streams: [
+      {
+        replica: 0,
+        syncedMs: 0,
+        lasted: true,
+        events: [event('ADDED', a), event('ADDED', b), event('DELETED', a)],
+      },
+    ],
     finalLists: [[b], [b]],
   };
   const policy = {
@@ -37,12 +50,18 @@ function soundHistories() {
 }
 
 const brokenIn = ({ ports, policy }) =>
-  Object.keys(violationsIn({ 'port-allocator': ports, 'policy-detector': policy })).map((key) => key.split(': ')[1]);
+  Object.keys(violationsIn({ 'port-allocator': ports, 'policy-detector': policy })).map(
+    (key) => key.split(': ')[1],
+  );
 
 test('a sound history passes', () => expect(brokenIn(soundHistories())).toEqual([]));
 
 test.each([
-  ['noPortHasTwoOwners', 'a held port given again', ({ ports }) => (ports.calls[1].items = [{ ...b, port: 1 }])],
+  [
+    'noPortHasTwoOwners',
+    'a held port given again',
+    ({ ports }) => (ports.calls[1].items = [{ ...b, port: 1 }]),
+  ],
   ['noAcknowledgedWriteIsLost', 'a stale list', ({ ports }) => (ports.calls[2].items = [a])],
   ['noAcknowledgedWriteIsLost', 'a release undone', ({ ports }) => ports.finalLists[1].push(a)],
   ['noWriteComesFromNowhere', 'a refused write', ({ ports }) => (ports.calls[1].refusal = 'POOL_EXHAUSTED')],
@@ -53,8 +72,16 @@ test.each([
   ['watchesHaveNoGaps', 'a repeated event', ({ ports }) => ports.streams[0].events.push(event('ADDED', b))],
   ['watchesHaveNoGaps', 'a last event left out', ({ ports }) => ports.streams[0].events.pop()],
   ['noHeldChangeIsReleased', 'a move', ({ policy }) => (policy.calls[4].items = [web('member2', 'member2')])],
-  ['noEditOrReconcileIsLost', 'a lost edit', ({ policy }) => (policy.calls[4].items = [web('member1', 'member1')])],
-  ['noEditOrReconcileIsLost', 'a lost reconcile', ({ policy }) => (policy.calls[6].items = [web('member1', 'member2')])],
+  [
+    'noEditOrReconcileIsLost',
+    'a lost edit',
+    ({ policy }) => (policy.calls[4].items = [web('member1', 'member1')]),
+  ],
+  [
+    'noEditOrReconcileIsLost',
+    'a lost reconcile',
+    ({ policy }) => (policy.calls[6].items = [web('member1', 'member2')]),
+  ],
 ])('%s finds %s', (checker, _what, spoil) => {
   const histories = soundHistories();
   spoil(histories);
