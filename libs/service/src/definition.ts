@@ -72,6 +72,8 @@ export interface ServiceDefinition<Specs extends SettingSpecs = SettingSpecs> {
    * so its young generation is kept at its first size, and is collected often.
    */
   readonly collectsOften?: boolean;
+  /** How far the heap may grow past what is in use before it is collected. Left alone, V8 allows up to 300. */
+  readonly heapGrowthPercent?: number;
   /** Where HTTP listens when `--http-addr` is not given, for tools that we replace and that had their own setting. */
   httpFallback?(settings: SettingsOf<Specs>): Address | undefined;
   /** How long the service goes on working after SIGTERM while it reports that it is not ready. */

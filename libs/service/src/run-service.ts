@@ -56,6 +56,8 @@ async function serve(
   });
   // Loading modules would grow V8's young generation by some 20 MiB, which an idle service never gives back.
   setFlagsFromString('--semi-space-growth-factor=1');
+  if (definition.heapGrowthPercent)
+    setFlagsFromString(`--heap-growing-percent=${definition.heapGrowthPercent}`);
   const { startService } = await import('./start-service.js');
   signal.throwIfAborted();
   const service = await startService(definition, settings, { env: process.env, signal });

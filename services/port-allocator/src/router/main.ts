@@ -5,6 +5,9 @@ export const service = defineService({
   name: 'router',
   summary: "Runs HAProxy for OpenShift Routes (--kubeconfig) and for port-allocator's pools (--allocator).",
   settings: routerSettings,
+  // Each reload and each scrape leaves tens of megabytes of garbage.
+  collectsOften: true,
+  heapGrowthPercent: 30,
   httpFallback: ({ listenAddr, statsPort, metrics }) =>
     listenAddr ?? (metrics === 'csv' ? undefined : onEveryInterface(statsPort)),
   shutdownDelayMs: ({ shutdownDelay }) => shutdownDelay,

@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { backoffDelayMs, type Clock, pause } from '#libs/retry';
 import { type Logger, messageOf } from '#libs/service';
-import { type Built, type ConfigBuilder, pemFilesOf } from './config/builder.js';
+import { type Built, type ConfigBuilder, digestOfFiles, pemFilesOf } from './config/builder.js';
 import { type ConfigFolders, PORT_MAP } from './config/folders.js';
 import type { DefaultTls, Plan } from './config/model.js';
 import type { ServerSync } from './haproxy/server-sync.js';
@@ -12,7 +12,7 @@ import type { TcpListeners } from './pools/tcp-listeners.js';
 import type { TcpForwarder } from './pools/tcp.js';
 import type { Route } from './routes/route.js';
 import type { Decision } from './routes/route-table.js';
-import type { RouterSettings } from './settings/settings.js';
+import { type RouterSettings, usesRuntimeUpdates } from './settings/settings.js';
 import { Wakeup } from '../wakeup.js';
 
 const RETRY = { initialMs: 250, maxMs: 10_000 };
@@ -109,16 +109,16 @@ export class Reloader {
 
   /** Brings HAProxy up to date, waiting for its turn to reload if it must. */
   async pass(): Promise<void> {
-    const { clock, builder, supervisor, servers, stopped } = this.parts;
+    const { builder, supervisor, servers, stopped } = this.parts;
     const { routes } = this;
     for (;;) {
       stopped.throwIfAborted();
       const decision = await routes?.decide();
       const plan = await this.planFor(decision);
-      const isLive =
-        supervisor.current && this.digest !== undefined && this.digest === builder.digestOf(plan);
+      const digest = await builder.digestOf(plan);
+      const isLive = supervisor.current && digest !== undefined && digest === this.digest;
       if (!isLive && (await this.waitedForTurn())) continue;
-      if (!isLive && !(await this.load(plan, clock.nowMs()))) continue;
+      if (!isLive && !(await this.load(plan, digest))) continue;
       this.served = new Set(plan.routes);
       this.synced = decision !== undefined || !routes;
       servers.follow(plan);
@@ -151,8 +151,9 @@ export class Reloader {
   }
 
   /** False if Routes had to be refused, which may let others have their hosts. */
-  private async load(plan: Plan, startedMs: number): Promise<boolean> {
-    const { builder, servers, settings, logger } = this.parts;
+  private async load(plan: Plan, digest: string | undefined): Promise<boolean> {
+    const { builder, folders, servers, settings, clock, logger } = this.parts;
+    const startedMs = clock.nowMs();
     servers.beforeRender();
     const built = await builder.build(plan, (route) => !this.served.has(route));
     if ('culprits' in built) {
@@ -161,23 +162,24 @@ export class Reloader {
     }
     this.nextRestartMs = startedMs + RESTART_INTERVAL_MS;
     await this.switchTo(built, plan);
+    // Where servers count, they may have changed since the plan's digest was taken.
+    this.digest = usesRuntimeUpdates(settings) ? digest : digestOfFiles(built.files);
     // The loads of start-up do not count, so the first change after them goes live at once.
     if (this.synced) this.nextReloadMs = startedMs + settings.reloadInterval;
+    await folders.markCurrent(built.generation, pemFilesOf(plan));
     logger.info({ routes: plan.routes.length }, 'loaded a new configuration');
     return true;
   }
 
   private async switchTo(built: Built, plan: Plan): Promise<void> {
-    const { supervisor, servers, listeners, tcp, folders, metrics } = this.parts;
+    const { supervisor, servers, listeners, tcp, metrics } = this.parts;
     const stopTimer = metrics.reloadSeconds.startTimer();
     await tcp.handOver(async (portMap) => {
       await writeFile(path.join(built.generation.folder, PORT_MAP), portMap);
       servers.attach(await supervisor.replace(built.generation), built);
       servers.follow(plan);
       listeners.setOpen(plan.poolPorts);
-      this.digest = built.digest;
     });
     stopTimer();
-    await folders.markCurrent(built.generation, pemFilesOf(plan));
   }
 }

@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { FleetError, messageOf } from '#libs/service';
 import type { HaproxyProgram } from '../haproxy/program.js';
 import type { PemFile } from '../routes/certificates.js';
 import type { EndpointIndex } from '../routes/endpoints.js';
 import type { Route } from '../routes/route.js';
 import { usesRuntimeUpdates } from '../settings/settings.js';
+import { mapInSlices } from '../slices.js';
 import { findCulprits } from './bisect.js';
 import type { ConfigFolders, Generation } from './folders.js';
 import { type ModelContext, modelOf, type Plan } from './model.js';
@@ -16,7 +18,6 @@ export interface Built {
   readonly generation: Generation;
   readonly files: Files;
   readonly servers: ReadonlyMap<Route, readonly Server[]>;
-  readonly digest: string | undefined;
 }
 
 export interface BuilderParts extends ModelContext {
@@ -33,6 +34,12 @@ export function pemFilesOf({ routes, tls }: Plan): PemFile[] {
   return all.filter((pem) => pem !== undefined);
 }
 
+export function digestOfFiles(files: Files): string {
+  const hash = createHash('sha256');
+  for (const [name, text] of files) hash.update(`${name}\0`).update(text);
+  return hash.digest('hex');
+}
+
 /** Turns plans into checked configurations. */
 export class ConfigBuilder {
   constructor(private readonly parts: BuilderParts) {}
@@ -43,17 +50,11 @@ export class ConfigBuilder {
   }
 
   /** Equal for two plans if going from one to the other needs no reload. Undefined if the template fails. */
-  digestOf(plan: Plan): string | undefined {
-    const { template, settings } = this.parts;
-    const servers = usesRuntimeUpdates(settings) ? () => [] : (route: Route) => this.serversOf(route, plan);
-    try {
-      const hash = createHash('sha256');
-      for (const [name, text] of template.render(modelOf(plan, servers, this.parts)))
-        hash.update(`${name}\0`).update(text);
-      return hash.digest('hex');
-    } catch {
-      return undefined;
-    }
+  async digestOf(plan: Plan): Promise<string | undefined> {
+    const servers = usesRuntimeUpdates(this.parts.settings)
+      ? () => []
+      : (route: Route) => this.serversOf(route, plan);
+    return this.render(plan, servers).then(digestOfFiles, () => undefined);
   }
 
   /** Gives the configuration, or else the Routes that keep it from passing. Throws if it fails without any. */
@@ -76,27 +77,36 @@ export class ConfigBuilder {
     throw new FleetError('FAILED_PRECONDITION', 'INVALID_CONFIGURATION', message);
   }
 
+  private async render(plan: Plan, servers: (route: Route) => readonly Server[]): Promise<Files> {
+    const model = await modelOf(plan, servers, this.parts);
+    // A template cannot be interrupted, so it gets a turn to itself.
+    await nextTurn();
+    const files = this.parts.template.render(model);
+    return nextTurn(files);
+  }
+
   private async attempt(
     plan: Plan,
     onWritten?: (seconds: number) => void,
   ): Promise<Built | { fault: string }> {
-    const { template, folders, program } = this.parts;
+    const { folders, program } = this.parts;
     const startedMs = performance.now();
-    const servers = new Map(plan.routes.map((route) => [route, this.serversOf(route, plan)]));
+    const servers = new Map(
+      await mapInSlices(plan.routes, (route) => [route, this.serversOf(route, plan)] as const),
+    );
     let files: Files;
     try {
-      files = template.render(modelOf(plan, (route) => servers.get(route) ?? [], this.parts));
+      files = await this.render(plan, (route) => servers.get(route) ?? []);
     } catch (error) {
       return { fault: messageOf(error) };
     }
-    const digest = this.digestOf(plan);
     const generation = await folders.write(files, pemFilesOf(plan));
     onWritten?.((performance.now() - startedMs) / 1000);
     let passed = false;
     try {
       const fault = await program.check(generation);
       passed = fault === undefined;
-      return fault === undefined ? { generation, files, servers, digest } : { fault };
+      return fault === undefined ? { generation, files, servers } : { fault };
     } finally {
       if (!passed) await folders.discard(generation);
     }

@@ -5,6 +5,7 @@ import type { PemFile } from '../routes/certificates.js';
 import type { Route } from '../routes/route.js';
 import { onEveryInterface, routeAddressesOf, type RouterSettings } from '../settings/settings.js';
 import { templateSettings } from '../settings/template-settings.js';
+import { mapInSlices } from '../slices.js';
 import { pathOfPem } from './folders.js';
 import type { Server } from './servers.js';
 
@@ -96,15 +97,15 @@ function onePerHost(routes: readonly RouteModel[]): RouteModel[] {
   return [...new Map(routes.toReversed().map((route) => [route.hostKey, route])).values()].reverse();
 }
 
-export function modelOf(
+export async function modelOf(
   plan: Plan,
   serversOf: (route: Route) => readonly Server[],
   context: ModelContext,
-): object {
+): Promise<object> {
   const { settings, env } = context;
   const { tls } = plan;
   const { http, https } = tls ? routeAddressesOf(settings) : {};
-  const routes = plan.routes.map((route): RouteModel => {
+  const routes = await mapInSlices(plan.routes, (route): RouteModel => {
     const authority =
       route.termination === 'reencrypt' ? (route.destinationCa ?? tls?.destinationCa) : undefined;
     return {

@@ -33,8 +33,8 @@ export function listWord(text: string): string {
 }
 
 function withoutBlankLines(text: string): string {
-  const lines = text.split('\n').map((line) => line.trimEnd());
-  return `${lines.filter((line) => line !== '').join('\n')}\n`;
+  // The look-behind keeps a long run of spaces from being searched once for each of them.
+  return `${text}\n`.replace(/(?<!\s)\s+\n/g, '\n').replace(/^\n/, '');
 }
 
 /** An Eta template in which `<%= value %>` is escaped for the file that it lands in. */

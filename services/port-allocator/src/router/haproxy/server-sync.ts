@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { commandOf } from '#libs/haproxy';
 import type { Clock } from '#libs/retry';
 import type { Logger } from '#libs/service';
@@ -76,7 +77,11 @@ export class ServerSync {
   /** A new process has begun to serve. */
   attach(worker: Worker, { servers, files }: Built): void {
     const backends = new Map<string, Map<string, LiveServer>>();
+    const config = files.get(MAIN_CONFIG) ?? '';
+    // A template may leave a Route out.
+    const inConfig = new Set([...config.matchAll(/^[ \t]*backend[ \t]+(\S+)/gm)].map(([, name]) => name));
     for (const [{ backend }, rendered] of servers) {
+      if (!inConfig.has(backend)) continue;
       // A check in the configuration starts switched on.
       backends.set(
         backend,
@@ -89,7 +94,7 @@ export class ServerSync {
     this.loaded = {
       worker,
       backends,
-      serverCount: files.get(MAIN_CONFIG)?.match(/^[ \t]*server[ \t]/gm)?.length ?? 0,
+      serverCount: config.match(/^[ \t]*server[ \t]/gm)?.length ?? 0,
     };
   }
 
@@ -120,7 +125,10 @@ export class ServerSync {
       }
       const batch = takeSome(this.urgent.size > 0 ? this.urgent : this.backlog, BACKENDS_PER_BATCH);
       if (this.loaded) await this.syncOrReload(this.loaded, batch);
-      if (this.urgent.size + this.backlog.size > 0) this.wakeup.ring();
+      if (this.urgent.size + this.backlog.size === 0) continue;
+      this.wakeup.ring();
+      // A batch that needs no command waits for nothing.
+      await nextTurn();
     }
   }
 

@@ -1,6 +1,6 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { RouterSettings } from '../settings/settings.js';
+import { mapInSlices } from '../slices.js';
 import { type Checked, checkRoute, type RouteInput, type SecretContent } from './check-route.js';
 import { settleClaims } from './claims.js';
 import type { Route, Verdict } from './route.js';
@@ -16,9 +16,6 @@ interface Entry {
   readonly secret: SecretContent | undefined;
   checked?: Checked;
 }
-
-// Reading a certificate and its key takes milliseconds, and a cold start may have thousands.
-const LONGEST_TURN_MS = 10;
 
 function verdictOf({ host, wildcard, warnings }: Route, lostBecause: string | undefined): Verdict {
   if (lostBecause === undefined) return { host, wildcard, message: warnings.join(' ') };
@@ -50,7 +47,10 @@ export class RouteTable {
   }
 
   async decide(): Promise<Decision> {
-    const all = await this.checkAll();
+    const all = await mapInSlices([...this.entries], ([key, entry]) => {
+      entry.checked ??= checkRoute(entry.input, entry.secret, this.settings);
+      return { key, input: entry.input, checked: entry.checked };
+    });
     const routes = all.flatMap(({ checked }) => ('route' in checked ? [checked.route] : []));
     const { admitted, lost } = settleClaims(routes, {
       shareHosts: this.settings.disableNamespaceOwnershipCheck,
@@ -61,18 +61,5 @@ export class RouteTable {
       return [key, { input, verdict }] as const;
     });
     return { admitted, verdicts: new Map(verdicts) };
-  }
-
-  private async checkAll(): Promise<{ key: string; input: RouteInput; checked: Checked }[]> {
-    const all = [];
-    let turnStartedMs = performance.now();
-    for (const [key, entry] of [...this.entries]) {
-      entry.checked ??= checkRoute(entry.input, entry.secret, this.settings);
-      all.push({ key, input: entry.input, checked: entry.checked });
-      if (performance.now() - turnStartedMs < LONGEST_TURN_MS) continue;
-      await nextTurn();
-      turnStartedMs = performance.now();
-    }
-    return all;
   }
 }
