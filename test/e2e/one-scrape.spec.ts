@@ -17,7 +17,11 @@ import { eventually } from '#test/wait';
 const deployed = (...parts: string[]) => path.join(PROJECT_ROOT, 'deploy', ...parts);
 const read = (...parts: string[]) => parse(fs.readFileSync(deployed(...parts), 'utf8'));
 const RULES = read('alerts/fleetport.yaml').groups.flatMap(({ rules }) => rules);
-const DASHBOARDS = fs.readdirSync(deployed('dashboards')).map((file) => read('dashboards', file));
+// The router's needs a cluster, and is tried in router-reloads.spec.ts.
+const DASHBOARDS = fs
+  .readdirSync(deployed('dashboards'))
+  .filter((file) => file !== 'router.json')
+  .map((file) => read('dashboards', file));
 const QUERIES: string[] = [
   ...RULES.map(({ expr }) => expr),
   ...DASHBOARDS.flatMap(({ panels }) =>

@@ -192,6 +192,9 @@ describeInOwnNetwork(
         const [headers] = await once(client.request({ ':authority': 'own.test' }), 'response');
         client.destroy();
         expect(headers['x-pod']).toBe('web');
+        const socket = await router.webSocket('https://own.test');
+        expect(await socket.echo('over TLS')).toBe('over TLS');
+        socket.close();
       });
 
       test('passthrough reaches the pod undecrypted', async () => {
