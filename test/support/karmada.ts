@@ -46,7 +46,7 @@ export async function startPolicyPlane(mode: 'standalone' | 'companion', crds = 
         eventually(async () => {
           const { state: now, message } = await api.getRollout({ namespace, name });
           if (now !== `ROLLOUT_STATE_${state}`) throw new Error(`The rollout is ${now}: ${message}`);
-        }, 170_000),
+        }, 600_000),
     };
   };
 

@@ -1,0 +1,71 @@
+import path from 'node:path';
+import { standaloneCommand, toolsFolder } from '#test/karmada';
+import { freePorts } from '#test/ports';
+import { run } from '#test/processes';
+import type { Benchmark } from './benchmark.js';
+
+const {
+  FLEETPORT_CONFORMANCE_DIR: conformance,
+  KARMADA_CONTROLLER_MANAGER: karmada,
+  KARMADA_CRDS: crds,
+} = process.env;
+const PHASES = [
+  { phase: 'create', work: 'Bind', target: 2, writesEach: 2 },
+  { phase: 'change', work: 'Change the placement of', target: 1.5, writesEach: 1 },
+];
+
+/** Runs one controller on a fresh API server, and gives what each phase took. */
+async function measure(controller: string, count: number) {
+  const { code, stdout, stderr } = await run(process.execPath, [
+    path.join(conformance, 'tools/karmada/bench.mjs'),
+    ...['--tools', toolsFolder(), '--crds', crds ?? path.join(conformance, 'data/karmada')],
+    ...['--port', String(await freePorts(5)), '--count', String(count), '--controller', controller],
+  ]);
+  if (code !== 0) throw new Error(`The run failed: ${stderr}`);
+  const { phases } = JSON.parse(stdout);
+  for (const { phase } of PHASES) {
+    if (phases[phase].bindingsAtTarget !== count)
+      throw new Error(`Not every binding was right after "${phase}".`);
+  }
+  return phases;
+}
+
+async function karmadaCommand() {
+  const quiet = `--controllers=none --leader-elect=false --metrics-bind-address=0 --health-probe-bind-address=127.0.0.1:${await freePorts()}`;
+  const raised = '--kube-api-qps=1000 --kube-api-burst=2000 --concurrent-resource-template-syncs=50';
+  return `'${karmada}' --kubeconfig={kubeconfig} ${quiet} ${raised}`;
+}
+
+const measurementOf = (name, { seconds, cpuSeconds, peakRssMiB }) => ({
+  name,
+  value: seconds,
+  cpuSeconds,
+  peakMiB: peakRssMiB,
+});
+
+export default {
+  summary:
+    "Standalone policy-detector beside Karmada's detector with raised limits. Needs FLEETPORT_CONFORMANCE_DIR; the peer is KARMADA_CONTROLLER_MANAGER, with the folder of all its CRDs in KARMADA_CRDS.",
+  async run({ scale }) {
+    if (!conformance) {
+      process.stderr.write(
+        'Skipped: set FLEETPORT_CONFORMANCE_DIR to the folder that holds tools/karmada.\n',
+      );
+      return [];
+    }
+    const count = Math.round(2000 * scale);
+    const ours = await measure(standaloneCommand(), count);
+    const peer = karmada && crds ? await measure(await karmadaCommand(), count) : undefined;
+    return PHASES.map(({ phase, work, target, writesEach }) => ({
+      work: `${work} ${count} Deployments`,
+      unit: 's',
+      ours: measurementOf('policy-detector', ours[phase]),
+      ...(peer && { peer: measurementOf('Karmada', peer[phase]), target }),
+      note: `${ours[phase].writes} writes, of ${count * writesEach} needed; ${
+        peer
+          ? `Karmada made ${peer[phase].writes}`
+          : 'Karmada was skipped: set KARMADA_CONTROLLER_MANAGER and KARMADA_CRDS'
+      }.`,
+    }));
+  },
+} satisfies Benchmark;
