@@ -1,11 +1,12 @@
-import { integerFrom, parseDurationMs, setting, type SettingsOf, toggle } from '#libs/service';
+import {
+  integerFrom,
+  parseDurationMs,
+  parseTimeoutMs,
+  setting,
+  type SettingsOf,
+  toggle,
+} from '#libs/service';
 import { DEFAULT_COLUMNS, parseColumnNumbers } from './stats/columns.js';
-
-function parseTimeoutMs(text: string): number {
-  const ms = Math.ceil(parseDurationMs(text));
-  if (ms > 0 && ms <= 3_600_000) return ms;
-  throw new Error('expected a duration above 0 and up to 1h');
-}
 
 /** Spread these into the settings of a service that reports HAProxy's statistics. */
 export const haproxyMetricsSettings = {

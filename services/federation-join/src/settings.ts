@@ -4,6 +4,7 @@ import {
   parseBoolean,
   parseDurationMs,
   parseText,
+  parseTimeoutMs,
   repeated,
   setting,
   type SettingsOf,
@@ -12,12 +13,6 @@ import { GROUPS } from './exporter/groups.js';
 import { joinSettings } from './join/settings.js';
 import { parseApiKey } from './neuvector/credentials.js';
 import { parseEndpoint } from './neuvector/endpoint.js';
-
-function parseTimeoutMs(text: string): number {
-  const ms = Math.ceil(parseDurationMs(text));
-  if (ms > 0 && ms <= 3_600_000) return ms;
-  throw new Error('expected a duration above 0 and up to 1h');
-}
 
 const controllerSettings = {
   server: setting({

@@ -2,19 +2,13 @@ import { haproxyMetricsSettings } from '#libs/haproxy';
 import {
   integerFrom,
   parseByteSize,
-  parseDurationMs,
   parseText,
+  parseTimeoutMs,
   repeated,
   setting,
   type SettingsOf,
 } from '#libs/service';
-import { MAX_TIMEOUT_MS, parseTargetFlag } from './targets/target.js';
-
-function parseTimeoutMs(text: string): number {
-  const ms = parseDurationMs(text);
-  if (ms > 0 && ms <= MAX_TIMEOUT_MS) return ms;
-  throw new Error('expected a duration above 0 and up to 1h');
-}
+import { parseTargetFlag } from './targets/target.js';
 
 export const settings = {
   target: repeated({

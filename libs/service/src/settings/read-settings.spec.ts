@@ -3,7 +3,14 @@ import { commonSettings } from './common.js';
 import { helpFor } from './help.js';
 import { readSettings } from './read-settings.js';
 import { repeated, setting, toggle } from './setting.js';
-import { integerFrom, parseAddress, parseByteSize, parseDurationMs, parseText } from './values.js';
+import {
+  integerFrom,
+  parseAddress,
+  parseByteSize,
+  parseDurationMs,
+  parseText,
+  parseTimeoutMs,
+} from './values.js';
 
 const specs = {
   ...commonSettings('port-allocator'),
@@ -75,6 +82,11 @@ describe('values', () => {
 
   test.each(['', '90', '-1s', '1d', '1s!', 's'])('%j is no duration', (text) => {
     expect(() => parseDurationMs(text)).toThrow('expected a duration');
+  });
+
+  test('a timeout is whole milliseconds, above 0 and up to an hour', () => {
+    expect(['1us', '1h'].map(parseTimeoutMs)).toEqual([1, 3_600_000]);
+    for (const text of ['0', '1h1ms']) expect(() => parseTimeoutMs(text)).toThrow('above 0 and up to 1h');
   });
 
   test.each([

@@ -57,6 +57,13 @@ export function parseDurationMs(text: string): number {
   return totalMs;
 }
 
+/** How long to wait for an answer, in whole milliseconds. */
+export function parseTimeoutMs(text: string): number {
+  const ms = Math.ceil(parseDurationMs(text));
+  if (ms > 0 && ms <= 3_600_000) return ms;
+  throw new Error('expected a duration above 0 and up to 1h');
+}
+
 /** `1048576`, `512KB` or `1.5GiB`. As in Prometheus, a kilobyte is 1024 bytes however it is spelled. */
 export function parseByteSize(text: string): number {
   const [, amount, prefix = ''] = /^(\d{1,15}(?:\.\d+)?) ?(?:([kmg])i?)?b?$/i.exec(text) ?? [];
