@@ -146,7 +146,7 @@ const routeSettings = {
 
 const poolSettings = {
   allocator: setting({
-    description: "port-allocator's gRPC address. With it, the router serves the pools on router:NAME.",
+    description: 'The gRPC address of port-allocator. With it, the router serves the pools on router:NAME.',
     placeholder: 'ADDR',
     parse: (text) => formatAddress(parseAddress(text)),
   }),
