@@ -62,7 +62,9 @@ export function findingsOf(issue: z.core.$ZodIssue, shown?: Json): { path: Field
   const path = issue.path.map((step) => (typeof step === 'number' ? step : String(step)));
   if (issue.code === 'unrecognized_keys')
     return issue.keys.map((key) => ({ path: [...path, key], text: issue.message }));
-  return [{ path, text: issue.message + (path.some(mayHoldSecret) ? '' : found(fieldAt(shown, path))) }];
+  // The path already shows a key that is at fault.
+  const omitsValue = (issue.code === 'custom' && issue.params?.inKey === true) || path.some(mayHoldSecret);
+  return [{ path, text: issue.message + (omitsValue ? '' : found(fieldAt(shown, path))) }];
 }
 
 function mayHoldSecret(step: string | number): boolean {

@@ -36,3 +36,8 @@ it.each([
 ])('locates and words the fault in %j', (text, message) => {
   expect(() => check(text)).toThrow(message);
 });
+
+it('a label is blamed for its key or its value, whichever is wrong', () => {
+  const [document] = parseDocuments('{ "a b": fine, ok: "c d" }', 'f.yaml');
+  expect(() => document.check(lenient.labels)).toThrow(/the key must .*"example.com\/"\.\n.*Found "c d"\.$/);
+});

@@ -66,7 +66,8 @@ function textMap(
         const typeFault = typeof given === 'object' ? 'must be text.' : NEEDS_QUOTES;
         const valueFault = typeof given === 'string' ? valueRule(value) : typeFault;
         const message = keyFault ? `the key ${keyFault}` : valueFault;
-        if (message) context.addIssue({ code: 'custom', path: [key], message });
+        if (message)
+          context.addIssue({ code: 'custom', path: [key], message, params: { inKey: Boolean(keyFault) } });
         return [key, value];
       });
       return Object.fromEntries(entries);
