@@ -8,6 +8,6 @@ export { lenient } from './lenient.js';
 export { LIMITS } from './limits.js';
 export { Manifest } from './manifest.js';
 export * from './names.js';
-export { type ManifestOptions, parseDocuments, parseManifests } from './parse.js';
-export { checkEach, formatPath, ManifestError, type Problem } from './problems.js';
+export { type ManifestOptions, parseDocuments, parseManifests, parseManifestsInSlices } from './parse.js';
+export { checkEach, checkInSlices, formatPath, ManifestError, type Problem } from './problems.js';
 export * from './selectors.js';

@@ -5,7 +5,7 @@ import { type Budget, budgetFor, LIMITS, MIB } from './limits.js';
 import { Locator } from './locator.js';
 import { Manifest, objectsIn } from './manifest.js';
 import { type Passage, splitPassages } from './passages.js';
-import { checkEach, type ManifestError, overLimit } from './problems.js';
+import { checkEach, checkInSlices, type ManifestError, overLimit } from './problems.js';
 import { ValueBuilder } from './yaml/builder.js';
 
 export interface Source {
@@ -84,15 +84,16 @@ export function parseDocuments(content: Source['content'], file: string): Docume
   return checkEach(countedParts(partsOf(texts, {})), ({ passage }) => documentsIn(passage, budget)).flat();
 }
 
+function manifestsIn({ passage, objects, namespace }: BundlePart, budget: Budget): Manifest[] {
+  const chosen = documentsIn(passage, budget)
+    .flatMap(objectsIn)
+    .filter((object) => objects?.has(placeOf(object)) ?? true);
+  return checkEach(chosen, (object) => new Manifest(object, namespace));
+}
+
 export function parseSources(sources: readonly Source[], options: ManifestOptions = {}): Manifest[] {
   const { texts, budget } = admit(sources);
-  const parts = checkEach(countedParts(partsOf(texts, options)), ({ passage, objects, namespace }) => {
-    const chosen = documentsIn(passage, budget)
-      .flatMap(objectsIn)
-      .filter((object) => objects?.has(placeOf(object)) ?? true);
-    return checkEach(chosen, (object) => new Manifest(object, namespace));
-  });
-  return parts.flat();
+  return checkEach(countedParts(partsOf(texts, options)), (part) => manifestsIn(part, budget)).flat();
 }
 
 /** The Kubernetes objects in YAML, JSON or the text of `bundleManifests`, with lists opened. Throws a ManifestError. */
@@ -102,4 +103,15 @@ export function parseManifests(
   options?: ManifestOptions,
 ): Manifest[] {
   return parseSources([{ file, content }], options);
+}
+
+/** `parseManifests` for a service: the event loop turns between documents. A list is one document. */
+export async function parseManifestsInSlices(
+  content: Source['content'],
+  file = 'manifests',
+  options: ManifestOptions = {},
+): Promise<Manifest[]> {
+  const { texts, budget } = admit([{ file, content }]);
+  const parts = countedParts(partsOf(texts, options));
+  return (await checkInSlices(parts, (part) => manifestsIn(part, budget))).flat();
 }

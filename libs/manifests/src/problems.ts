@@ -1,4 +1,5 @@
 import { FleetError, quote } from '#libs/service';
+import { Pacer } from '#libs/service/pacer';
 import type { FieldPath } from './json.js';
 
 export interface Problem {
@@ -48,18 +49,38 @@ export function overLimit(problem: Problem): ManifestError {
   return new ManifestError([problem], 'MANIFEST_TOO_LARGE');
 }
 
-/** Like `map`, but carries on after a ManifestError, so that the user learns of several faults in one run. */
-export function checkEach<In, Out>(items: Iterable<In>, check: (item: In) => Out): Out[] {
-  const results: Out[] = [];
-  const problems: Problem[] = [];
-  for (const item of items) {
+/** Carries on after a ManifestError, so that the user learns of several faults in one run. */
+class Checklist<In, Out> {
+  private readonly results: Out[] = [];
+  private readonly problems: Problem[] = [];
+
+  constructor(private readonly check: (item: In) => Out) {}
+
+  add(item: In): void {
     try {
-      results.push(check(item));
+      this.results.push(this.check(item));
     } catch (error) {
       if (!(error instanceof ManifestError) || error.reason !== 'INVALID_MANIFEST') throw error;
-      if (problems.push(...error.problems) > MOST_PROBLEMS) break;
+      if (this.problems.push(...error.problems) > MOST_PROBLEMS) throw new ManifestError(this.problems);
     }
   }
-  if (problems.length > 0) throw new ManifestError(problems);
-  return results;
+
+  finish(): Out[] {
+    if (this.problems.length > 0) throw new ManifestError(this.problems);
+    return this.results;
+  }
+}
+
+/** Like `map`, but throws one ManifestError for the faults of all items. */
+export function checkEach<In, Out>(items: Iterable<In>, check: (item: In) => Out): Out[] {
+  const checklist = new Checklist(check);
+  for (const item of items) checklist.add(item);
+  return checklist.finish();
+}
+
+/** `checkEach` for a service, which must answer other calls meanwhile. */
+export async function checkInSlices<In, Out>(items: Iterable<In>, check: (item: In) => Out): Promise<Out[]> {
+  const checklist = new Checklist(check);
+  await new Pacer().each(items, (item) => checklist.add(item));
+  return checklist.finish();
 }

@@ -1,11 +1,11 @@
 import { descriptors, MetricsGatewayServiceService } from '#libs/contracts/metrics';
 import { type Composition, followFiles, type ServiceContext } from '#libs/service';
 import { openStore } from '#libs/store';
+import { Pacer } from '#libs/service/pacer';
 import { GatewayController } from './gateway.controller.js';
 import { Gateway } from './gateway.js';
 import { Instruments } from './instruments.js';
 import { overviewPage } from './overview/page.js';
-import { Pacer } from './pacer.js';
 import { addMetricsPages } from './pages.js';
 import { type Resolver, systemResolver } from './scraping/endpoints.js';
 import { Scraper, type Surroundings } from './scraping/scraper.js';

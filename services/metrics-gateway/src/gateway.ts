@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { type Clock, pause } from '#libs/retry';
 import { DEFAULT_SCRAPE_TIMEOUT_MS, FleetError, quote, type ServiceContext } from '#libs/service';
+import type { Pacer } from '#libs/service/pacer';
 import type { Exposition } from './exposition/family.js';
 import type { Dialect } from './exposition/formats.js';
 import type { Instruments } from './instruments.js';
@@ -8,7 +9,6 @@ import { PageEncoder } from './merge/encode.js';
 import { selectSeries } from './merge/filter.js';
 import { planPage } from './merge/plan.js';
 import type { Selector } from './merge/selector.js';
-import type { Pacer } from './pacer.js';
 import { readingTimeMs } from './scraping/deadline.js';
 import { ownPage, reportOf } from './scraping/report.js';
 import type { Reading, Scraper } from './scraping/scraper.js';

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import type { Pacer } from '../pacer.js';
+import type { Pacer } from '#libs/service/pacer';
 import { malformed, ScrapeFailure } from './failure.js';
 import type { Exposition, Family } from './family.js';
 import type { Format } from './formats.js';

@@ -1,4 +1,4 @@
-import type { Pacer } from '../pacer.js';
+import type { Pacer } from '#libs/service/pacer';
 import { Collector } from './collector.js';
 import { boundLabelOf, type Family, type Run, withLines } from './family.js';
 import { scanner } from './line-scanner.js';

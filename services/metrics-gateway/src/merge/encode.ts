@@ -1,8 +1,8 @@
+import type { Pacer } from '#libs/service/pacer';
 import type { Run } from '../exposition/family.js';
 import type { Dialect } from '../exposition/formats.js';
 import { scanner } from '../exposition/line-scanner.js';
 import { escapeText, METRIC_ALPHABET, quoteIfForeign } from '../exposition/names.js';
-import type { Pacer } from '../pacer.js';
 import { convertRun } from './convert.js';
 import { FirstComers, mayHaveDuplicates } from './duplicates.js';
 import type { MergedFamily, Plan } from './plan.js';

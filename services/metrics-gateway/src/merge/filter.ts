@@ -1,8 +1,8 @@
+import type { Pacer } from '#libs/service/pacer';
 import { boundLabelOf, type Exposition, type Family } from '../exposition/family.js';
 import { type LineScanner, scannedName, scanner } from '../exposition/line-scanner.js';
 import { LABEL_ALPHABET, METRIC_ALPHABET } from '../exposition/names.js';
 import type { Label } from '../exposition/sample.js';
-import type { Pacer } from '../pacer.js';
 import type { Selector } from './selector.js';
 
 /** What is left to ask of each sample once its name and its target's labels are known; undefined if it cannot match. */

@@ -1,4 +1,5 @@
 // Decides which families the merged page has, and under which name and type. It reads no sample.
+import type { Pacer } from '#libs/service/pacer';
 import {
   boundLabelOf,
   type Exposition,
@@ -9,7 +10,6 @@ import {
 } from '../exposition/family.js';
 import type { Dialect } from '../exposition/formats.js';
 import { type Escaping, escapeName, LABEL_ALPHABET, METRIC_ALPHABET } from '../exposition/names.js';
-import type { Pacer } from '../pacer.js';
 
 /** The samples of one source's family that go under one header. */
 export interface Part {

@@ -1,8 +1,8 @@
+import type { Pacer } from '#libs/service/pacer';
 import type { Exposition } from '../exposition/family.js';
 import { parsePage } from '../exposition/parse.js';
 import { trustingRules } from '../exposition/read-rules.js';
 import type { Label } from '../exposition/sample.js';
-import type { Pacer } from '../pacer.js';
 import type { Reading } from './scraper.js';
 
 function gauge(name: string, help: string, value: number, labels = ''): string {

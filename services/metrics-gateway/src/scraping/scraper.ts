@@ -1,11 +1,11 @@
 import type { HaproxyMetricsSettings } from '#libs/haproxy';
 import type { Clock } from '#libs/retry';
 import type { Logger } from '#libs/service';
+import type { Pacer } from '#libs/service/pacer';
 import type { ScrapeFailure } from '../exposition/failure.js';
 import { type ParsedPage, parsePage } from '../exposition/parse.js';
 import { type Limits, NO_LIMITS, type ReadRules, trustingRules } from '../exposition/read-rules.js';
 import type { Label } from '../exposition/sample.js';
-import type { Pacer } from '../pacer.js';
 import { type Location, parseLocation } from '../targets/target-url.js';
 import type { Origin, TargetSpec } from '../targets/target.js';
 import { Deadline } from './deadline.js';

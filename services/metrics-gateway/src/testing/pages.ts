@@ -1,3 +1,4 @@
+import { Pacer } from '#libs/service/pacer';
 import { negotiate, type Format } from '../exposition/formats.js';
 import { parsePage } from '../exposition/parse.js';
 import { NO_LIMITS } from '../exposition/read-rules.js';
@@ -7,7 +8,6 @@ import { PageEncoder } from '../merge/encode.js';
 import { selectSeries } from '../merge/filter.js';
 import { planPage } from '../merge/plan.js';
 import { parseSelectors } from '../merge/selector.js';
-import { Pacer } from '../pacer.js';
 
 export const TEXT = 'text/plain;version=0.0.4';
 export const OPENMETRICS = 'application/openmetrics-text;version=1.0.0';

@@ -41,7 +41,7 @@ export class PolicyApi {
   async apply(request: api.ApplyRequest): Promise<api.ApplyResponse> {
     checkNamespace(request);
     const { readSubmissions } = await import('../manifests/submission.js');
-    const puts = await this.fleet.admit(readSubmissions(request, await this.fleet.kinds()));
+    const puts = await this.fleet.admit(await readSubmissions(request, await this.fleet.kinds()));
     const outcome = await this.fleet.change((draft) => applyObjects(draft, puts), { dryRun: request.dryRun });
     return outcomeMessage(outcome, request.summaryOnly);
   }
@@ -50,7 +50,7 @@ export class PolicyApi {
     checkNamespace(request);
     const { readRefs } = await import('../manifests/submission.js');
     const kinds = await this.fleet.kinds();
-    const written = readRefs(request, kinds);
+    const written = await readRefs(request, kinds);
     const named = request.objects.map((ref) => ({ ...ref, namespace: ref.namespace || request.namespace }));
     if (written.length + named.length === 0 || named.some(({ name }) => name === '')) {
       throw invalidRequest('Say what to delete: manifests, or objects with a kind and a name each.');

@@ -30,7 +30,7 @@ export class RolloutApi {
     checkNamespace(request);
     const options = readOptions(request.options);
     const { readSubmissions } = await import('../manifests/submission.js');
-    const submissions = readSubmissions(request, await this.fleet.kinds());
+    const submissions = await readSubmissions(request, await this.fleet.kinds());
     const [put] = submissions.length === 1 ? await this.fleet.admit(submissions) : [];
     if (put?.type !== 'put-policy') {
       throw invalidRequest(

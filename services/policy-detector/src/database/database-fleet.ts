@@ -1,4 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
+import { Pacer } from '#libs/service/pacer';
 import type { CommitListener, Store, View } from '#libs/store';
 import { Draft } from '../claims/draft.js';
 import type { ChangeOptions, Fleet, Put } from '../fleet.js';
@@ -53,8 +54,10 @@ export class DatabaseFleet implements Fleet {
     return this.store.subscribe(listener);
   }
 
-  admit(submissions: readonly Submission[]): Promise<Put[]> {
-    return Promise.resolve(submissions.map((submission) => putOf(submission, this.hash)));
+  async admit(submissions: readonly Submission[]): Promise<Put[]> {
+    const puts: Put[] = [];
+    await new Pacer().each(submissions, (submission) => puts.push(putOf(submission, this.hash)));
+    return puts;
   }
 
   change<T>(decide: (draft: Draft) => T, { dryRun, term }: ChangeOptions = {}): Promise<T> {

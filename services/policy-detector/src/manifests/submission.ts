@@ -1,6 +1,6 @@
 // Loaded on first use, with YAML and zod.
 import { isDeepStrictEqual } from 'node:util';
-import { checkEach, type Manifest, parseManifests } from '#libs/manifests';
+import { checkInSlices, type Manifest, parseManifestsInSlices } from '#libs/manifests';
 import { FleetError } from '#libs/service';
 import type { JsonObject } from '../model/json.js';
 import type { PolicyManifest } from '../model/policy.js';
@@ -47,8 +47,10 @@ function refOf(manifest: Manifest, kinds: readonly Kind[]): ObjectRef {
   return { apiVersion, kind, namespace: namespaced ? manifest.namespace : '', name };
 }
 
-function parse({ manifests, namespace }: Text): Manifest[] {
-  return parseManifests(manifests, 'manifests', { namespace: namespace === '' ? undefined : namespace });
+function parse({ manifests, namespace }: Text): Promise<Manifest[]> {
+  return parseManifestsInSlices(manifests, 'manifests', {
+    namespace: namespace === '' ? undefined : namespace,
+  });
 }
 
 function refuseConflicts(submissions: readonly Submission[]): void {
@@ -67,8 +69,8 @@ function refuseConflicts(submissions: readonly Submission[]): void {
 }
 
 /** Checks every document, and throws a ManifestError that names file, line and field. */
-export function readSubmissions(text: Text, kinds: readonly Kind[]): Submission[] {
-  const submissions = checkEach(parse(text), (source): Submission => {
+export async function readSubmissions(text: Text, kinds: readonly Kind[]): Promise<Submission[]> {
+  const submissions = await checkInSlices(await parse(text), (source): Submission => {
     const ref = refOf(source, kinds);
     return isPolicyKind(ref)
       ? { ref, source, policy: readPolicy(source, ref, kinds) }
@@ -86,6 +88,6 @@ export function readSubmissions(text: Text, kinds: readonly Kind[]): Submission[
 }
 
 /** Only the names, for deleting. */
-export function readRefs(text: Text, kinds: readonly Kind[]): ObjectRef[] {
-  return checkEach(parse(text), (manifest) => refOf(manifest, kinds));
+export async function readRefs(text: Text, kinds: readonly Kind[]): Promise<ObjectRef[]> {
+  return checkInSlices(await parse(text), (manifest) => refOf(manifest, kinds));
 }
