@@ -54,6 +54,8 @@ describe('fleetport join', () => {
 
   it.each([
     ['\r\n', 'it is empty'],
+    [Buffer.from('\uFEFF\r\n', 'utf16le').swap16(), 'it is empty'],
+    [Buffer.from([0x65, 0xc3, 0x28]), 'is not UTF-8 or UTF-16 text'],
     ['x'.repeat(70_000), 'longer than'],
   ])('refuses a token file before calling the service (%#)', async (content, cause) => {
     const file = path.join(scratchFolder(), 'token');

@@ -1,5 +1,4 @@
 import { createReadStream } from 'node:fs';
-import type { Readable } from 'node:stream';
 import type { Command } from 'commander';
 import {
   connectFederation,
@@ -7,6 +6,7 @@ import {
   JoinState,
   type JoinStatus,
 } from '#libs/contracts/federation';
+import { decodeText } from '#libs/manifests/decode';
 import { messageOf, quote } from '#libs/service';
 import { type Extension, usageError } from '../extension.js';
 import type { Session } from '../session.js';
@@ -31,20 +31,19 @@ function print({ printer }: Session, status: JoinStatus): void {
 }
 
 /** A token is never taken as an argument, which other users of the host could read. */
-async function readToken(file: string): Promise<string> {
-  const input: Readable = file === '-' ? process.stdin : createReadStream(file);
+async function readToken({ printer }: Session, file: string): Promise<string> {
+  const input = file === '-' ? (printer.streams.stdin ?? process.stdin) : createReadStream(file);
   let bytes = Buffer.alloc(0);
   try {
     for await (const chunk of input as AsyncIterable<Buffer>) {
       bytes = Buffer.concat([bytes, chunk]);
       if (bytes.length > MAX_TOKEN_BYTES) throw new Error(`it is longer than ${MAX_TOKEN_BYTES} bytes`);
     }
-    // Windows PowerShell redirects output as UTF-16.
-    const token = bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8').trim();
+    const token = decodeText(bytes, file).trim();
     if (token === '') throw new Error('it is empty');
     return token;
   } catch (error) {
-    throw usageError(`Cannot read a token from ${quote(file)}: ${messageOf(error)}.`);
+    throw usageError(`Cannot read a token from ${quote(file)}: ${messageOf(error).replace(/\.?$/, '.')}`);
   }
 }
 
@@ -75,7 +74,7 @@ async function start(
   session: Session,
   flags: { wait?: true; dryRun?: true; joinTokenFile?: string },
 ): Promise<void> {
-  const joinToken = flags.joinTokenFile === undefined ? '' : await readToken(flags.joinTokenFile);
+  const joinToken = flags.joinTokenFile === undefined ? '' : await readToken(session, flags.joinTokenFile);
   const client = clientOf(session);
   const started = await client.join({ joinToken, dryRun: flags.dryRun });
   if (flags.dryRun) {
