@@ -66,6 +66,12 @@ test('a second one on the same data is refused, and no service outlives a launch
   await eventually(async () => expect(await aliveAt(portBase)).toEqual([false, false, false, false]));
 });
 
+test('manifests go to the services that it started, whatever addresses are set', async () => {
+  const elsewhere = `127.0.0.1:${await freePorts()}`;
+  const { output } = await startUp(['-f', 'deploy/examples/global-policy.yaml', '--detector', elsewhere]);
+  expect(output.stdout).toContain('ClusterPropagationPolicy global created');
+});
+
 test('a taken port stops them all, and is named', async () => {
   const portBase = await freePorts(15);
   const squatter = net.createServer().listen(portBase + 2, '127.0.0.1');

@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { freePorts } from '#test/ports';
 import { Printer } from './output/printer.js';
 import { buildProgram, execute } from './program.js';
+import { Session } from './session.js';
 
 function capture() {
   const output = { stdout: '', stderr: '' };
@@ -45,6 +46,14 @@ test.each([
     stdout: '',
     stderr: expect.stringContaining(message),
   });
+});
+
+test('a request timeout of 0 sets no limit, as in kubectl', () => {
+  const { streams } = capture();
+  const program = buildProgram(streams, () => new Session(program, streams));
+  program.parseOptions(['--request-timeout', '0']);
+  const connect = (_address, { timeoutMs }) => ({ timeoutMs, close: () => undefined });
+  expect(new Session(program, streams).client('port-allocator', connect).timeoutMs).toBe(Infinity);
 });
 
 test('a service that is not there is named, with what to do', async () => {

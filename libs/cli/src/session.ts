@@ -76,8 +76,8 @@ export function addGlobalFlags(program: Command): void {
         .default(DEFAULT_PORT_BASE),
     )
     .addOption(
-      new Option('--request-timeout <duration>', 'how long to wait for one call')
-        .argParser(checked(parseDurationMs))
+      new Option('--request-timeout <duration>', 'how long to wait for one call; 0 sets no limit')
+        .argParser(checked((text) => parseDurationMs(text) || Infinity))
         .default(60_000, '60s'),
     );
   for (const service of SERVICE_NAMES) {
@@ -104,6 +104,7 @@ export class Session {
   exitCode = 0;
 
   private readonly flags: GlobalFlags;
+  private usesAddressFlags = true;
   private readonly clients: { close(): void }[] = [];
   private readonly contacted = new Set<ServiceName>();
 
@@ -114,7 +115,13 @@ export class Session {
   }
 
   addressOf(service: ServiceName): string {
-    return this.flags[ADDRESS_FLAGS[service]] ?? `127.0.0.1:${portsOf(service, this.portBase).grpc}`;
+    const given = this.usesAddressFlags ? this.flags[ADDRESS_FLAGS[service]] : undefined;
+    return given ?? `127.0.0.1:${portsOf(service, this.portBase).grpc}`;
+  }
+
+  /** From now on, only the services at the port base are called. */
+  ignoreAddressFlags(): void {
+    this.usesAddressFlags = false;
   }
 
   /** A client that is closed when the command ends: `session.client('port-allocator', connectPorts)`. */

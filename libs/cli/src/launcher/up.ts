@@ -85,6 +85,8 @@ async function up(session: Session, handlers: readonly ManifestHandler[], flags:
   const stop = new AbortController();
   const stopped = once(stop.signal, 'abort');
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort());
+  // A variable such as FLEETPORT_DETECTOR may name a real installation, which must not get these manifests.
+  session.ignoreAddressFlags();
   const endpoints = endpointsAt(session.portBase);
   const services = launchesOf(endpoints, flags).map(
     (launch) => new Supervised(launch, (line) => session.printer.note(line)),
