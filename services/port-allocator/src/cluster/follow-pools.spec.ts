@@ -2,6 +2,7 @@ import { expect, test } from '@jest/globals';
 import { stateOf } from '../bindings/status.js';
 import { wantedOn } from '../drivers/wanted.js';
 import { recordDescriptions } from '../pools/balancer.js';
+import { POOLS } from '../pools/pool.js';
 import { ClusterWorld } from '../testing/fake-cluster.js';
 import { aPod, aPortPool, BCS_FINALIZER, ENABLED, ENTRIES, KEEP, STATUS } from '../testing/pods.js';
 import { someFacts } from '../testing/state.js';
@@ -192,4 +193,17 @@ test("a PortBinding has BCS's labels, a long one ending in its hash", () => {
     [expect.stringMatching(/^portpool\.x{41}[\da-f]{13}$/), 'b'],
     ['type.portbinding.bkbcs.tencent.com', 'Pod'],
   ]);
+});
+
+test('a pool that is deleted while in use gives out nothing, and goes after its last pod', () => {
+  const world = worldWithPool();
+  world.create(aPod({ name: 'game' }, 'p TCP 8000'));
+  addPool(world, [ITEM], { deletionTimestamp: '2027-01-01T00:00:00Z' });
+  world.adopt();
+  expect(() => world.admit(aPod({}, 'p TCP 8000'))).toThrow('goes with its last binding');
+  expect(world.holdings()).toEqual(['game 1000']);
+
+  world.remove('game');
+  world.adopt();
+  expect(world.state.count(POOLS)).toBe(0);
 });
