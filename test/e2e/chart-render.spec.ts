@@ -89,6 +89,7 @@ describeWithTools(['helm'], 'the chart, rendered', () => {
   test.each([
     ...Object.keys(SERVICES).map((key) => [{ [key]: { replicas: 2 } }, `${key}.replicas is 2, but SQLite`]),
     [{ portAllocator: { replica: 2 } }, 'replica'],
+    [{ auth: null }, /missing property 'auth'|auth is required/],
     [{ portAllocator: { enabled: 'false' } }, 'enabled'],
     [{ router: { routes: { httpPort: 70000 } } }, 'httpPort'],
     [{ database: { url: 'postgres://db', existingSecret: 'db' } }, 'Give one of them'],
@@ -133,6 +134,12 @@ describeWithTools(['helm'], 'the chart, rendered', () => {
     expect(registered[0].webhooks[0].clientConfig).toEqual({
       url: 'https://fleetport-policy-detector.fleetport.svc/mutate-policies',
     });
+  });
+
+  test('can leave the admission of pods to BCS', async () => {
+    const { objects, podOf } = await render(alone('portAllocator', { webhooks: false }));
+    expect(webhooksOf(objects)).toEqual({});
+    expect(podOf('port-allocator').containers[0].args.join(' ')).toMatch(/--in-cluster$/);
   });
 
   test('has every CRD, alert and dashboard as it is under deploy/', () => {

@@ -47,6 +47,8 @@ export async function addNeighbour(subnet: string) {
     address: `${subnet}.2`,
     gateway: `${subnet}.1`,
     ip,
+    /** The command that runs a program there. */
+    within: ['nsenter', ...within],
     /** Runs JavaScript there. */
     node: (script: string) => start('nsenter', [...within, process.execPath, '-e', script]),
   };

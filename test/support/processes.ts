@@ -39,12 +39,16 @@ export function start(command: string, args: string[], { input, env, ...options 
     await stop().finally(() => clearTimeout(force));
   });
   /** Polls `check`, and fails at once, with the output, if the program ends first. */
-  const until = async <T>(check: () => T | Promise<T>, what: string) => {
-    const outcome = await waitFor(async () => {
-      if (!running()) return 'ended' as const;
-      const value = await check();
-      return value === false || value === undefined ? undefined : { value };
-    }, what);
+  const until = async <T>(check: () => T | Promise<T>, what: string, timeoutMs?: number) => {
+    const outcome = await waitFor(
+      async () => {
+        if (!running()) return 'ended' as const;
+        const value = await check();
+        return value === false || value === undefined ? undefined : { value };
+      },
+      what,
+      timeoutMs,
+    );
     if (outcome !== 'ended') return outcome.value as Exclude<Awaited<T>, false | undefined>;
     const { stdout, stderr } = await exited;
     throw new Error(`${command} ended before ${what}:\n${stdout}${stderr}`);

@@ -36,6 +36,8 @@ portAllocator:
   replicas: 1
   # Serves this cluster's PortPools and pods. With false, it has gRPC only, and no role, CRD or webhook.
   inCluster: true
+  # Turn these off while BCS's controller still admits pods.
+  webhooks: true
   settings: {}
   existingSecret: ''
   persistence: { size: 2Gi }

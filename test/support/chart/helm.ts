@@ -68,8 +68,10 @@ export async function releaseOn(
       input: JSON.stringify(values),
     });
   // There is no kubelet to run the hooks' Jobs, which helm would wait for.
-  const deploy = (verb: string) => (values?: object) =>
-    call([verb, name, CHART, '--values=-', '--no-hooks'], values);
+  const deploy =
+    (verb: string) =>
+    (values?: object, ...flags: string[]) =>
+      call([verb, name, CHART, '--values=-', '--no-hooks', ...flags], values);
   const secret = async (secretName: string) => {
     const { data } = await plane.client.request<{ data: Record<string, string> }>({
       method: 'GET',

@@ -31,7 +31,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
     {{- $router := eq $name "router" -}}
     {{- $karmada := not (empty (dig "karmada" "kubeconfigSecret" "" $values)) -}}
     {{- $inCluster := or $values.inCluster (dig "routes" "enabled" false $values) -}}
-    {{- $webhook := and (not $router) (or $inCluster $karmada) -}}
+    {{- $webhook := and (not $router) (or $inCluster $karmada) (dig "webhooks" true $values) -}}
     {{- $tlsSecret := printf "%s-%s" $fullname (ternary "cert" "tls" $.Values.tls.certManager.enabled) -}}
     {{- $selector := dict "app.kubernetes.io/name" "fleetport" "app.kubernetes.io/instance" $.Release.Name "app.kubernetes.io/component" $name -}}
     {{- $components = append $components (dict

@@ -1,0 +1,100 @@
+// What a kubelet makes of a pod's spec: files, variables and a command.
+import fs from 'node:fs';
+import path from 'node:path';
+import { findTool, PROJECT_ROOT } from '../find-tool.js';
+import { FLEETPORT } from '../processes.js';
+
+/** Gives the data of a Secret or a ConfigMap in the pod's namespace, decoded. */
+export type Read = (plural: 'secrets' | 'configmaps', name: string) => Promise<Record<string, string>>;
+
+function valueIn(data: Record<string, string>, key: string) {
+  if (!(key in data))
+    throw new Error(`The pod needs the key ${key}, and there are only ${Object.keys(data)}.`);
+  return data[key];
+}
+
+/** Writes the files that differ, each in one step. */
+export function writeFiles(folder: string, files: Record<string, string>) {
+  for (const [name, text] of Object.entries(files)) {
+    const file = path.join(folder, name);
+    if (fs.existsSync(file) && fs.readFileSync(file, 'utf8') === text) continue;
+    fs.mkdirSync(path.dirname(file), { recursive: true });
+    fs.writeFileSync(`${file}.new`, text);
+    fs.renameSync(`${file}.new`, file);
+  }
+}
+
+export async function filesOf(volume, read: Read) {
+  const files: Record<string, string> = {};
+  for (const { secret, configMap } of volume.projected?.sources ?? []) {
+    const { name, items } = secret ?? configMap;
+    const data = await read(secret ? 'secrets' : 'configmaps', name);
+    if (!items) Object.assign(files, data);
+    for (const item of items ?? []) files[item.path] = valueIn(data, item.key);
+  }
+  return files;
+}
+
+export async function variablesOf({ envFrom = [], env = [] }, podIp: string, read: Read) {
+  const variables: Record<string, string> = {};
+  for (const { secretRef, configMapRef } of envFrom)
+    Object.assign(
+      variables,
+      await read(secretRef ? 'secrets' : 'configmaps', (secretRef ?? configMapRef).name),
+    );
+  for (const { name, value, valueFrom: { secretKeyRef, fieldRef } = {} } of env) {
+    if (secretKeyRef) variables[name] = valueIn(await read('secrets', secretKeyRef.name), secretKeyRef.key);
+    else variables[name] = fieldRef ? valueIn({ 'status.podIP': podIp }, fieldRef.fieldPath) : value;
+  }
+  return variables;
+}
+
+/** The image's entry point, as the Dockerfile gives it, on this build. */
+function entryPointOf(image: string) {
+  const target = /([^/:]+):[^:]+$/.exec(image)[1];
+  if (target === 'kubectl') return [findTool('kubectl')];
+  const dockerfile = fs.readFileSync(path.join(PROJECT_ROOT, 'deploy/Dockerfile'), 'utf8');
+  const [, entryPoint] = new RegExp(` AS ${target}\\n[^]*?^ENTRYPOINT (.*)`, 'm').exec(dockerfile);
+  return [process.execPath, FLEETPORT, ...JSON.parse(entryPoint).slice(1)];
+}
+
+export interface Mount {
+  folder: string;
+  mountPath: string;
+  readOnly?: boolean;
+}
+
+/**
+ * Runs the container in a mount namespace of its own, where its volumes are at their paths, all else is read-only,
+ * and it has only the capabilities that it asks for. Its user stays the test's.
+ */
+export function commandOf(
+  { image, args, securityContext },
+  variables: object,
+  mounts: Mount[],
+  hostsFile: string,
+) {
+  const readOnly = mounts.filter((mount) => mount.readOnly).map(({ mountPath }) => mountPath);
+  const script = [
+    'set -e',
+    // Empty parents, so that no mount point is made on the real disk.
+    'mount -t tmpfs none /run',
+    'mount -t tmpfs none /var/lib',
+    `mount --bind '${hostsFile}' /etc/hosts`,
+    ...mounts.map(
+      ({ folder, mountPath }) => `mkdir -p '${mountPath}'; mount --bind '${folder}' '${mountPath}'`,
+    ),
+    `for place in / /run /var/lib "$(stat -c %m /tmp)" ${readOnly.join(' ')}`,
+    'do mount -o remount,bind,ro "$place"; done',
+    'exec "$@"',
+  ];
+  // Kubernetes gives added capabilities to root alone.
+  const added = securityContext.runAsUser === 0 ? (securityContext.capabilities.add ?? []) : [];
+  const capabilities = ['-all', ...added.map((name: string) => `+${name.toLowerCase()}`)].join(',');
+  return [
+    ...[findTool('unshare'), '--mount', '--propagation=private', 'sh', '-c', script.join('\n'), 'container'],
+    ...[findTool('setpriv'), '--no-new-privs', '--inh-caps=-all', `--bounding-set=${capabilities}`],
+    ...entryPointOf(image),
+    ...args.map((arg: string) => arg.replace(/\$\((\w+)\)/g, (all, name) => variables[name] ?? all)),
+  ];
+}
