@@ -35,6 +35,20 @@ groups:
         annotations:
           summary: '{{ $labels.policy_kind }} {{ $labels.policy }} has held a change back for a week, now from {{ $value }} resources.'
           description: Preview it with "fleetport reconcile --dry-run", then release it or revert the policy.
+      - alert: FleetportHoldEndsOnKarmadaRestart
+        expr: max by (job, policy_kind, policy_namespace, policy) (fleetport_policy_fragile_holds) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: 'A restart of Karmada would release {{ $value }} resources that {{ $labels.policy_kind }} {{ $labels.policy }} holds.'
+          description: Release them with "fleetport reconcile", or revert the edit and make it with "fleetport rollout start --on-edit".
+      - alert: FleetportPolicyMalformed
+        expr: max by (job, policy_kind, policy_namespace, policy) (fleetport_policy_malformed) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.policy_kind }} {{ $labels.policy }} is malformed.'
+          description: '"fleetport get policies" names the field.'
       - alert: FleetportRolloutHalted
         expr: max by (job, policy_kind, policy_namespace, policy) (fleetport_policy_rollout_state{state="halted"}) == 1
         for: 5m
