@@ -111,7 +111,7 @@ export class Replica {
     for (const [position, row] of rows.entries()) {
       const held = this.state.get(table, row.id);
       if (!held || !sameRow(table, held, row)) this.state.put(table, row);
-      if (position % 5000 === 4999) await nextTurn();
+      if (position % 2000 === 1999) await nextTurn();
     }
   }
 

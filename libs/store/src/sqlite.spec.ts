@@ -73,3 +73,14 @@ test('only its owner can read the database', async () => {
   const modes = ['', '-wal'].map((suffix) => fs.statSync(location.file + suffix).mode & 0o777);
   expect(modes).toEqual([0o600, 0o600]);
 });
+
+test.each([0, 2_000_000])('a large file is checked too, for damage at byte %i', async (offset) => {
+  const location = newLocation();
+  const store = await openSeats(location);
+  await put(store, 'a', { note: 'x'.repeat(3e6) });
+  await store.close();
+  const copy = { file: `${location.file}.copy` };
+  fs.writeFileSync(copy.file, fs.readFileSync(location.file).fill('garbage', offset, offset + 50_000));
+  expect(await idsIn(await openSeats(location))).toEqual(['a']);
+  await expect(openSeats(copy)).rejects.toThrow(/Cannot open .* restore it from a backup/);
+});

@@ -1,4 +1,4 @@
-import { closeSync, mkdirSync, openSync, statfsSync, statSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, statfsSync } from 'node:fs';
 import path from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { DataSource } from 'typeorm';
@@ -6,6 +6,7 @@ import { causesOf } from '#libs/retry';
 import { type FleetError, messageOf } from '#libs/service';
 import { cannotOpen, databaseDamaged, databaseUnavailable, storageFull, writeRefused } from '../errors.js';
 import type { Database } from './database.js';
+import { isSound } from './sqlite-check.js';
 
 const [BUSY, CORRUPT, FULL, TOO_BIG, CONSTRAINT, NOT_A_DATABASE] = [5, 11, 13, 18, 19, 26];
 /** SQLite's index of its journal grows by this much. */
@@ -71,19 +72,6 @@ function lock(file: string): () => void {
   return () => holder.close();
 }
 
-/** Loading reads only some pages. The connection is read-only, as another would fold the journal into the file. */
-function checkStructure(file: string): void {
-  if (statSync(file).size === 0) return;
-  const reader = new DatabaseSync(file, { readOnly: true });
-  try {
-    const { quick_check: verdict } = reader.prepare('PRAGMA quick_check(1)').get() as { quick_check: string };
-    if (verdict !== 'ok')
-      throw Object.assign(new Error('database disk image is malformed'), { errcode: CORRUPT });
-  } finally {
-    reader.close();
-  }
-}
-
 const FIX_BY_REASON: Readonly<Record<string, string>> = {
   DATABASE_DAMAGED: 'It has been left as it is; restore it from a backup.',
   STORAGE_FULL: 'Its disk is full; free some space.',
@@ -111,7 +99,8 @@ export async function openSqlite(file: string): Promise<Database> {
     unlock = lock(file);
     // SQLite gives its journal the mode of the database, which may hold credentials.
     closeSync(openSync(file, 'a', 0o600));
-    checkStructure(file);
+    if (!(await isSound(file)))
+      throw Object.assign(new Error('database disk image is malformed'), { errcode: CORRUPT });
     await dataSource.initialize();
   } catch (error) {
     unlock?.();
