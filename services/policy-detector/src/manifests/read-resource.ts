@@ -36,6 +36,7 @@ export function readResource(manifest: Manifest, ref: ObjectRef): JsonObject {
   const object = { ...manifest.value, apiVersion, kind, metadata };
   const podPath = podSpecPathOf(ref);
   if (!podPath) return object;
+  manifest.check(lenient.dnsSubdomain, ['metadata', 'name']);
   manifest.check(POD, podPath);
   const counts = manifest.check(COUNTS, ['spec']);
   return isEmpty(counts) ? object : { ...object, spec: { ...objectAt(object, 'spec'), ...counts } };

@@ -75,6 +75,7 @@ it.each([
     policy('p', [], { failover: { application: { decisionConditions: {} } } }),
     'must be true with application failover',
   ],
+  [deployment('My App'), 'metadata.name'],
   [deployment('api', { replicas: -1 }), 'spec.replicas'],
   [deployment('api', { labels: { version: 1.1 } }), 'Put it in quotes'],
   [deployment('api', { pod: { overhead: { memory: '1GB' } } }), 'must be a quantity'],

@@ -1,0 +1,40 @@
+import { expect, it } from '@jest/globals';
+import { settingsFor } from '#libs/service';
+import { service } from './main.js';
+import { rulesOf } from './settings.js';
+
+const rulesFor = (...args: string[]) => rulesOf(settingsFor(service, args, {}), 'standalone');
+
+it("has Karmada's defaults", () => {
+  const rules = rulesFor();
+  expect(rules).toMatchObject({ preemption: false, propagateDeps: true });
+  expect(['kube-public', 'my-kube-apps'].map(rules.skipsNamespace)).toEqual([true, false]);
+});
+
+it('reads feature gates as people type them', () => {
+  const rules = rulesFor('--feature-gates', 'propagatedeps = False, PropagationPolicyPreemption=true,');
+  expect(rules).toMatchObject({ preemption: true, propagateDeps: false });
+});
+
+it.each([
+  ['apps/v1', 'Deployment', true],
+  ['networking.k8s.io/v1', 'IngressClass', true],
+  ['networking.k8s.io/v1', 'NetworkPolicy', false],
+  ['v1', 'Node', true],
+  ['v1', 'Secret', false],
+])('with a list of skipped APIs, skips %s %s: %s', (apiVersion, kind, skipped) => {
+  const rules = rulesFor(
+    '--skipped-propagating-apis',
+    'apps;networking.k8s.io/v1/Ingress,IngressClass;v1/Node',
+  );
+  expect(rules.skipsApi({ apiVersion, kind })).toBe(skipped);
+});
+
+it.each([
+  ['--feature-gates', 'Preemption=true'],
+  ['--feature-gates', 'PropagateDeps'],
+  ['--skipped-propagating-namespaces', 'kube-('],
+  ['--mode', 'alone'],
+])('refuses %s %s, and names the flag', (flag, value) => {
+  expect(() => rulesFor(flag, value)).toThrow(flag);
+});

@@ -1,0 +1,370 @@
+import { afterAll, beforeAll, expect, it } from '@jest/globals';
+import { LEASES, SECRETS } from '#libs/kube';
+import { readManifests } from '#libs/manifests';
+import { inParallel } from '#libs/retry';
+import { BINDINGS, POLICIES } from '#services/policy-detector/src/cluster/resources';
+import { deployment, manifestsOf, policy, secret } from '#services/policy-detector/src/testing/objects';
+import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
+import {
+  DEPLOYMENTS,
+  type Detector,
+  namespaceOf,
+  type PolicyPlane,
+  SHIPPED,
+  startPolicyPlane,
+} from '#test/karmada';
+import { scrape } from '#test/metrics';
+import { serve } from '#test/processes';
+import { describeWithTools } from '#test/tools';
+import { eventually, waitFor } from '#test/wait';
+
+describeWithTools(CONTROL_PLANE_TOOLS, 'policy-detector as the only detector of an API server', () => {
+  let plane: PolicyPlane;
+  let detector: Detector;
+  beforeAll(async () => {
+    plane = await startPolicyPlane('standalone');
+    detector = await plane.startDetector();
+  });
+  afterAll(() => detector?.stop());
+
+  /** Each test has a namespace, with the policy `p`. */
+  async function scene(namespace: string, more = {}) {
+    await plane.apply(namespaceOf(namespace));
+    return {
+      p: (clusters, other = {}) => policy('p', clusters, { namespace, ...more, ...other }),
+      app: (name, options = {}) => deployment(name, { namespace, ...options }),
+      shows: (wanted) => eventually(async () => expect(await plane.placements(namespace)).toEqual(wanted)),
+      held: (count) =>
+        waitFor(
+          async () => (await detector.api.getPolicy({ namespace, name: 'p' })).resources.held === count,
+        ),
+      web: { namespace, name: 'web-deployment' },
+    };
+  }
+
+  async function restart(meanwhile = async () => {}) {
+    await detector.stop('SIGKILL');
+    await meanwhile();
+    detector = await plane.startDetector();
+    const resources = (await detector.api.listResources({ pageSize: 1000 })).resources.length;
+    await waitFor(
+      async () =>
+        (await detector.metric('fleetport_reconciles_total', { loop: 'templates', result: 'ok' })) >=
+        resources,
+    );
+  }
+
+  const writesSoFar = async () =>
+    (await scrape(detector.httpAddress)).match(
+      /^fleetport_kube_requests_total\{.*(POST|PUT|PATCH|DELETE).*/gm,
+    ) ?? [];
+
+  it('holds across SIGKILL and an empty database with no write, across a lost key, and releases without touching templates', async () => {
+    const { p, app, shows, held, web } = await scene('hold', {
+      strategy: 'incremental',
+      propagateDeps: true,
+    });
+    await plane.apply([
+      p(['m1']),
+      app('web', { secret: 'key' }),
+      app('api'),
+      secret('key', { namespace: 'hold' }),
+    ]);
+    await shows({ web: 'p: m1', api: 'p: m1' });
+    await plane.reportStatus('hold', web.name, 'Healthy');
+    await shows({ web: 'p: m1', api: 'p: m1', key: '-: ' });
+    await plane.apply([
+      p(['m2']),
+      policy('lazy', ['m1'], {
+        namespace: 'hold',
+        activationPreference: 'Lazy',
+        selectors: [{ apiVersion: 'v1', kind: 'Secret' }],
+      }),
+    ]);
+    await held(2);
+    await waitFor(
+      async () => (await detector.api.getPolicy({ namespace: 'hold', name: 'lazy' })).resources.waiting === 1,
+    );
+
+    await restart();
+    expect(await scrape(detector.httpAddress)).toMatch(/^fleetport_kube_requests_total\{.*GET/m);
+    expect(await writesSoFar()).toEqual([]);
+    const stamp = async () =>
+      (await plane.client.get(BINDINGS, web)).metadata.annotations['fleetport.io/template-hash'];
+    const before = await stamp();
+    await restart(
+      async () =>
+        void (await plane.client.delete(SECRETS, {
+          namespace: 'karmada-system',
+          name: 'fleetport-template-hash-key',
+        })),
+    );
+    await waitFor(async () => (await stamp()) !== before);
+    await shows({ web: 'p: m1', api: 'p: m1', key: '-: ' });
+
+    const template = await plane.client.get(DEPLOYMENTS, { namespace: 'hold', name: 'web' });
+    await detector.api.reconcile({ namespace: 'hold', names: ['web'] });
+    expect((await plane.placements('hold')).web).toBe('p: m2');
+    expect(await plane.client.get(DEPLOYMENTS, template.metadata)).toEqual(template);
+    await plane.scale('hold', 'api', 3);
+    await shows({ web: 'p: m2', api: 'p: m2', key: '-: ' });
+  });
+
+  it("keeps others' labels and fields, and ignores a status", async () => {
+    const { p, app, shows, web } = await scene('foreign');
+    await plane.apply([p(['m1']), app('web'), app('marker')]);
+    await shows({ web: 'p: m1', marker: 'p: m1' });
+    const foreign = {
+      metadata: { labels: { team: 'a' } },
+      spec: { clusters: [{ name: 'm1' }], rescheduleTriggeredAt: 'then' },
+    };
+    const { metadata } = await plane.client.mergePatch(BINDINGS, web, foreign);
+    await plane.client.mergePatch(
+      DEPLOYMENTS,
+      { namespace: 'foreign', name: 'web' },
+      { status: { replicas: 1 } },
+      { subresource: 'status' },
+    );
+    await plane.scale('foreign', 'marker', 2);
+    await waitFor(async () => (await plane.bindingOf('foreign', 'marker-deployment')).spec['replicas'] === 2);
+    expect((await plane.client.get(BINDINGS, web)).metadata.resourceVersion).toBe(metadata.resourceVersion);
+    await plane.scale('foreign', 'web', 2);
+    await eventually(async () =>
+      expect(await plane.client.get(BINDINGS, web)).toMatchObject({
+        ...foreign,
+        spec: { ...foreign.spec, replicas: 2 },
+      }),
+    );
+  });
+
+  it('ends on the latest of a policy and a template that are edited close together', async () => {
+    const { p, app, web } = await scene('race');
+    await plane.apply([p(['m0']), app('web')]);
+    for (let n = 1; n <= 10; n++)
+      await Promise.all([plane.apply(p([`m${n}`])), plane.scale('race', 'web', n)]);
+    const latest = { replicas: 10, placement: { clusterAffinity: { clusterNames: ['m10'] } } };
+    await eventually(async () => expect((await plane.client.get(BINDINGS, web)).spec).toMatchObject(latest));
+  });
+
+  it('clears up after a policy that was deleted while it was down, and keeps the claims of a replacement', async () => {
+    const { p, app, shows } = await scene('gone');
+    const names = Array.from({ length: 10 }, (_, i) => `app-${i}`);
+    const all = (placement) => Object.fromEntries(names.map((name) => [name, placement]));
+    const ref = { namespace: 'gone', name: 'p' };
+    await plane.apply([p(['m1']), ...names.map((name) => app(name))]);
+    await shows(all('p: m1'));
+    await restart(async () => void (await plane.client.delete(POLICIES, ref)));
+    await waitFor(async () => !(await plane.client.get(POLICIES, ref)));
+    expect(await plane.placements('gone')).toEqual(all('-: m1'));
+
+    await plane.apply(p(['m2']));
+    await shows(all('p: m2'));
+    // The owners' writes make the clean-up's writes conflict.
+    const churn = Promise.all(
+      names.map(async (name) => {
+        for (const n of [2, 3, 4]) await plane.scale('gone', name, n);
+      }),
+    );
+    await plane.client.delete(POLICIES, ref);
+    await plane.apply(policy('next', ['m3'], { namespace: 'gone' }));
+    await churn;
+    await waitFor(async () => !(await plane.client.get(POLICIES, ref)));
+    await shows(all('next: m3'));
+  });
+
+  it('makes a new binding for a template that is recreated, once the old one is collected', async () => {
+    const { p, app, shows, web } = await scene('again');
+    const [, first] = await plane.apply([p(['m1']), app('web')]);
+    await shows({ web: 'p: m1' });
+    await plane.client.delete(DEPLOYMENTS, first.metadata);
+    const [second] = await plane.apply(app('web'));
+    await waitFor(
+      async () =>
+        (await detector.api.explain({ resource: { kind: 'deploy', namespace: 'again', name: 'web' } }))
+          .state === 'RESOURCE_STATE_BLOCKED',
+    );
+    const ownerUid = async () => (await plane.client.get(BINDINGS, web)).metadata.ownerReferences[0].uid;
+    expect(await ownerUid()).toBe(first.metadata.uid);
+    await plane.client.delete(BINDINGS, web);
+    await plane.client.mergePatch(BINDINGS, web, { metadata: { finalizers: null } });
+    await waitFor(async () => (await ownerUid()) === second.metadata.uid);
+  });
+
+  it('discovers a new kind, and reports a second resource with the same binding name', async () => {
+    const { p, app, shows } = await scene('custom');
+    const type = { apiVersion: 'example.com/v1', kind: 'Deployment' };
+    await plane.apply([p(['m1'], { selectors: [type, { ...type, apiVersion: 'apps/v1' }] }), app('web')]);
+    await shows({ web: 'p: m1' });
+    const versions = [
+      { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } },
+    ];
+    await plane.apply([
+      {
+        apiVersion: 'apiextensions.k8s.io/v1',
+        kind: 'CustomResourceDefinition',
+        metadata: { name: 'deployments.example.com' },
+        spec: {
+          group: 'example.com',
+          scope: 'Namespaced',
+          names: { kind: 'Deployment', plural: 'deployments' },
+          versions,
+        },
+      },
+      ...['web', 'other'].map((name) => ({ ...type, metadata: { namespace: 'custom', name } })),
+    ]);
+    await shows({ web: 'p: m1', other: 'p: m1' });
+    expect((await plane.bindingOf('custom', 'web-deployment')).spec['resource'].apiVersion).toBe('apps/v1');
+    const events = await plane.resourceOf('v1', 'Event');
+    await eventually(async () =>
+      expect(await plane.client.list(events, { namespace: 'custom' })).toMatchObject([
+        { reason: 'BindingNameTaken' },
+      ]),
+    );
+  });
+
+  it('reports a malformed policy, which keeps what it has and disturbs no other', async () => {
+    const { p, app, shows, web } = await scene('broken');
+    await plane.apply([p(['m1']), app('web')]);
+    await shows({ web: 'p: m1' });
+    const labelSelector = { matchExpressions: [{ key: 'a', operator: 'Near' }] };
+    await plane.apply([
+      p(['m2'], { selectors: [{ apiVersion: 'apps/v1', kind: 'Deployment', labelSelector }] }),
+      policy('q', ['m3'], { namespace: 'broken' }),
+    ]);
+    await waitFor(
+      async () =>
+        (await detector.metric('fleetport_policy_malformed', { policy_namespace: 'broken', policy: 'p' })) ===
+        1,
+    );
+    expect((await detector.api.getPolicy({ namespace: 'broken', name: 'p' })).problem).toContain(
+      'spec.resourceSelectors[0].labelSelector.matchExpressions[0].operator',
+    );
+    await plane.apply(app('api'));
+    await plane.scale('broken', 'web', 2);
+    await waitFor(async () => (await plane.client.get(BINDINGS, web)).spec['replicas'] === 2);
+    await shows({ web: 'p: m1', api: 'q: m3' });
+  });
+
+  it('previews and writes through, and writes nothing if the API server refuses one object', async () => {
+    const p = (clusters) => policy('p', clusters, { namespace: 'through' });
+    const objects = [deployment('web', { namespace: 'through' }), p(['m1']), namespaceOf('through')];
+    const wrong = deployment('bad', { namespace: 'default', pod: { restartPolicy: 'Never' } });
+    await expect(detector.apply([...objects, wrong])).rejects.toThrow(/manifests:1: .*restartPolicy/);
+    expect(
+      await plane.client.get(await plane.resourceOf('v1', 'Namespace'), { name: 'through' }),
+    ).toBeUndefined();
+    expect((await detector.apply(objects)).summary).toMatchObject([
+      { description: '1 Deployment lands on m1' },
+    ]);
+    await eventually(async () => expect(await plane.placements('through')).toEqual({ web: 'p: m1' }));
+    expect((await detector.apply(objects)).objects.map(({ action }) => action)).toEqual(
+      objects.map(() => 'ACTION_UNCHANGED'),
+    );
+    expect((await detector.apply([p(['m2'])], true)).summary).toMatchObject([
+      { description: '1 Deployment gains m2 and loses m1' },
+    ]);
+    expect((await detector.api.getPolicy({ namespace: 'through', name: 'p' })).clusterNames).toEqual(['m1']);
+    await detector.api.delete({ manifests: manifestsOf(p([])) });
+    await eventually(async () => expect(await plane.placements('through')).toEqual({ web: '-: m1' }));
+  });
+
+  it("goes on while bindings' status is healthy, halts at an unhealthy batch, and undoes", async () => {
+    const { p, app, shows, held } = await scene('halt', { strategy: 'incremental' });
+    await plane.apply([p(['m0']), app('a')]);
+    await shows({ a: 'p: m0' });
+    await plane.apply([p(['m1']), app('b'), app('c')]);
+    await shows({ a: 'p: m0', b: 'p: m1', c: 'p: m1' });
+    await held(1);
+    await plane.reportStatus('halt', 'a-deployment', 'Healthy');
+    await detector.api.startRollout({
+      manifests: manifestsOf(p(['m2'])),
+      options: { batchSize: 1, unhealthyGrace: {} },
+    });
+    await shows({ a: 'p-rollout: m2', b: 'p: m1', c: 'p: m1' });
+    await eventually(async () =>
+      expect((await detector.api.getRollout({ namespace: 'halt', name: 'p' })).message).toContain(
+        'scheduler has not placed it',
+      ),
+    );
+    await plane.reportStatus('halt', 'a-deployment', 'Healthy');
+    await shows({ a: 'p-rollout: m2', b: 'p-rollout: m2', c: 'p: m1' });
+    await plane.reportStatus('halt', 'b-deployment', 'Unhealthy');
+    await detector.untilRollout('p', 'HALTED', 'halt');
+    expect(await detector.cli(['rollout', 'status', 'p', '-n', 'halt'])).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('halt/b: it is Unhealthy on m2'),
+    });
+    expect((await detector.cli(['rollout', 'undo', '--watch'])).code).toBe(0);
+    expect(await plane.placements('halt')).toEqual({ a: 'p: m0', b: 'p: m1', c: 'p: m1' });
+  });
+
+  it('moves each of 2,000 Deployments once though killed midway, and serves a live edit before a backlog', async () => {
+    const { p, app } = await scene('fleet');
+    const names = Array.from({ length: 2000 }, (_, i) => `app-${i}`);
+    await inParallel(names, 16, async (name) => void (await plane.client.create(DEPLOYMENTS, app(name))));
+    const current = async () =>
+      (await detector.api.getPolicy({ namespace: 'fleet', name: 'p' })).resources.current;
+    await plane.apply([p(['m1']), app('live')]);
+    await waitFor(() => plane.bindingOf('fleet', 'live-deployment'));
+    expect(await current()).toBeLessThan(1500);
+    await waitFor(async () => (await current()) === 2001, 'all to be bound', 600_000);
+
+    await detector.api.startRollout({
+      manifests: manifestsOf(p(['m2'])),
+      options: { skipHealthCheck: true },
+    });
+    await waitFor(async () => (await detector.api.getRollout({ namespace: 'fleet', name: 'p' })).moved > 500);
+    await detector.stop('SIGKILL');
+    expect(new Set(Object.values(await plane.placements('fleet')))).toEqual(
+      new Set(['p: m1', 'p-rollout: m2']),
+    );
+    detector = await plane.startDetector();
+    await detector.untilRollout('p', 'SUCCEEDED', 'fleet');
+    expect(Object.values(await plane.placements('fleet'))).toEqual(Array(2001).fill('p: m2'));
+    // A binding's generation counts the changes of its spec.
+    expect(
+      new Set(
+        (await plane.client.list(BINDINGS, { namespace: 'fleet' })).map(
+          ({ metadata }) => metadata.generation,
+        ),
+      ),
+    ).toEqual(new Set([2]));
+  }, 1_200_000);
+
+  it('refuses a malformed policy in its webhook, and gives a sound one its ID and finalizer', async () => {
+    const { address, args } = await plane.webhookEndpoint();
+    await detector.stop();
+    detector = await plane.startDetector(...args);
+    await plane.registerWebhooks(
+      (await readManifests([`${SHIPPED}/webhook-standalone.yaml`]))[0].value,
+      address,
+    );
+    const create = (more = {}) =>
+      plane.client.create(POLICIES, policy('p', ['m1'], { namespace: 'default', ...more }), { dryRun: true });
+    await eventually(async () =>
+      expect((await create()).metadata).toMatchObject({
+        labels: { 'propagationpolicy.karmada.io/permanent-id': expect.any(String) },
+        finalizers: ['karmada.io/propagation-policy-controller'],
+      }),
+    );
+    await expect(create({ preemption: 'Always' })).rejects.toThrow('is required when preemption is Always');
+  });
+
+  it("refuses to start beside Karmada's detector, and stops being ready when one appears", async () => {
+    const spec = {
+      holderIdentity: 'karmada',
+      leaseDurationSeconds: 600,
+      renewTime: new Date().toISOString().replace('Z', '000Z'),
+    };
+    await plane.client.create(LEASES, {
+      metadata: { namespace: 'karmada-system', name: 'karmada-controller-manager' },
+      spec,
+    } as never);
+    await expect(
+      serve('policy-detector', ['--kubeconfig', plane.detectorKubeconfig, '--mode', 'standalone']),
+    ).rejects.toThrow('Use --mode companion');
+    await eventually(async () =>
+      expect(await scrape(detector.httpAddress, '/readyz')).toContain("Karmada's own detector is running"),
+    );
+  });
+});
