@@ -5,11 +5,11 @@ import http from 'node:http';
 import path from 'node:path';
 import tls from 'node:tls';
 import { beforeAll, expect, test } from '@jest/globals';
-import { COMPONENTS, releaseOn, SERVICES } from '#test/chart/helm';
+import { alone, COMPONENTS, releaseOn, SERVICES } from '#test/chart/helm';
 import { NODE_TOOLS, startCluster } from '#test/chart/node';
 import { onCleanUp, scratchFolder } from '#test/cleanup';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
-import { sampleValue } from '#test/metrics';
+import { sampleValue, scrape } from '#test/metrics';
 import { administer } from '#test/network';
 import { describeInOwnNetwork } from '#test/network-suite';
 import { fleetport } from '#test/processes';
@@ -184,4 +184,32 @@ describeInOwnNetwork(import.meta.filename, TOOLS, "the chart's workloads", () =>
     );
     expect(stdout).toMatch(new RegExp(`game .*${FIRST_PORT}`));
   }, 360_000);
+
+  test("a router of another release follows this one's allocator", async () => {
+    await cluster.plane.apply({
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: { namespace: 'fleetport', name: 'allocator-token' },
+      stringData: { token: tokens['router.token'] },
+    });
+    const allocator = {
+      address: 'fleetport-port-allocator.fleetport.svc:7402',
+      tokenSecret: 'allocator-token',
+      caSecret: 'fleetport-port-allocator-tls',
+    };
+    const shard = await releaseOn(cluster.plane, 'shard', { namespace: 'fleetport', level: 'privileged' });
+    await shard.install(
+      alone('router', {
+        name: 'shard',
+        hostNetwork: false,
+        routes: { enabled: false },
+        pools: { allocator },
+      }),
+    );
+    await cluster.sync();
+    const { ip } = cluster.podsOf('router').find(({ metadata }) => metadata.name.startsWith('shard-'));
+    await eventually(async () =>
+      expect(sampleValue(await scrape(`${ip}:7415`), 'fleetport_router_allocator_connected')).toBe(1),
+    );
+  });
 });
