@@ -4,15 +4,17 @@ import { afterEach, beforeAll, expect, test } from '@jest/globals';
 import { parseInfo, sendCommand } from '#libs/haproxy';
 import { scratchFolder } from '#test/cleanup';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
+import { PROJECT_ROOT } from '#test/find-tool';
 import { sampleValue, scrape } from '#test/metrics';
 import { describeInOwnNetwork } from '#test/network-suite';
 import { freePorts } from '#test/ports';
 import { fleetport, grpcurl, run, start } from '#test/processes';
+import { startPrometheus } from '#test/prometheus';
 import { aRoute, aSlice, ROUTES, startPod, startRouteCluster, startRouter } from '#test/routes';
 import { describeWithConformanceData } from '#test/tools';
 import { eventually, waitFor } from '#test/wait';
 
-const TOOLS = ['haproxy', 'wrk', 'grpcurl', 'promtool', ...CONTROL_PLANE_TOOLS];
+const TOOLS = ['haproxy', 'wrk', 'grpcurl', 'prometheus', 'promtool', ...CONTROL_PLANE_TOOLS];
 const isAlive = (pid) =>
   /^State:\s+[^Z]/m.test(fs.existsSync(`/proc/${pid}`) ? fs.readFileSync(`/proc/${pid}/status`, 'utf8') : '');
 
@@ -328,6 +330,36 @@ describeInOwnNetwork(import.meta.filename, TOOLS, "the router's reloads, failure
       const { body } = await grpcurl(grpcAddress, 'fleetport.telemetry.v1.TelemetryService/Scrape');
       expect(Buffer.from(body.data, 'base64').toString()).not.toMatch(/template_router|haproxy_/);
     }
+  });
+
+  test("every query of the router's dashboard gives data, above and below the server threshold", async () => {
+    const read = fs.readFileSync(path.join(PROJECT_ROOT, 'deploy/dashboards/router.json'), 'utf8');
+    const queries = JSON.parse(read).panels.flatMap(({ targets = [] }) => targets.map(({ expr }) => expr));
+    const pools = ['--allocator', `127.0.0.1:${await freePorts()}`];
+    const both = [
+      await startOurs(pools),
+      await startOurs(['--name', 'large', '--haproxy-server-threshold', '0']),
+    ];
+    await cluster.admit(
+      aRoute('fine'),
+      aSlice('dead', [{ ip: '10.244.9.1' }, { ip: '10.244.9.2' }]),
+      aRoute('dead', { to: { name: 'dead' } }),
+    );
+    const targets = both.map(({ httpAddress }) => httpAddress);
+    const prometheus = await startPrometheus([
+      { job_name: 'router', scrape_interval: '1s', static_configs: [{ targets }] },
+    ]);
+    await eventually(async () => {
+      for (const router of both)
+        for (const host of ['fine', 'dead']) await router.request(`http://${host}.test`);
+      for (const query of queries) {
+        const filled = query.replaceAll('$__rate_interval', '1m').replace(/\$\w+/g, '.+');
+        expect([query, await prometheus.query(filled)]).not.toEqual([query, []]);
+      }
+      const named = queries.join().match(/\w+(?=\{)/g);
+      expect(await prometheus.api('label/__name__/values')).toEqual(expect.arrayContaining(named));
+    });
+    await prometheus.stop();
   });
 
   describeWithConformanceData("with OpenShift's own CRDs", (folder) => {
