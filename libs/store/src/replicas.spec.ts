@@ -142,6 +142,16 @@ describeWithTools(POSTGRES_TOOLS, 'replicas on one PostgreSQL', () => {
     expect(await allSeats(newer)).toStrictEqual([aSeat('a', { seat: 1 })]);
   });
 
+  test('the database refuses a row whose holder is not the one that memory has', async () => {
+    const store = await openSeats({ url });
+    await put(store, 'a');
+    await query(url, "UPDATE test_seats SET note = 'first owner'");
+    await expect(put(store, 'a', { note: 'second owner' })).rejects.toMatchObject({
+      reason: 'WRITE_REFUSED',
+    });
+    expect(await query(url, 'SELECT note FROM test_seats')).toEqual([{ note: 'first owner' }]);
+  });
+
   test('a wrong URL is refused without showing its password', async () => {
     const failure = await openSeats({ url: url.replace('fleetport@', 'nobody:hunter2@') }).catch(
       (error) => error,

@@ -20,6 +20,11 @@ export interface Table<R extends Row = Row> {
   readonly name: string;
   /** Without `id`. A field `createdAtMs` is the SQL column `created_at_ms`. */
   readonly columns: Readonly<Record<string, ColumnType>>;
+  /**
+   * A text column that says who holds the row. A row is replaced only if it has the holder that the decision saw;
+   * otherwise it stays, and its key refuses the new one. So even wrong memory cannot give one thing two owners.
+   */
+  readonly holder?: string | undefined;
   /** Only carries the type. */
   readonly row?: R;
 }
@@ -27,8 +32,9 @@ export interface Table<R extends Row = Row> {
 export function defineTable<R extends Row>(
   name: string,
   columns: { readonly [Field in Exclude<keyof R, 'id'>]-?: TypeFor<R[Field]> },
+  { holder }: { holder?: keyof R & string } = {},
 ): Table<R> {
-  return { name, columns };
+  return { name, columns, holder };
 }
 
 const UNSTORABLE = /[\0\p{Surrogate}]/u;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { QueryRunner } from 'typeorm';
 import { databaseUnavailable } from '../errors.js';
 import type { Change, Row, Table } from '../memory/table.js';
-import type { Database } from './database.js';
+import { columnNameOf, type Database } from './database.js';
 import { RowCodec } from './rows.js';
 
 const ROWS_PER_STATEMENT = 2000;
@@ -134,12 +134,17 @@ export class Session {
   }
 
   private async deleteRows(table: Table, rows: readonly Row[]): Promise<void> {
+    const { holder } = table;
+    const key = holder ? `id, coalesce("${columnNameOf(holder)}", '')` : 'id';
+    const fields = holder ? ['id', holder] : ['id'];
     for (const chunk of chunksOf(rows)) {
-      const ids = this.database.selectValues(
-        [{ name: 'id', type: 'text' }],
-        chunk.map(({ id }) => [id]),
+      const seen = this.database.selectValues(
+        fields.map((name) => ({ name, type: 'text' })),
+        chunk.map((row) =>
+          fields.map((field) => (row as Row & Partial<Record<string, string>>)[field] ?? ''),
+        ),
       );
-      await this.query(`DELETE FROM "${table.name}" WHERE id IN (${ids.sql})`, ids.parameters);
+      await this.query(`DELETE FROM "${table.name}" WHERE (${key}) IN (${seen.sql})`, seen.parameters);
     }
   }
 

@@ -9,7 +9,11 @@ export const seats = defineTable<{
   paid: boolean | null;
   note: string | null;
   extras: unknown;
-}>('test_seats', { seat: 'integer', takenAtMs: 'bigint', paid: 'boolean', note: 'text', extras: 'json' });
+}>(
+  'test_seats',
+  { seat: 'integer', takenAtMs: 'bigint', paid: 'boolean', note: 'text', extras: 'json' },
+  { holder: 'note' },
+);
 
 export const inOrder = orderedIndex(seats);
 export const byNote = groupIndex(seats, ({ note }) => (note === null ? [] : [note]));

@@ -13,7 +13,11 @@ export interface Slot {
   readonly turn: number | null;
 }
 
-export const SLOTS = defineTable<Slot>('ports_slots', { holder: 'text', turn: 'bigint' });
+export const SLOTS = defineTable<Slot>(
+  'ports_slots',
+  { holder: 'text', turn: 'bigint' },
+  { holder: 'holder' },
+);
 
 export function itemKeyOf(pool: string, item: string): string {
   return `${pool}/${item}`;
