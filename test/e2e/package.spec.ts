@@ -1,0 +1,152 @@
+// These install from the npm registry, or from npm's cache, so they run with the suites that need real tools.
+import fs from 'node:fs';
+import path from 'node:path';
+import { beforeAll, expect, test } from '@jest/globals';
+import { scratchFolder } from '#test/cleanup';
+import { PROJECT_ROOT } from '#test/find-tool';
+import { freePorts } from '#test/ports';
+import { run, start } from '#test/processes';
+import { describeWithTools, findTool } from '#test/tools';
+import { startUp } from '#test/up';
+
+const INSTALL_MS = 600_000;
+const QUIET = ['--prefer-offline', '--no-audit', '--no-fund', '--omit=optional'];
+
+async function succeed(command, args, cwd = PROJECT_ROOT) {
+  // The variables that `npm test` sets would point a nested npm back at this checkout.
+  const env = Object.fromEntries(
+    Object.keys(process.env)
+      .filter((name) => /^npm_(?!config_registry)/.test(name))
+      .map((name) => [name, undefined]),
+  );
+  const result = await run(command, args, { cwd, env });
+  if (result.code !== 0)
+    throw new Error(`${command} ${args.join(' ')} failed:\n${result.stdout}${result.stderr}`);
+  return result.stdout;
+}
+
+async function projectWith(source: string) {
+  const project = scratchFolder();
+  fs.writeFileSync(path.join(project, 'package.json'), '{ "type": "module" }');
+  await succeed('npm', ['install', ...QUIET, source], project);
+  return project;
+}
+
+async function expectToRun(project: string, node: string) {
+  const installed = path.join(project, 'node_modules/fleetport');
+  const first = await freePorts(2);
+  const pool = fs.readFileSync(path.join(installed, 'deploy/examples/port-pool.yaml'), 'utf8');
+  fs.writeFileSync(
+    path.join(project, 'pool.yaml'),
+    pool.replace('30000', `${first}`).replace('30100', `${first + 2}`),
+  );
+  fs.copyFileSync(path.join(installed, 'deploy/clients/allocate.mjs'), path.join(project, 'allocate.mjs'));
+
+  const up = await startUp([], { command: [node, 'node_modules/.bin/fleetport'], cwd: project });
+  const example = () => run(node, ['allocate.mjs', `127.0.0.1:${up.portBase + 2}`], { cwd: project });
+  expect(await example()).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('There is no pool "demo"'),
+  });
+  expect((await up.cli('apply', '-f', 'pool.yaml')).code).toBe(0);
+  expect(await example()).toMatchObject({ code: 0, stdout: `Players join 127.0.0.1:${first}\n` });
+  expect((await up.cli('check')).code).toBe(0);
+  expect(await up.stop('SIGINT')).toMatchObject({ code: 0, stderr: 'Stopped.\n' });
+}
+
+describeWithTools(['node24'], 'the package from npm pack', () => {
+  let project;
+  beforeAll(async () => {
+    const folder = scratchFolder();
+    await succeed('npm', ['pack', '--pack-destination', folder]);
+    project = await projectWith(path.join(folder, fs.readdirSync(folder)[0]));
+  }, INSTALL_MS);
+
+  test('runs, with the example client, on this Node', () => expectToRun(project, process.execPath));
+  test('and on Node 24', () => expectToRun(project, findTool('node24')));
+
+  test('gives other programs their types', async () => {
+    const program = `import { ports } from 'fleetport';
+      const binding = await ports.connectPorts('x:1').allocate({ name: 'a', ports: [{ pool: 'p' }] });
+      export const port: string = binding.ports[0].startPort;`;
+    fs.writeFileSync(path.join(project, 'typed.ts'), program);
+    const tsc = path.join(PROJECT_ROOT, 'node_modules/typescript/bin/tsc');
+    const { stdout } = await run(
+      process.execPath,
+      [tsc, '--noEmit', '--skipLibCheck', '--module', 'nodenext', 'typed.ts'],
+      { cwd: project },
+    );
+    expect(stdout).toMatch(
+      /^typed\.ts\(3,\d+\): error TS2322: Type 'number' is not assignable to type 'string'\.\n$/,
+    );
+  });
+});
+
+describeWithTools(['node24', 'git'], 'the package from a git URL', () => {
+  test(
+    'builds itself and runs',
+    async () => expectToRun(await projectWith(`git+file://${PROJECT_ROOT}`), process.execPath),
+    INSTALL_MS,
+  );
+});
+
+describeWithTools(['node24', 'haproxy'], "the Dockerfile's targets", () => {
+  const stages = fs.readFileSync(path.join(PROJECT_ROOT, 'deploy/Dockerfile'), 'utf8').split(/^FROM /m);
+  const targets = stages.flatMap((stage) => {
+    const entry = /^ENTRYPOINT (.*)/m.exec(stage)?.[1];
+    return entry
+      ? {
+          name: /AS (\S+)/.exec(stage)[1],
+          entry: JSON.parse(entry),
+          tree: /\/staged\/(\w+)/.exec(stage)[1],
+          stage,
+        }
+      : [];
+  });
+  let staged;
+  beforeAll(async () => {
+    staged = scratchFolder();
+    for (const [, args] of stages.join('').matchAll(/node (scripts\/stage\.js [^&\n]*)/g)) {
+      await succeed(process.execPath, args.trim().replace('/staged', staged).split(' '));
+    }
+  }, INSTALL_MS);
+
+  test('are one per program, and hold no development tools', () => {
+    expect(targets.map(({ name }) => name)).toEqual([
+      'federation-join',
+      'port-allocator',
+      'policy-detector',
+      'metrics-gateway',
+      'router',
+    ]);
+    const has = (tree, name) => fs.existsSync(path.join(staged, tree, 'node_modules', name));
+    expect([
+      has('full', 'typescript'),
+      has('full', 'tencentcloud-sdk-nodejs'),
+      has('slim', 'tencentcloud-sdk-nodejs'),
+    ]).toEqual([false, true, false]);
+  });
+
+  test.each(targets)(
+    '$name starts from its pruned tree, and is not root',
+    async ({ name, entry: [, ...args], tree, stage }) => {
+      expect(stage).toMatch(/^USER [1-9]/m);
+      const port = await freePorts(3);
+      const env = {
+        FLEETPORT_GRPC_ADDR: `127.0.0.1:${port}`,
+        FLEETPORT_HTTP_ADDR: `127.0.0.1:${port + 1}`,
+        FLEETPORT_DATA_DIR: scratchFolder(),
+        FLEETPORT_ALLOCATOR: `127.0.0.1:${port + 2}`,
+        FLEETPORT_NAME: 'edge',
+        FLEETPORT_BIND_ADDRESS: '127.0.0.1',
+      };
+      const service = start(findTool('node24'), ['bin/fleetport.js', ...args], {
+        cwd: path.join(staged, tree),
+        env,
+      });
+      await service.until(() => service.output.stderr.includes('"msg":"started"'), `${name} started`);
+      expect((await fetch(`http://127.0.0.1:${port + 1}/healthz`)).status).toBe(200);
+      expect((await service.stop()).code).toBe(0);
+    },
+  );
+});
