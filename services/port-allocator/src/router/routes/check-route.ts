@@ -3,7 +3,7 @@ import type { Labels } from '#libs/manifests/selectors';
 import type { RouterSettings } from '../settings/settings.js';
 import { readAnnotations } from './annotations.js';
 import { bundleAuthorities, bundleKeyPair, type KeyPair, type PemFile } from './certificates.js';
-import { checkHost, hostOf, parentOf } from './hosts.js';
+import { checkHost, hostKeyOf, hostOf } from './hosts.js';
 import { type Route, RouteFault, type Verdict } from './route.js';
 import { NAME_PART, ROUTE_SPEC, type RouteSpec, type TlsSpec } from './route-spec.js';
 
@@ -108,7 +108,7 @@ function routeOf(
     key: `${input.namespace}/${input.name}`,
     host,
     wildcard,
-    hostKey: wildcard ? parentOf(host) : host,
+    hostKey: hostKeyOf(host, wildcard),
     path: spec.path ?? '',
     backend: `${BACKEND_PREFIXES[termination]}:${input.namespace}:${input.name}`,
     termination,
@@ -142,7 +142,7 @@ export function checkRoute(
     return {
       verdict: {
         host: host.slice(0, 253),
-        wildcard: textAt(spec, 'wildcardPolicy') === 'Subdomain',
+        wildcard: textAt(spec, 'wildcardPolicy')?.toLowerCase() === 'subdomain',
         reason,
         message,
       },

@@ -44,11 +44,70 @@ describe('claims on hosts', () => {
     expect(settleClaims(routes, { shareHosts: false }).admitted).toEqual([routes[1]]);
   });
 
+  describe('of a Route that cannot be served', () => {
+    const badCertificate = { tls: { termination: 'edge', certificate: 'cut short' } };
+    const wildcard = { host: 'www.h.test', wildcardPolicy: 'Subdomain' };
+    const wildcards = { ROUTER_ALLOW_WILDCARD_ROUTES: 'true' };
+    const tableOf = (env, ...routes) => {
+      const table = new RouteTable(settingsWith(env));
+      for (const [createdMs, [namespace, spec]] of routes.entries()) {
+        const name = `r${createdMs}`;
+        table.set(
+          `${namespace}/${name}`,
+          anInput({ host: 'x.h.test', ...spec }, { namespace, name, createdMs }),
+        );
+      }
+      return table;
+    };
+    const reasonsIn = async (table) =>
+      [...(await table.decide()).verdicts.values()].map(({ verdict }) => verdict.reason);
+
+    it.each([
+      ['a bad certificate', badCertificate],
+      ['a missing Secret', { tls: { termination: 'edge', externalCertificate: { name: 'gone' } } }],
+      ['a bad path', { path: 'no slash' }],
+      ['a wildcard and a bad certificate', { ...wildcard, ...badCertificate }],
+    ])('keep other namespaces out, but not its own, if it has %s', async (_what, spec) => {
+      expect(await reasonsIn(tableOf(wildcards, ['a', spec], ['b', {}], ['a', {}]))).toEqual([
+        'ExtendedValidationFailed',
+        'HostAlreadyClaimed',
+        undefined,
+      ]);
+    });
+
+    it('hold if it is HAProxy that refuses it, and end with the Route', async () => {
+      const table = tableOf({}, ['a', {}], ['b', {}]);
+      table.refuse((await table.decide()).admitted[0], 'The key is too small.');
+      expect(await reasonsIn(table)).toEqual(['ExtendedValidationFailed', 'HostAlreadyClaimed']);
+      table.set('a/r0', undefined);
+      expect(await reasonsIn(table)).toEqual([undefined]);
+    });
+
+    it.each([
+      ['the router admits no wildcards', {}, [['a', { ...wildcard, path: 'no slash' }]]],
+      [
+        'namespaces share hosts',
+        { ROUTER_DISABLE_NAMESPACE_OWNERSHIP_CHECK: 'true' },
+        [['a', badCertificate]],
+      ],
+      [
+        'it is not the oldest',
+        wildcards,
+        [
+          ['b', wildcard],
+          ['a', badCertificate],
+        ],
+      ],
+    ])('count for nothing if %s', async (_when, env, older) => {
+      expect((await reasonsIn(tableOf(env, ...older, ['b', {}]))).at(-1)).toBeUndefined();
+    });
+  });
+
   it('depend on the set of Routes, never on the order of events', async () => {
     const settings = settingsWith({ ROUTER_ALLOW_WILDCARD_ROUTES: 'true' });
     const spec = fc.record({
       host: fc.constantFrom('x.h.test', 'y.h.test', 'h.test'),
-      path: fc.constantFrom('', '/a'),
+      path: fc.constantFrom('', '/a', 'no slash'),
       wildcardPolicy: fc.constantFrom('None', 'Subdomain'),
       tls: fc.constantFrom(null, { termination: 'edge' }, { termination: 'passthrough' }),
     });

@@ -8,6 +8,15 @@ export interface Claims {
   readonly lost: ReadonlyMap<Route, string>;
 }
 
+/** What decides whose a host is. */
+export type Claimant = Pick<Route, 'key' | 'namespace' | 'uid' | 'createdMs' | 'hostKey' | 'wildcard'>;
+
+export interface ClaimOptions {
+  readonly shareHosts: boolean;
+  /** Routes that cannot be served. They keep their hosts, or a bad certificate would hand one to another namespace. */
+  readonly unfit?: readonly Claimant[];
+}
+
 interface HostClaim {
   readonly namespace: string;
   readonly byPath: Map<string, Route>;
@@ -16,16 +25,18 @@ interface HostClaim {
 
 const compareText = (a: string, b: string): number => Number(a > b) - Number(a < b);
 
-function byAge(a: Route, b: Route): number {
+function byAge(a: Claimant, b: Claimant): number {
   return a.createdMs - b.createdMs || compareText(a.uid, b.uid) || compareText(a.key, b.key);
 }
+
+const isRoute = (claimant: Claimant): claimant is Route => 'backend' in claimant;
 
 class Register {
   private readonly hosts = new Map<string, HostClaim>();
   /** The namespaces that have an exact host directly under a domain. */
   private readonly tenantsUnder = new Map<string, Set<string>>();
 
-  isOwnedByAnother({ hostKey, wildcard, namespace }: Route): boolean {
+  isOwnedByAnother({ hostKey, wildcard, namespace }: Claimant): boolean {
     const domain = parentOf(hostKey);
     const owners = [this.hosts.get(hostKey)?.namespace, this.hosts.get(domain)?.namespace];
     if (owners.some((owner) => owner !== undefined && owner !== namespace)) return true;
@@ -40,26 +51,33 @@ class Register {
     return byPath?.get(path) ?? (clashes ? firstTls : undefined);
   }
 
+  holdHost({ hostKey, wildcard, namespace }: Claimant): HostClaim {
+    const claim: HostClaim = this.hosts.get(hostKey) ?? { namespace, byPath: new Map() };
+    this.hosts.set(hostKey, claim);
+    if (!wildcard) {
+      const domain = parentOf(hostKey);
+      this.tenantsUnder.set(domain, (this.tenantsUnder.get(domain) ?? new Set<string>()).add(namespace));
+    }
+    return claim;
+  }
+
   add(route: Route): void {
-    const claim: HostClaim = this.hosts.get(route.hostKey) ?? {
-      namespace: route.namespace,
-      byPath: new Map(),
-    };
-    this.hosts.set(route.hostKey, claim);
+    const claim = this.holdHost(route);
     claim.byPath.set(route.path, route);
     if (route.termination !== 'none') claim.firstTls ??= route;
-    if (route.wildcard) return;
-    const domain = parentOf(route.host);
-    this.tenantsUnder.set(domain, (this.tenantsUnder.get(domain) ?? new Set<string>()).add(route.namespace));
   }
 }
 
 /** Depends on the set of Routes alone, so that every replica and every restart decides alike. */
-export function settleClaims(routes: readonly Route[], { shareHosts }: { shareHosts: boolean }): Claims {
+export function settleClaims(routes: readonly Route[], { shareHosts, unfit = [] }: ClaimOptions): Claims {
   const register = new Register();
   const admitted: Route[] = [];
   const lost = new Map<Route, string>();
-  for (const route of routes.toSorted(byAge)) {
+  for (const route of [...routes, ...unfit].sort(byAge)) {
+    if (!isRoute(route)) {
+      if (!register.isOwnedByAnother(route)) register.holdHost(route);
+      continue;
+    }
     const claimed = route.wildcard ? `*${route.hostKey}` : route.host;
     const rival = register.rivalOf(route);
     if (!shareHosts && register.isOwnedByAnother(route)) {

@@ -9,6 +9,11 @@ export function parentOf(host: string): string {
   return host.replace(/^[^.]*/, '');
 }
 
+/** What a Route claims: its host or, for a wildcard, the host's domain. */
+export function hostKeyOf(host: string, wildcard: boolean): string {
+  return wildcard ? parentOf(host) : host;
+}
+
 /** Empty if the Route has none. */
 export function hostOf(
   { host, subdomain }: Pick<RouteSpec, 'host' | 'subdomain'>,
@@ -46,5 +51,14 @@ export function checkHost(host: string, wildcard: boolean, settings: RouterSetti
   }
   if (wildcard && parentOf(host) === '') {
     throw new RouteFault(`The wildcard host ${host} needs a domain, as in www.example.com.`, 'InvalidHost');
+  }
+}
+
+export function isAdmissibleHost(host: string, wildcard: boolean, settings: RouterSettings): boolean {
+  try {
+    checkHost(host, wildcard, settings);
+    return true;
+  } catch {
+    return false;
   }
 }

@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { RouterSettings } from '../settings/settings.js';
 import { mapInSlices } from '../slices.js';
 import { type Checked, checkRoute, type RouteInput, type SecretContent } from './check-route.js';
-import { settleClaims } from './claims.js';
+import { type Claimant, settleClaims } from './claims.js';
+import { hostKeyOf, isAdmissibleHost } from './hosts.js';
 import type { Route, Verdict } from './route.js';
 
 export interface Decision {
@@ -54,6 +55,9 @@ export class RouteTable {
     const routes = all.flatMap(({ checked }) => ('route' in checked ? [checked.route] : []));
     const { admitted, lost } = settleClaims(routes, {
       shareHosts: this.settings.disableNamespaceOwnershipCheck,
+      unfit: all.flatMap(({ key, input, checked }) =>
+        'verdict' in checked ? this.claimOf(key, input, checked.verdict) : [],
+      ),
     });
     const verdicts = all.map(({ key, input, checked }) => {
       const verdict =
@@ -61,5 +65,12 @@ export class RouteTable {
       return [key, { input, verdict }] as const;
     });
     return { admitted, verdicts: new Map(verdicts) };
+  }
+
+  /** A rejected Route claims its host, unless the host is what is wrong with it. */
+  private claimOf(key: string, input: RouteInput, { host, wildcard }: Verdict): Claimant[] {
+    if (!isAdmissibleHost(host, wildcard, this.settings)) return [];
+    const { namespace, uid, createdMs } = input;
+    return [{ key, namespace, uid, createdMs, wildcard, hostKey: hostKeyOf(host, wildcard) }];
   }
 }
