@@ -84,6 +84,16 @@ describeInOwnNetwork(
         });
       });
 
+      test('a host with anything but a port after it is refused, and so never reaches Forwarded', async () => {
+        await cluster.admit(aRoute('strict-host'));
+        const answerTo = (host) => podAt('http://strict-host.test', { headers: { host } });
+        const odd = [':1;for=192.0.2.1', ':@other.test', ':80:80', ', other.test', '?'];
+        for (const ending of odd)
+          expect([ending, await answerTo(`strict-host.test${ending}`)]).toEqual([ending, 400]);
+        const others = ['.test', 'strict-host.test:8080', '[::1]:80', '127.0.0.1', 'my_app'];
+        expect(await Promise.all(others.map(answerTo))).toEqual([400, 'web', 503, 503, 503]);
+      });
+
       test('the longest path wins, on the borders of segments', async () => {
         const at = (name, routePath, service) =>
           aRoute(name, { host: 'paths.test', path: routePath, to: to(service) });
@@ -510,6 +520,23 @@ subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport 
           await router.webSocket('http://hasty.test')
         ).closed;
       });
+    });
+
+    test("over TLS, a Route's timeout may be longer than the router's for tunnels", async () => {
+      const edge = { tls: { termination: 'edge' } };
+      await cluster.admit(
+        aRoute('long-idle', edge, annotated({ 'timeout-tunnel': '1h' })),
+        aRoute('brief-idle', edge, annotated({ 'timeout-tunnel': '2s' })),
+      );
+      const hasty = await startRouter(cluster, ['--update-status=false', '--tunnel-timeout', '1s']);
+      const long = await hasty.webSocket('https://long-idle.test');
+      await (
+        await hasty.webSocket('https://brief-idle.test')
+      ).closed;
+      const ended = long.closed.then(() => 'closed');
+      expect(await Promise.race([ended, long.echo('awake')])).toBe('awake');
+      long.close();
+      await hasty.stop();
     });
 
     test('a shard serves only its Routes, with its default certificate and CA, and shares the status', async () => {
