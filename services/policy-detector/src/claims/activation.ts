@@ -2,7 +2,7 @@
 import type { View } from '#libs/store';
 import { whySkipped } from '../matching/skipped.js';
 import type { Binding } from '../model/binding.js';
-import { type Applied, type Moment, type Policy, strategyOf } from '../model/policy.js';
+import { type Applied, appliedOf, type Moment, type Policy, strategyOf } from '../model/policy.js';
 import { policyIdOf } from '../model/refs.js';
 import { isUnderway } from '../model/rollout.js';
 import type { Rules } from '../model/rules.js';
@@ -44,13 +44,17 @@ function isActivated(given: Case): boolean {
   return binding.applied.revision === owner.applied.revision || isEditedSince(binding.templateHash, template);
 }
 
-/** What a binding ran before a rollout, if it is coming back from that rollout's staged policy. */
+/**
+ * What a binding ran before a rollout, if it is coming back from that rollout's staged policy. An edit made to the
+ * policy meanwhile stays held, unless its strategy holds nothing.
+ */
 function restoredFor({ view, template, owner, binding }: Case): Applied | undefined {
+  if (strategyOf(owner) === 'all') return undefined;
   const rollout = view.get(rollouts, owner.id);
   if (!rollout || !(isUnderway(rollout) || rollout.phase === 'undoing')) return undefined;
   if (!binding?.claim || policyIdOf(binding.claim) !== policyIdOf(rollout.staged)) return undefined;
   const revision = rollout.earlier.revisionByTemplate[template.id];
-  return rollout.earlier.appliedByRevision[revision ?? ''] ?? owner.applied;
+  return rollout.earlier.appliedByRevision[revision ?? ''] ?? appliedOf(rollout.original.spec);
 }
 
 /** What to give the binding now, along with the template's current content; undefined to hold both back. */

@@ -142,6 +142,23 @@ it('halts on an unhealthy batch, and undo brings back even what an earlier edit 
   await expect(steer(world, resume)).rejects.toMatchObject({ reason: 'WRONG_ROLLOUT_STATE' });
 });
 
+it('releases no edit that was made to the policy meanwhile when it is undone', async () => {
+  const world = await started({ batchSize: 1 });
+  await world.apply(p(['m9']));
+  await steer(world, undo);
+  expect(await world.placements()).toEqual({ a: 'p: m1 *', b: 'p: m1 *', c: 'p: m1 *' });
+});
+
+it('leaves nothing held when it is undone after the policy was switched to all', async () => {
+  const world = await World.create({}, p(['m0']), apps);
+  await world.apply(p(['m1']));
+  await world.startRollout(p(['m2']), { batchSize: 1 });
+  await world.runRollouts();
+  await world.apply(p(['m1'], { strategy: 'all' }));
+  await steer(world, undo);
+  expect(await world.placements()).toEqual({ a: 'p: m1', b: 'p: m1', c: 'p: m1' });
+});
+
 it('undoes itself when asked to', async () => {
   const world = await started({ batchSize: 1, undoOnFailure: true });
   await report(world, false);
