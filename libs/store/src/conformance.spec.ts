@@ -125,6 +125,16 @@ function conformance(newLocation) {
     expect(await (await reopened()).read((view) => view.count(seats))).toBe(12_000);
   });
 
+  test('shows no reader the rows of a large dry run while it undoes them over several turns', async () => {
+    let peeked;
+    const fill = (tx) => {
+      for (let seat = 0; seat < 5000; seat++) tx.put(seats, aSeat(`Row ${seat}`, { seat }));
+      setImmediate(() => (peeked = store.peek((view) => view.count(seats))));
+    };
+    await store.write(fill, { dryRun: true });
+    expect([await peeked, await idsIn(store)]).toEqual([0, []]);
+  });
+
   test('agrees with a model after any groups of writes, failures and restarts', async () => {
     const edit = fc.record({
       id: fc.constantFrom('a', 'b', 'c'),

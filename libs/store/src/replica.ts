@@ -7,6 +7,8 @@ import type { Schema } from './schema.js';
 import type { Database } from './sql/database.js';
 import { type LoggedCommit, type Position, Session } from './sql/session.js';
 
+const ROWS_PER_TURN = 2000;
+
 /** Memory's copy of the database, and the ways to keep the two equal. The store calls one method at a time. */
 export class Replica {
   /** The last commit that memory holds; its revision is -1 before the first load. */
@@ -69,17 +71,18 @@ export class Replica {
     while (this.position.revision < latest.revision) {
       const commits = await session.commitsAfter(this.position.revision);
       if (commits[0]?.parent !== this.position.stamp) return false;
-      for (const commit of commits) this.replay(commit);
+      for (const commit of commits) await this.replay(commit);
     }
     return true;
   }
 
-  private replay({ revision, stamp, changes }: LoggedCommit): void {
-    for (const [tableName, id, row] of changes) {
+  private async replay({ revision, stamp, changes }: LoggedCommit): Promise<void> {
+    for (const [position, [tableName, id, row]] of changes.entries()) {
       // During a rolling upgrade, a newer replica may write tables that this one does not have.
       const table = this.tablesByName.get(tableName);
       if (table && row) this.state.put(table, withEveryColumn(table, row));
       else if (table) this.state.delete(table, id);
+      if (position % ROWS_PER_TURN === ROWS_PER_TURN - 1) await nextTurn();
     }
     this.settle({ revision, stamp }, this.state.unsettled());
   }
@@ -111,7 +114,7 @@ export class Replica {
     for (const [position, row] of rows.entries()) {
       const held = this.state.get(table, row.id);
       if (!held || !sameRow(table, held, row)) this.state.put(table, row);
-      if (position % 2000 === 1999) await nextTurn();
+      if (position % ROWS_PER_TURN === ROWS_PER_TURN - 1) await nextTurn();
     }
   }
 

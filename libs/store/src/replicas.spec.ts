@@ -58,6 +58,15 @@ describeWithTools(POSTGRES_TOOLS, 'replicas on one PostgreSQL', () => {
     expect(Number(revision)).toBeLessThan(1000);
   });
 
+  test('a large commit reaches another replica whole, from the log', async () => {
+    const [a, b] = await Promise.all([1, 2].map(() => openSeats({ url })));
+    const seen = changesSeenBy(b);
+    const ids = Array.from({ length: 4500 }, (_, seat) => `Row ${seat}`);
+    await a.write((tx) => ids.forEach((id, seat) => tx.put(seats, aSeat(id, { seat }))));
+    expect(await b.read((view) => view.count(seats))).toBe(ids.length);
+    expect(seen).toEqual(ids);
+  });
+
   test('a read sees what another replica has just acknowledged, and subscribers hear of it unasked', async () => {
     const [a, b, c] = await Promise.all([1, 2, 3].map(() => openSeats({ url })));
     const seen = changesSeenBy(c);

@@ -10,6 +10,7 @@ import { channelOf } from './sql/session.js';
 
 const MAX_WAITING = 20_000;
 const MAX_GROUP = 1000;
+const UNDONE_PER_TURN = 2000;
 const POLL_MS = 1000;
 /** With no other replica, the log only tells the outcome of a commit that failed. */
 const LOG_LENGTH = { shared: 1000, alone: 16 };
@@ -237,14 +238,23 @@ export class Store implements Writer {
         job.signal?.throwIfAborted();
         const pending = job.run(this.state);
         const result: unknown = pending instanceof Promise ? await pending : pending;
-        if (job.dryRun) this.state.rollBack(mark);
+        if (job.dryRun) await this.rollBack(mark);
         replies.push(() => job.resolve(result));
       } catch (error) {
-        this.state.rollBack(mark);
+        await this.rollBack(mark);
         replies.push(() => job.reject(error));
       }
     }
     return replies;
+  }
+
+  /** Readers wait until the last change is undone, so the event loop may turn meanwhile. */
+  private async rollBack(mark: number): Promise<void> {
+    while (this.state.mark() - mark > UNDONE_PER_TURN) {
+      this.state.rollBack(this.state.mark() - UNDONE_PER_TURN);
+      await nextTurn();
+    }
+    this.state.rollBack(mark);
   }
 
   /** Logs the start and the end of an outage once each. */

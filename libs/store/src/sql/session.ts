@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { QueryRunner } from 'typeorm';
 import { databaseUnavailable } from '../errors.js';
 import type { Change, Row, Table } from '../memory/table.js';
@@ -28,9 +29,22 @@ export function channelOf(prefix: string): string {
   return `fleetport_${prefix}`;
 }
 
-function* chunksOf<T>(items: readonly T[]): Generator<T[]> {
-  for (let at = 0; at < items.length; at += ROWS_PER_STATEMENT)
+/** SQLite answers without yielding, so the event loop gets a turn after each chunk of a large commit. */
+async function* chunksOf<T>(items: readonly T[]): AsyncGenerator<T[]> {
+  for (let at = 0; at < items.length; at += ROWS_PER_STATEMENT) {
     yield items.slice(at, at + ROWS_PER_STATEMENT);
+    if (items.length >= ROWS_PER_STATEMENT) await nextTurn();
+  }
+}
+
+/** The JSON of a list of `LoggedChange`. */
+async function logEntryOf(changes: readonly Change[]): Promise<string> {
+  const parts: string[] = [];
+  for await (const chunk of chunksOf(changes)) {
+    const logged = chunk.map(({ table, id, after }): LoggedChange => [table.name, id, after ?? null]);
+    parts.push(JSON.stringify(logged).slice(1, -1));
+  }
+  return `[${parts.join(',')}]`;
 }
 
 const CODECS = new WeakMap<Table, RowCodec>();
@@ -116,13 +130,13 @@ export class Session {
         own.flatMap(({ after }) => after ?? []),
       );
     }
-    const logged = changes.map(({ table, id, after }): LoggedChange => [table.name, id, after ?? null]);
     await this.query(`INSERT INTO "${this.prefix}_change_log" VALUES ($1, $2, $3, $4)`, [
       revision,
       stamp,
       parent.stamp,
-      JSON.stringify(logged),
+      await logEntryOf(changes),
     ]);
+    if (changes.length >= ROWS_PER_STATEMENT) await nextTurn();
     await this.query(`UPDATE "${this.prefix}_revision" SET revision = $1, stamp = $2`, [revision, stamp]);
     if (revision % Math.min(TRIM_EVERY, logLength) === 0) {
       await this.query(`DELETE FROM "${this.prefix}_change_log" WHERE revision <= $1`, [
@@ -137,7 +151,7 @@ export class Session {
     const { holder } = table;
     const key = holder ? `id, coalesce("${columnNameOf(holder)}", '')` : 'id';
     const fields = holder ? ['id', holder] : ['id'];
-    for (const chunk of chunksOf(rows)) {
+    for await (const chunk of chunksOf(rows)) {
       const seen = this.database.selectValues(
         fields.map((name) => ({ name, type: 'text' })),
         chunk.map((row) =>
@@ -150,7 +164,7 @@ export class Session {
 
   private async insertRows(table: Table, rows: readonly Row[]): Promise<void> {
     const codec = codecOf(table);
-    for (const chunk of chunksOf(rows)) {
+    for await (const chunk of chunksOf(rows)) {
       const values = this.database.selectValues(
         codec.columns,
         chunk.map((row) => codec.toValues(row)),
