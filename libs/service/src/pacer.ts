@@ -2,6 +2,26 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 
 const SLICE_MS = 10;
 
+/** A long computation that yields wherever it may be paused. It does nothing until it is run or delegated to. */
+export type Work<T = void> = Generator<void, T, void>;
+
+/** Runs work with no pause, for state that others could change or see meanwhile. */
+export function runAtOnce<T>(work: Work<T>): T {
+  for (;;) {
+    const step = work.next();
+    if (step.done) return step.value;
+  }
+}
+
+export function* flatMapInSteps<T, U>(items: Iterable<T>, map: (item: T) => readonly U[]): Work<U[]> {
+  const mapped: U[] = [];
+  for (const item of items) {
+    for (const one of map(item)) mapped.push(one);
+    yield;
+  }
+  return mapped;
+}
+
 /** Shares one slice of each turn of the event loop among all long jobs, so that health checks get through. */
 export class Pacer {
   private slice: { readonly endMs: number; readonly over: Promise<void> } | undefined;
@@ -17,6 +37,14 @@ export class Pacer {
   async rest(signal?: AbortSignal): Promise<void> {
     await this.slice?.over;
     signal?.throwIfAborted();
+  }
+
+  async run<T>(work: Work<T>): Promise<T> {
+    for (;;) {
+      const step = work.next();
+      if (step.done) return step.value;
+      while (this.isSpent()) await this.rest();
+    }
   }
 
   async each<T>(items: Iterable<T>, work: (item: T) => void): Promise<void> {

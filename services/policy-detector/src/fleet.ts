@@ -1,3 +1,4 @@
+import type { Work } from '#libs/service/pacer';
 import type { CommitListener, View, Writer } from '#libs/store';
 import type { Draft, Intent } from './claims/draft.js';
 import type { Submission } from './manifests/submission.js';
@@ -38,7 +39,7 @@ export interface Fleet {
   /** Turns each document into what would be stored, or refuses it. Nothing is written. */
   admit(submissions: readonly Submission[]): Promise<Put[]>;
   /** Makes the intents of a draft durable. The decision may run more than once. */
-  change<T>(decide: (draft: Draft) => T, options?: ChangeOptions): Promise<T>;
+  change<T>(decide: (draft: Draft) => Work<T>, options?: ChangeOptions): Promise<T>;
 }
 
 /** A fleet, and what the service needs to run it. */

@@ -1,5 +1,6 @@
 // The core's values as the contract's messages.
 import * as api from '#libs/contracts/policy';
+import type { Work } from '#libs/service/pacer';
 import type { View } from '#libs/store';
 import { countsOf } from '../claims/counts.js';
 import type { Action, Outcome } from '../claims/operations.js';
@@ -145,11 +146,11 @@ function changeMessage(change: ResourceChange): api.Change {
   };
 }
 
-export function effectsMessage(
+export function* effectsMessage(
   { changes, held, warnings }: Effects,
   summaryOnly: boolean,
-): Omit<api.ApplyResponse, 'objects'> {
-  const groups = [...summarize(changes, false), ...summarize(held, true)];
+): Work<Omit<api.ApplyResponse, 'objects'>> {
+  const groups = [...(yield* summarize(changes, false)), ...(yield* summarize(held, true))];
   return {
     changes: summaryOnly ? [] : changes.map(changeMessage),
     held: summaryOnly ? [] : held.map(changeMessage),
@@ -158,7 +159,8 @@ export function effectsMessage(
   };
 }
 
-export function outcomeMessage(outcome: Outcome, summaryOnly: boolean): api.ApplyResponse {
+export function* outcomeMessage(work: Work<Outcome>, summaryOnly: boolean): Work<api.ApplyResponse> {
+  const outcome = yield* work;
   const objects = outcome.objects.map(({ ref, action }) => ({ object: ref, action: ACTIONS[action] }));
-  return { ...effectsMessage(outcome, summaryOnly), objects };
+  return { ...(yield* effectsMessage(outcome, summaryOnly)), objects };
 }

@@ -42,8 +42,8 @@ export class PolicyApi {
     checkNamespace(request);
     const { readSubmissions } = await import('../manifests/submission.js');
     const puts = await this.fleet.admit(await readSubmissions(request, await this.fleet.kinds()));
-    const outcome = await this.fleet.change((draft) => applyObjects(draft, puts), { dryRun: request.dryRun });
-    return outcomeMessage(outcome, request.summaryOnly);
+    const { dryRun, summaryOnly } = request;
+    return this.fleet.change((draft) => outcomeMessage(applyObjects(draft, puts), summaryOnly), { dryRun });
   }
 
   async delete(request: api.DeleteRequest): Promise<api.DeleteResponse> {
@@ -55,19 +55,20 @@ export class PolicyApi {
     if (written.length + named.length === 0 || named.some(({ name }) => name === '')) {
       throw invalidRequest('Say what to delete: manifests, or objects with a kind and a name each.');
     }
-    const outcome = await this.fleet.change(
-      (draft) =>
-        deleteObjects(draft, [...written, ...named.map((ref) => resolveRef(draft.view, ref, kinds))]),
+    return this.fleet.change(
+      (draft) => {
+        const refs = [...written, ...named.map((ref) => resolveRef(draft.view, ref, kinds))];
+        return outcomeMessage(deleteObjects(draft, refs), request.summaryOnly);
+      },
       { dryRun: request.dryRun },
     );
-    return outcomeMessage(outcome, request.summaryOnly);
   }
 
   async reconcile(request: api.ReconcileRequest): Promise<api.ReconcileResponse> {
     checkNamespace(request);
     const filter = filterOf(request, await this.fleet.kinds());
     return this.fleet.change(
-      (draft) => {
+      function* (draft) {
         const chosen = [...selected(draft.view, request.namespace, filter)];
         // As in kubectl, a cluster-scoped object is found by name whatever the namespace.
         if (request.names.length > 0 && request.namespace !== '')
@@ -76,8 +77,8 @@ export class PolicyApi {
         const absent = request.names.find((name) => !found.has(name));
         if (absent !== undefined)
           throw resourceNotFound(`${request.kinds.join() || 'resource'} ${quote(absent)} in the selection`);
-        const effects = { ...reconcile(draft, chosen), held: [] };
-        return { ...effectsMessage(effects, request.summaryOnly), selected: chosen.length };
+        const effects = { ...(yield* reconcile(draft, chosen)), held: [] };
+        return { ...(yield* effectsMessage(effects, request.summaryOnly)), selected: chosen.length };
       },
       { dryRun: request.dryRun },
     );

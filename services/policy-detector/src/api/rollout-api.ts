@@ -1,12 +1,14 @@
 import type * as api from '#libs/contracts/policy';
 import type { Clock } from '#libs/retry';
 import { FleetError, pageOf } from '#libs/service';
+import type { Work } from '#libs/service/pacer';
 import type { View } from '#libs/store';
 import type { Draft } from '../claims/draft.js';
 import type { Fleet } from '../fleet.js';
 import { prefixOf, resolveRef } from '../matching/selection.js';
 import { describePolicy, policyIdOf, type PolicyRef } from '../model/refs.js';
 import type { Rollout } from '../model/rollout.js';
+import type { Rules } from '../model/rules.js';
 import { rollouts, rolloutsInOrder } from '../model/tables.js';
 import { coveredBy, takeReport } from '../rollouts/control.js';
 import { save, type Situation } from '../rollouts/members.js';
@@ -15,8 +17,15 @@ import { effectsMessage } from './messages.js';
 import { checkNamespace, invalidRequest } from './policy-api.js';
 import { readOptions, rolloutMessage } from './rollout-messages.js';
 
-function saveIfChanged(draft: Draft, before: Rollout, after: Rollout): void {
-  if (after !== before) draft.perform(save(after));
+function situationOf(view: View, rules: Rules, ref: PolicyRef): Situation {
+  const rollout = view.get(rollouts, policyIdOf(ref));
+  if (rollout) return { view, rules, rollout };
+  const message = `${describePolicy(ref)} has no rollout. "fleetport get rollouts" lists them; a PropagationPolicy's needs its namespace.`;
+  throw new FleetError('NOT_FOUND', 'ROLLOUT_NOT_FOUND', message);
+}
+
+function* saveIfChanged(draft: Draft, before: Rollout, after: Rollout): Work {
+  if (after !== before) yield* draft.perform(save(after));
 }
 
 /** The calls about rollouts. They record what is wanted; the leader's runner does the moving. */
@@ -39,17 +48,17 @@ export class RolloutApi {
     }
     const nowMs = this.clock.nowMs();
     return this.fleet.change(
-      (draft) => {
-        const { rollout, effects } = startRollout(draft, put.manifest, options, nowMs);
+      function* (draft) {
+        const { rollout, effects } = yield* startRollout(draft, put.manifest, options, nowMs);
         const message = rolloutMessage({ view: draft.view, rules: draft.rules, rollout });
-        return { rollout: message, ...effectsMessage(effects, request.summaryOnly) };
+        return { rollout: message, ...(yield* effectsMessage(effects, request.summaryOnly)) };
       },
       { dryRun: request.dryRun },
     );
   }
 
   get(ref: PolicyRef): Promise<api.Rollout> {
-    return this.fleet.read((view) => rolloutMessage(this.situationOf(view, ref)));
+    return this.fleet.read((view) => rolloutMessage(situationOf(view, this.fleet.rules, ref)));
   }
 
   list(request: api.ListRolloutsRequest): Promise<api.ListRolloutsResponse> {
@@ -65,10 +74,10 @@ export class RolloutApi {
   }
 
   control(ref: PolicyRef, steer: (situation: Situation) => Rollout): Promise<api.Rollout> {
-    return this.fleet.change((draft) => {
-      const situation = this.situationOf(draft.view, ref);
+    return this.fleet.change(function* (draft) {
+      const situation = situationOf(draft.view, draft.rules, ref);
       const rollout = steer(situation);
-      saveIfChanged(draft, situation.rollout, rollout);
+      yield* saveIfChanged(draft, situation.rollout, rollout);
       return rolloutMessage({ ...situation, rollout });
     });
   }
@@ -77,22 +86,15 @@ export class RolloutApi {
     if (request.batch < 1)
       throw invalidRequest('Give batch: the number of the batch that the report is about.');
     const kinds = await this.fleet.kinds();
-    return this.fleet.change((draft) => {
-      const situation = this.situationOf(draft.view, request);
+    return this.fleet.change(function* (draft) {
+      const situation = situationOf(draft.view, draft.rules, request);
       const report = {
         ...request,
         resources: request.resources.map((ref) => resolveRef(draft.view, ref, kinds)),
       };
       const accepted = coveredBy(situation, report).length;
-      saveIfChanged(draft, situation.rollout, takeReport(situation, report));
+      yield* saveIfChanged(draft, situation.rollout, takeReport(situation, report));
       return { accepted };
     });
-  }
-
-  private situationOf(view: View, ref: PolicyRef): Situation {
-    const rollout = view.get(rollouts, policyIdOf(ref));
-    if (rollout) return { view, rules: this.fleet.rules, rollout };
-    const message = `${describePolicy(ref)} has no rollout. "fleetport get rollouts" lists them; a PropagationPolicy's needs its namespace.`;
-    throw new FleetError('NOT_FOUND', 'ROLLOUT_NOT_FOUND', message);
   }
 }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Work } from '#libs/service/pacer';
 import type { Change, Row, Table, Transaction, View } from '#libs/store';
 import type { JsonObject } from '../model/json.js';
 import { claimOf, manifestOf, type Policy, type PolicyManifest, policyOf } from '../model/policy.js';
@@ -55,24 +56,30 @@ export class Draft {
   }
 
   /** Takes the intents as one stage, and settles every claim and binding that they affect. */
-  perform(intents: readonly Intent[]): void {
+  *perform(intents: readonly Intent[]): Work {
     if (intents.length > 0) this.stages.push(intents);
-    for (const intent of intents) this.take(intent);
-    this.settle();
+    for (const intent of intents) {
+      this.take(intent);
+      yield;
+    }
+    yield* this.settle();
   }
 
   /** Decides every template again, as is needed when the rules may have changed. */
-  settleAll(): void {
+  *settleAll(): Work {
     for (const { id } of this.tx.rows(templates)) this.queue.add(id);
-    this.settle();
+    yield* this.settle();
   }
 
   /** Tries something on top of this draft, and leaves no trace of it. */
-  trial<T>(attempt: (draft: Draft) => T): T {
+  *trial<T>(attempt: (draft: Draft) => Work<T>): Work<T> {
     const draft = new Draft(this.tx, this.options);
-    const result = attempt(draft);
+    const result = yield* attempt(draft);
     for (const [table, rows] of draft.originals) {
-      for (const [id, row] of rows) this.store(table, id, row);
+      for (const [id, row] of rows) {
+        this.store(table, id, row);
+        yield;
+      }
     }
     return result;
   }
@@ -131,7 +138,7 @@ export class Draft {
     this.queue.add(id);
   }
 
-  private settle(): void {
+  private *settle(): Work {
     for (const id of this.queue) {
       this.touched.add(id);
       const template = this.tx.get(templates, id);
@@ -140,6 +147,7 @@ export class Draft {
       if (decision?.binding) this.write(bindings, decision.binding.id, decision.binding);
       // Only now, so that its own writes do not queue it again: a decision is final until something else changes.
       this.queue.delete(id);
+      yield;
     }
     this.requested.clear();
   }

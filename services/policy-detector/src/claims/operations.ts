@@ -1,5 +1,6 @@
 // What Apply, Delete and Reconcile ask of a draft.
 import { isDeepStrictEqual } from 'node:util';
+import { flatMapInSteps, type Work } from '#libs/service/pacer';
 import { inWaves } from '../dependencies/waves.js';
 import type { Put } from '../fleet.js';
 import { manifestOf } from '../model/policy.js';
@@ -50,25 +51,26 @@ function interferenceWarnings(draft: Draft, changed: readonly ObjectRef[]): Warn
     )
     .map(({ rollout }) => ({
       reason: 'ROLLOUT_IN_PROGRESS',
-      message: `${describePolicy(rollout.original.ref)} is being rolled out, and a change to it or to ${rollout.staged.name} halts the rollout.`,
+      message: `${describePolicy(rollout.original.ref)} is being rolled out, and a change to it or to ${rollout.staged.name} halts the rollout. What the policy lets go, by deletion or a narrower selector, may take the new version at once.`,
     }));
 }
 
-export function applyObjects(draft: Draft, puts: readonly Put[]): Outcome {
-  const objects = puts.map((put) => resultOf(draft.view, put));
-  draft.perform(puts);
+export function* applyObjects(draft: Draft, puts: readonly Put[]): Work<Outcome> {
+  const objects = yield* flatMapInSteps(puts, (put) => [resultOf(draft.view, put)]);
+  yield* draft.perform(puts);
   for (const situation of situationsIn(draft)) {
     const staged = onEditTargetOf(situation);
-    for (const stage of staged ? followEdits(situation, staged) : []) draft.perform(stage);
+    for (const stage of staged ? followEdits(situation, staged) : []) yield* draft.perform(stage);
   }
   const written = puts.flatMap((put) =>
     put.type === 'put-policy' ? policyWarnings(put.manifest, draft.rules) : [],
   );
   const changed = objects.filter(({ action }) => action === 'configured').map(({ ref }) => ref);
-  return { objects, ...effectsOf(draft, [...written, ...interferenceWarnings(draft, changed)]) };
+  const effects = yield* effectsOf(draft, [...written, ...interferenceWarnings(draft, changed)]);
+  return { objects, ...effects };
 }
 
-export function deleteObjects(draft: Draft, refs: readonly ObjectRef[]): Outcome {
+export function* deleteObjects(draft: Draft, refs: readonly ObjectRef[]): Work<Outcome> {
   const exists = (ref: ObjectRef): boolean =>
     (isPolicyKind(ref)
       ? draft.view.get(policies, policyIdOf(ref))
@@ -78,27 +80,27 @@ export function deleteObjects(draft: Draft, refs: readonly ObjectRef[]): Outcome
     action: exists(ref) ? ('deleted' as const) : ('not-found' as const),
   }));
   const warnings = interferenceWarnings(draft, refs);
-  draft.perform(refs.map((ref) => ({ type: 'delete', ref })));
-  return { objects, ...effectsOf(draft, warnings) };
+  yield* draft.perform(refs.map((ref) => ({ type: 'delete', ref })));
+  return { objects, ...(yield* effectsOf(draft, warnings)) };
 }
 
 /** Gives templates what is held back from them, by a policy's strategy or by a rollout that waits for edits. */
-export function reconcile(draft: Draft, chosen: readonly Template[]): Effects {
+export function* reconcile(draft: Draft, chosen: readonly Template[]): Work<Effects> {
   const { view, rules } = draft;
   const moved = new Set<string>();
   for (const situation of situationsIn(draft)) {
     const staged = onEditTargetOf(situation);
     const moving = staged ? chosen.filter(remainingTestOf(situation)) : [];
-    for (const stage of staged ? stagesToMove(situation, staged, moving) : []) draft.perform(stage);
+    for (const stage of staged ? stagesToMove(situation, staged, moving) : []) yield* draft.perform(stage);
     for (const { id } of moving) moved.add(id);
   }
   const wanted = new Map(
-    chosen.flatMap((template) => {
+    yield* flatMapInSteps(chosen, (template) => {
       const policy = moved.has(template.id) ? undefined : pendingPolicyOf(view, template, rules);
       return policy ? [[template, policy.applied] as const] : [];
     }),
   );
   for (const wave of inWaves(view, wanted))
-    draft.perform(wave.map((template) => ({ type: 'release', template })));
-  return effectsOf(draft);
+    yield* draft.perform(wave.map((template) => ({ type: 'release', template })));
+  return yield* effectsOf(draft);
 }

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isKubeStatus, KubeError } from '#libs/kube';
 import { inParallel, retry } from '#libs/retry';
 import { FleetError } from '#libs/service';
+import { runAtOnce, type Work } from '#libs/service/pacer';
 import type { CommitListener, View } from '#libs/store';
 import { Draft } from '../claims/draft.js';
 import type { ChangeOptions, Fleet, Mode, Put } from '../fleet.js';
@@ -72,7 +73,7 @@ export class ClusterFleet implements Fleet {
     return puts;
   }
 
-  async change<T>(decide: (draft: Draft) => T, { dryRun, term }: ChangeOptions = {}): Promise<T> {
+  async change<T>(decide: (draft: Draft) => Work<T>, { dryRun, term }: ChangeOptions = {}): Promise<T> {
     const { kube, mirror } = this.cluster;
     const attempt = async (): Promise<T> => {
       this.assertRead();
@@ -80,7 +81,8 @@ export class ClusterFleet implements Fleet {
         rules: { ...this.rules, scheduler: 'guessed' },
         newId: randomUUID,
       });
-      const result = mirror.state.transact(() => decide(draft), { dryRun: true });
+      // With no pause: a watch event would settle the draft's rows in the mirror, and loops would act on them.
+      const result = mirror.state.transact(() => runAtOnce(decide(draft)), { dryRun: true });
       if (dryRun) return result;
       await new Writer(this.cluster, this.role, term?.signal).carryOut(draft.stages);
       const putsPolicy = draft.stages.flat().some(({ type }) => type === 'put-policy');

@@ -1,5 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { Pacer } from '#libs/service/pacer';
+import { Pacer, type Work } from '#libs/service/pacer';
 import type { CommitListener, Store, View } from '#libs/store';
 import { Draft } from '../claims/draft.js';
 import type { ChangeOptions, Fleet, Put } from '../fleet.js';
@@ -14,6 +14,7 @@ const KEY_ID = 'template-hash';
 /** The detector with no cluster: a call's draft is its transaction, so bindings are updated when it answers. */
 export class DatabaseFleet implements Fleet {
   readonly mode = 'database';
+  private readonly pacer = new Pacer();
 
   private constructor(
     private readonly store: Store,
@@ -56,13 +57,15 @@ export class DatabaseFleet implements Fleet {
 
   async admit(submissions: readonly Submission[]): Promise<Put[]> {
     const puts: Put[] = [];
-    await new Pacer().each(submissions, (submission) => puts.push(putOf(submission, this.hash)));
+    await this.pacer.each(submissions, (submission) => puts.push(putOf(submission, this.hash)));
     return puts;
   }
 
-  change<T>(decide: (draft: Draft) => T, { dryRun, term }: ChangeOptions = {}): Promise<T> {
+  change<T>(decide: (draft: Draft) => Work<T>, { dryRun, term }: ChangeOptions = {}): Promise<T> {
     const options = { rules: this.rules, newId: randomUUID };
-    return (term?.writer ?? this.store).write((tx) => decide(new Draft(tx, options)), { dryRun });
+    return (term?.writer ?? this.store).write((tx) => this.pacer.run(decide(new Draft(tx, options))), {
+      dryRun,
+    });
   }
 }
 

@@ -1,3 +1,4 @@
+import { flatMapInSteps, type Work } from '#libs/service/pacer';
 import type { View } from '#libs/store';
 import { bindingOf, pendingPolicyOf } from '../claims/standing.js';
 import { clustersOf } from '../model/binding.js';
@@ -54,14 +55,14 @@ function warningOf(reason: string, cases: readonly string[], fix: string): Warni
  * Where changes part a workload from what it needs. The view is the state after `changes`. Each of `held` is judged
  * as if it alone were released, as its owner's next edit would do.
  */
-export function dependencyRisks(
+export function* dependencyRisks(
   view: View,
   rules: Rules,
   changes: readonly ResourceChange[],
   held: readonly ResourceChange[],
-): Warning[] {
+): Work<Warning[]> {
   const all = [...changes, ...held];
-  const missing = all.flatMap(({ resource, added }, position) => {
+  const missing = yield* flatMapInSteps(all.entries(), ([position, { resource, added }]) => {
     const workload = view.get(templates, templateIdOf(resource));
     if (!workload) return [];
     const isHeld = position >= changes.length;
@@ -69,14 +70,11 @@ export function dependencyRisks(
       (isHeld ? pendingPolicyOf(view, workload, rules) : bindingOf(view, workload))?.applied ?? null;
     return missingFor(view, workload, added, rules.propagateDeps && propagatesDependencies(applied));
   });
+  const lost = yield* flatMapInSteps(all, (change) => lostBy(view, change));
   const fix =
     'Set spec.propagateDeps: true, or reconcile each application whole, by a label that all its resources share.';
   return [
     ...warningOf('DEPENDENCY_MISSING', missing, `Make sure that each exists. ${fix}`),
-    ...warningOf(
-      'DEPENDENCY_LOST',
-      all.flatMap((change) => lostBy(view, change)),
-      fix,
-    ),
+    ...warningOf('DEPENDENCY_LOST', lost, fix),
   ];
 }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { runAtOnce } from '#libs/service/pacer';
 import type { View } from '#libs/store';
 import { bindingOf, type Standing, standingOf } from '../claims/standing.js';
 import { dependencyRisks } from '../dependencies/risks.js';
@@ -112,7 +113,9 @@ export function explain(view: View, template: Template, rules: Rules): Explanati
     candidates,
     warnings: [
       ...(isFragile ? [fragileHoldWarning(holder)] : []),
-      ...(holder ? dependencyRisks(view, rules, [], changeOnRelease(view, template, holder.applied)) : []),
+      ...(holder
+        ? runAtOnce(dependencyRisks(view, rules, [], changeOnRelease(view, template, holder.applied)))
+        : []),
     ],
   };
 }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { flatMapInSteps, type Work } from '#libs/service/pacer';
 import type { Draft } from '../claims/draft.js';
 import { bindingOf, pendingPolicyOf } from '../claims/standing.js';
 import { type Binding, clustersOf } from '../model/binding.js';
@@ -83,10 +84,10 @@ function changeBetween(before: Whereabouts, after: Whereabouts): ResourceChange[
   return type ? [{ ...change, type }] : [];
 }
 
-export function changesIn({ before, view, touched }: Draft): ResourceChange[] {
-  return [...touched]
-    .sort(compareText)
-    .flatMap((id) => changeBetween(whereaboutsIn(before, id), whereaboutsIn(view, id)));
+export function changesIn({ before, view, touched }: Draft): Work<ResourceChange[]> {
+  return flatMapInSteps([...touched].sort(compareText), (id) =>
+    changeBetween(whereaboutsIn(before, id), whereaboutsIn(view, id)),
+  );
 }
 
 /** What one resource would become if it alone were given `applied`. */
@@ -101,8 +102,8 @@ export function changeOnRelease(view: Lookup, template: Template, applied: Appli
 }
 
 /** What a draft leaves waiting for an edit or a reconcile. */
-export function heldIn({ view, rules, touched }: Draft): ResourceChange[] {
-  return [...touched].sort(compareText).flatMap((id) => {
+export function heldIn({ view, rules, touched }: Draft): Work<ResourceChange[]> {
+  return flatMapInSteps([...touched].sort(compareText), (id) => {
     const template = view.get(templates, id);
     const policy = template && pendingPolicyOf(view, template, rules);
     return policy ? changeOnRelease(view, template, policy.applied) : [];

@@ -1,3 +1,4 @@
+import type { Work } from '#libs/service/pacer';
 import type { Draft } from '../claims/draft.js';
 import { dependencyRisks } from '../dependencies/risks.js';
 import { changesIn, heldIn, type ResourceChange } from './changes.js';
@@ -10,11 +11,9 @@ export interface Effects {
   readonly warnings: readonly Warning[];
 }
 
-export function effectsOf(draft: Draft, otherWarnings: readonly Warning[] = []): Effects {
-  const [changes, held] = [changesIn(draft), heldIn(draft)];
-  return {
-    changes,
-    held,
-    warnings: [...otherWarnings, ...dependencyRisks(draft.view, draft.rules, changes, held)],
-  };
+export function* effectsOf(draft: Draft, otherWarnings: readonly Warning[] = []): Work<Effects> {
+  const changes = yield* changesIn(draft);
+  const held = yield* heldIn(draft);
+  const risks = yield* dependencyRisks(draft.view, draft.rules, changes, held);
+  return { changes, held, warnings: [...otherWarnings, ...risks] };
 }

@@ -1,3 +1,4 @@
+import type { Work } from '#libs/service/pacer';
 import { compareText } from '../model/json.js';
 import { describePolicy } from '../model/refs.js';
 import { pluralOf } from '../objects/kinds.js';
@@ -53,11 +54,12 @@ function sentenceOf(change: ResourceChange, count: number, held: boolean): strin
 }
 
 /** One line for each kind of change to each kind of resource, the largest first. */
-export function summarize(changes: readonly ResourceChange[], held: boolean): ChangeGroup[] {
+export function* summarize(changes: readonly ResourceChange[], held: boolean): Work<ChangeGroup[]> {
   const groups = new Map<string, { sample: ResourceChange; count: number }>();
   for (const change of changes) {
     const key = sentenceOf(change, 1, held);
     groups.set(key, { sample: change, count: (groups.get(key)?.count ?? 0) + 1 });
+    yield;
   }
   return [...groups.values()]
     .map(({ sample, count }) => ({

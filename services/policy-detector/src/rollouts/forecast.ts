@@ -1,3 +1,4 @@
+import type { Work } from '#libs/service/pacer';
 import type { Draft } from '../claims/draft.js';
 import { pendingPolicyOf } from '../claims/standing.js';
 import { clustersNamedBy, appliedOf, propagatesDependencies } from '../model/policy.js';
@@ -53,31 +54,33 @@ function partingWarnings(situation: Situation): Warning[] {
   const isRisky = rollout.options.onEdit
     ? (gains && !keeps(to)) || (loses && !keeps(from))
     : gains && loses && !keeps(from);
+  if (!isRisky) return [];
   const dependencies = remainingOf(situation).filter(
     ({ id }) => view.index(templatesByReference).get(id).size > 0,
   );
-  if (!isRisky || dependencies.length === 0) return [];
+  if (dependencies.length === 0) return [];
   const message = `Workloads need ${counted(dependencies.length, 'resource')} that this rollout moves apart from them, so for a time some will be on a cluster without what they need. Set spec.propagateDeps: true first, or add and remove clusters in two rollouts by batches.`;
   return [{ reason: 'DEPENDENCIES_MOVE_APART', message }];
 }
 
 /** Plays the rest of a rollout with every batch healthy. */
-function playOut(draft: Draft, rollout: Rollout): void {
+function* playOut(draft: Draft, rollout: Rollout): Work {
   const situation = { view: draft.view, rules: draft.rules, rollout };
-  draft.perform([{ type: 'put-policy', manifest: stagedManifestOf(rollout) }]);
+  yield* draft.perform([{ type: 'put-policy', manifest: stagedManifestOf(rollout) }]);
+  yield;
   const staged = stagedPolicyOf(situation);
-  if (staged) draft.perform(movesTo(staged, remainingOf(situation)));
-  draft.perform(save(rollout, { phase: 'promoting' }));
+  if (staged) yield* draft.perform(movesTo(staged, remainingOf(situation)));
+  yield* draft.perform(save(rollout, { phase: 'promoting' }));
   for (;;) {
     const latest = draft.view.get(rollouts, rollout.id) ?? rollout;
     const stages = nextStep({ ...situation, rollout: latest }, rollout.startedAtMs);
     if (stages.length === 0) return;
-    for (const stage of stages) draft.perform(stage);
+    for (const stage of stages) yield* draft.perform(stage);
   }
 }
 
 /** What a rollout has yet to do if it succeeds, and its risks. The draft is left as it was. */
-export function forecast(draft: Draft, rollout: Rollout): Effects {
+export function* forecast(draft: Draft, rollout: Rollout): Work<Effects> {
   const situation = { view: draft.view, rules: draft.rules, rollout };
   const warnings = [
     // The rollout is the hold here, so the risk of the policy's own strategy beside Karmada does not arise.
@@ -86,8 +89,8 @@ export function forecast(draft: Draft, rollout: Rollout): Effects {
     ...openHoldWarnings(situation),
     ...partingWarnings(situation),
   ];
-  return draft.trial((trial) => {
-    if (isUnderway(rollout)) playOut(trial, rollout);
-    return effectsOf(trial, warnings);
+  return yield* draft.trial(function* (trial) {
+    if (isUnderway(rollout)) yield* playOut(trial, rollout);
+    return yield* effectsOf(trial, warnings);
   });
 }

@@ -1,8 +1,10 @@
 import { classifyKubeError, type Clock, kubeStatusOf, pause } from '#libs/retry';
 import { type Logger, messageOf } from '#libs/service';
+import type { Work } from '#libs/service/pacer';
 import type { View } from '#libs/store';
-import type { Intent } from '../claims/draft.js';
+import type { Draft, Intent } from '../claims/draft.js';
 import type { Fleet, Term } from '../fleet.js';
+import type { Rollout } from '../model/rollout.js';
 import { rollouts } from '../model/tables.js';
 import { save } from './members.js';
 import { failing, nextStep } from './step.js';
@@ -51,17 +53,16 @@ export class RolloutRunner {
     return nextStep({ view, rules: this.fleet.rules, rollout }, this.clock.nowMs());
   }
 
+  private *takeStep(draft: Draft, id: string): Work<[before?: Rollout, after?: Rollout]> {
+    for (const stage of this.stagesOf(draft.view, id)) yield* draft.perform(stage);
+    return [draft.before.get(rollouts, id), draft.view.get(rollouts, id)];
+  }
+
   /** Says whether a step was taken. */
   private async step(id: string, term: Term): Promise<boolean> {
     if (await this.fleet.peek((view) => this.stagesOf(view, id).length === 0)) return false;
     try {
-      const [before, after] = await this.fleet.change(
-        (draft) => {
-          for (const stage of this.stagesOf(draft.view, id)) draft.perform(stage);
-          return [draft.before.get(rollouts, id), draft.view.get(rollouts, id)];
-        },
-        { term },
-      );
+      const [before, after] = await this.fleet.change((draft) => this.takeStep(draft, id), { term });
       if (after && after.phase !== before?.phase) {
         this.logger.info({ rollout: id, phase: after.phase, cause: after.cause }, 'a rollout changed phase');
       }
@@ -78,11 +79,11 @@ export class RolloutRunner {
   /** A write that the cluster refuses will be refused again, so someone must look. */
   private halt(id: string, cause: string, term: Term): Promise<void> {
     return this.fleet.change(
-      (draft) => {
+      function* (draft) {
         const { view, rules } = draft;
         const rollout = view.get(rollouts, id);
         if (rollout?.phase === 'running')
-          draft.perform(save(rollout, failing({ view, rules, rollout }, cause)));
+          yield* draft.perform(save(rollout, failing({ view, rules, rollout }, cause)));
       },
       { term },
     );

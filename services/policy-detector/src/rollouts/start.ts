@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { FleetError } from '#libs/service';
+import type { Work } from '#libs/service/pacer';
 import type { View } from '#libs/store';
 import type { Draft } from '../claims/draft.js';
 import { manifestOf, type Policy, type PolicyManifest } from '../model/policy.js';
@@ -96,18 +97,19 @@ function sameRollout({ view, rules }: Draft, target: PolicyManifest): Rollout | 
 }
 
 /** Records a rollout and stages its policy, and says what it will have done in the end. */
-export function startRollout(
+export function* startRollout(
   draft: Draft,
   target: PolicyManifest,
   options: RolloutOptions,
   nowMs: number,
-): { rollout: Rollout; effects: Effects } {
+): Work<{ rollout: Rollout; effects: Effects }> {
   const existing = sameRollout(draft, target);
   const rollout = existing ?? newRollout(draft, target, options, nowMs);
-  const effects = forecast(draft, rollout);
+  yield;
+  const effects = yield* forecast(draft, rollout);
   if (!existing) {
-    draft.perform(save(rollout));
-    draft.perform([{ type: 'put-policy', manifest: stagedManifestOf(rollout) }]);
+    yield* draft.perform(save(rollout));
+    yield* draft.perform([{ type: 'put-policy', manifest: stagedManifestOf(rollout) }]);
   }
   return { rollout, effects };
 }

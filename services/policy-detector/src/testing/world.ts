@@ -45,8 +45,15 @@ export class World {
       read: look,
       peek: look,
       subscribe: (listener) => (this.listeners.add(listener), () => this.listeners.delete(listener)),
-      write: async (decide, options) => {
-        const result = state.transact(decide, options);
+      write: async (decide, { dryRun = false } = {}) => {
+        let result;
+        try {
+          result = await decide(state);
+        } catch (error) {
+          state.rollBack();
+          throw error;
+        }
+        if (dryRun) state.rollBack();
         const changes = state.settle();
         this.rowsWritten += changes.length;
         for (const listener of this.listeners) listener(changes, state);
@@ -101,10 +108,11 @@ export class World {
 
   /** Takes the first stages of the next step, as if killed before the rest, and says whether there was one. */
   stepRollouts(stages = 1) {
-    return this.fleet.change((draft) => {
+    const { nowMs } = this;
+    return this.fleet.change(function* (draft) {
       for (const rollout of [...draft.view.rows(rollouts)]) {
-        const step = nextStep({ view: draft.view, rules: draft.rules, rollout }, this.nowMs);
-        for (const stage of step.slice(0, stages)) draft.perform(stage);
+        const step = nextStep({ view: draft.view, rules: draft.rules, rollout }, nowMs);
+        for (const stage of step.slice(0, stages)) yield* draft.perform(stage);
       }
       return draft.stages.length > 0;
     });
