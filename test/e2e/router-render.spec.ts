@@ -18,6 +18,11 @@ describeWithTools(['haproxy'], 'fleetport router render', () => {
     expect(stdout).toContain('# https.map\nshop.example.com/ be_edge_http:default:shop\n');
   });
 
+  test('warns of a variable of the OpenShift router that would do nothing', async () => {
+    const { code, stderr } = await render(['-f', EXAMPLE], { env: { ROUTER_MUTUAL_TLS_AUTH: 'required' } });
+    expect([code, stderr]).toEqual([0, expect.stringContaining('ROUTER_MUTUAL_TLS_AUTH does nothing')]);
+  });
+
   test("takes the router's flags, names each rejected Route by its line, and then fails", async () => {
     const routes = [
       aRoute('first', { host: 'www.a.test', wildcardPolicy: 'Subdomain' }),

@@ -15,10 +15,12 @@ Examples:
 const loadRenderer = (): Promise<typeof import('#services/port-allocator/src/router/render')> =>
   import('#services/port-allocator/src/router/render');
 
-function print(session: Session, { files, routes }: Rendered): void {
+function print(session: Session, { files, routes, leftOutVariables }: Rendered): void {
   const { printer } = session;
   const sections = [...files].map(([name, text]) => `# ${name}\n${text}`);
   printer.result({ files: Object.fromEntries(files), routes }, () => sections.join('\n'));
+  for (const variable of leftOutVariables)
+    printer.warn(`${variable} does nothing in this router; see docs/router-from-openshift.md.`);
   for (const { origin, key, reason, message } of routes) {
     if (reason) printer.note(`${origin}: Route ${key} is rejected: ${message} (${reason})`);
     else if (message) printer.warn(`${origin}: Route ${key}: ${message}`);

@@ -27,6 +27,7 @@ import { secretNameOf } from './routes/check-route.js';
 import { ENDPOINT_SLICE, EndpointIndex, endpointsIn, SERVICE_LABEL } from './routes/endpoints.js';
 import type { Verdict } from './routes/route.js';
 import { RouteTable } from './routes/route-table.js';
+import { leftOutVariablesIn } from './settings/left-out.js';
 import { type RouterSettings, routerSettings } from './settings/settings.js';
 
 export { DEFAULT_TEMPLATE_FILE } from './config/template.js';
@@ -34,6 +35,8 @@ export { DEFAULT_TEMPLATE_FILE } from './config/template.js';
 export interface Rendered {
   readonly files: Files;
   readonly routes: readonly (Verdict & { readonly key: string; readonly origin: string })[];
+  /** Variables of the OpenShift router that are set, and do nothing here. */
+  readonly leftOutVariables: readonly string[];
 }
 
 const CRD_DEFAULT_WEIGHT = 100;
@@ -147,6 +150,7 @@ export async function render(
       if ('files' in built) {
         return {
           files: built.files,
+          leftOutVariables: leftOutVariablesIn(env),
           routes: [...verdicts].map(([key, { verdict }]) => ({
             key,
             origin: origins.get(key) ?? '',
