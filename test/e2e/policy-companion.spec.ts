@@ -1,7 +1,10 @@
 import { beforeAll, expect, it } from '@jest/globals';
 import { readManifests } from '#libs/manifests';
+import { Companion } from '#services/policy-detector/src/cluster/companion';
 import { BINDINGS, CLUSTER_POLICIES } from '#services/policy-detector/src/cluster/resources';
+import { bindings, templates } from '#services/policy-detector/src/model/tables';
 import { deployment, policy } from '#services/policy-detector/src/testing/objects';
+import { World } from '#services/policy-detector/src/testing/world';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
 import {
   DEPLOYMENTS,
@@ -81,6 +84,31 @@ describeWithTools(CONTROL_PLANE_TOOLS, 'policy-detector as a companion', () => {
     ]);
     expect(await touchOf('web')).not.toBe(untouched);
     expect(await plane.client.list(BINDINGS)).toEqual([binding]);
+  });
+
+  it('does not wake a resource that only looks unbound because the watch of bindings is behind', async () => {
+    const apps = ['bound', 'unbound'].map((name) => deployment(name, { namespace: 'lag' }));
+    const resource = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: 'lag', name: 'bound' };
+    await plane.apply(namespaceOf('lag'));
+    await plane.client.create(BINDINGS, {
+      metadata: { namespace: 'lag', name: 'bound-deployment' },
+      spec: { resource, placement: { clusterAffinity: { clusterNames: ['m1'] } } },
+    });
+    const { state, fleet } = await World.create({}, policy('p', ['m2'], { strategy: 'incremental' }), apps);
+    for (const { id } of [...state.rows(bindings)]) state.delete(bindings, id);
+    const touched: string[] = [];
+    let nowMs = 0;
+    const companion = new Companion({
+      kube: { client: plane.client, clock: { nowMs: () => nowMs } },
+      mirror: { state },
+      rules: fleet.rules,
+      patchTemplate: async ({ ref }) => void touched.push(ref.name),
+    } as never);
+    for (nowMs of [0, 60_000]) {
+      for (const { id } of state.rows(templates))
+        await companion.syncTemplate(id, new AbortController().signal);
+    }
+    expect(touched).toEqual(['unbound']);
   });
 
   it('lands the label and the field in one write, through its own Apply and through its webhook', async () => {

@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { standingOf } from '../claims/standing.js';
 import { STRATEGY_LABEL } from '../model/policy.js';
+import { bindingNameOf, type ObjectRef } from '../model/refs.js';
 import { templates } from '../model/tables.js';
+import { readStoredBinding } from './binding-object.js';
 import type { Cluster } from './cluster.js';
 import { type StoredPolicy, withActivation } from './policy-object.js';
-import type { Stored } from './resources.js';
+import { bindingResourceOf, type Stored } from './resources.js';
 import type { Role } from './role.js';
 import { type MarksPatch, RECONCILE_REQUEST } from './template-object.js';
 
@@ -39,6 +41,7 @@ export class Companion implements Role {
     this.unboundSinceMs.set(id, sinceMs);
     const requeueAfterMs = sinceMs + BINDING_GRACE_MS - kube.clock.nowMs();
     if (requeueAfterMs > 0) return { requeueAfterMs };
+    if (await this.isBound(template.ref, signal)) return undefined;
     // The same value each time, so that while Karmada is down the repeats change nothing.
     const { permanentId, applied } = standing.policy;
     await this.cluster.patchTemplate(template, touch(`${permanentId}/${applied.revision}`), signal);
@@ -48,5 +51,12 @@ export class Companion implements Role {
   async release(id: string, signal: AbortSignal | undefined): Promise<void> {
     const template = this.cluster.mirror.state.get(templates, id);
     if (template) await this.cluster.patchTemplate(template, touch(), signal);
+  }
+
+  /** Asks the API server: the watch of bindings may be behind, and a touch would release what a binding holds. */
+  private async isBound(ref: ObjectRef, signal: AbortSignal): Promise<boolean> {
+    const name = { namespace: ref.namespace, name: bindingNameOf(ref) };
+    const live = await this.cluster.kube.client.get(bindingResourceOf(ref), name, { signal });
+    return live !== undefined && readStoredBinding(live).binding.applied !== null;
   }
 }
