@@ -42,7 +42,7 @@ export class Replica {
       await decide();
       const net = netChanges(this.state.unsettled());
       const saved = net.length > 0 ? await session.save(latest, net, this.logLength) : latest;
-      // If this fails, it may still have happened. Memory is undone either way, and the log then tells.
+      // If this fails, it may still have happened. Memory is undone either way, and the revision row then tells.
       await session.commit();
       return { position: saved, changes: net };
     });

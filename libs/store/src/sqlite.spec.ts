@@ -1,9 +1,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { expect, test } from '@jest/globals';
+import { DatabaseSync } from '@photostructure/sqlite';
 import { scratchFolder } from '#test/cleanup';
 import { startTypeScript } from '#test/processes';
-import { idsIn, openSeats, put, schema } from './testing/seats.js';
+import { idsIn, openSeats, put, schema, seats } from './testing/seats.js';
 
 const newLocation = () => ({ file: path.join(scratchFolder(), 'data', 'test.sqlite') });
 
@@ -65,6 +66,21 @@ test('a full database refuses the write, keeps what it had, and still serves rea
   expect(await meanwhile).toEqual(['a']);
   await put(store, 'c');
   expect(await idsIn(store)).toEqual(['a', 'c']);
+});
+
+test('no change log is written, and a commit that memory has missed is found before the next decision', async () => {
+  const location = newLocation();
+  const store = await openSeats(location);
+  await put(store, 'a');
+  const file = new DatabaseSync(location.file);
+  expect(file.prepare('SELECT * FROM test_change_log').all()).toHaveLength(0);
+  // What a COMMIT leaves that reported an error and yet happened.
+  file.exec(`INSERT INTO test_seats (id) VALUES ('unsure');
+    UPDATE test_revision SET revision = revision + 1, stamp = 'unsure'`);
+  file.close();
+  expect(await store.write((tx) => tx.count(seats))).toBe(2);
+  await put(store, 'z');
+  expect(await idsIn(store)).toEqual(['a', 'unsure', 'z']);
 });
 
 test('only its owner can read the database', async () => {

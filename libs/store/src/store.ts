@@ -12,8 +12,8 @@ const MAX_WAITING = 20_000;
 const MAX_GROUP = 1000;
 const UNDONE_PER_TURN = 2000;
 const POLL_MS = 1000;
-/** With no other replica, the log only tells the outcome of a commit that failed. */
-const LOG_LENGTH = { shared: 1000, alone: 16 };
+/** With no other replica nobody reads the log. A commit that failed and yet happened is found by reading the tables. */
+const LOG_LENGTH = { shared: 1000, alone: 0 };
 
 /**
  * Reads and changes rows, and does nothing else: it may run twice, and every other caller waits for it. It may be

@@ -130,21 +130,30 @@ export class Session {
         own.flatMap(({ after }) => after ?? []),
       );
     }
+    if (logLength > 0) await this.log({ revision, stamp }, parent, changes, logLength);
+    if (changes.length >= ROWS_PER_STATEMENT) await nextTurn();
+    await this.query(`UPDATE "${this.prefix}_revision" SET revision = $1, stamp = $2`, [revision, stamp]);
+    await this.database.announce(channelOf(this.prefix), this.runner);
+    return { revision, stamp };
+  }
+
+  private async log(
+    { revision, stamp }: Position,
+    parent: Position,
+    changes: readonly Change[],
+    logLength: number,
+  ): Promise<void> {
     await this.query(`INSERT INTO "${this.prefix}_change_log" VALUES ($1, $2, $3, $4)`, [
       revision,
       stamp,
       parent.stamp,
       await logEntryOf(changes),
     ]);
-    if (changes.length >= ROWS_PER_STATEMENT) await nextTurn();
-    await this.query(`UPDATE "${this.prefix}_revision" SET revision = $1, stamp = $2`, [revision, stamp]);
     if (revision % Math.min(TRIM_EVERY, logLength) === 0) {
       await this.query(`DELETE FROM "${this.prefix}_change_log" WHERE revision <= $1`, [
         revision - logLength,
       ]);
     }
-    await this.database.announce(channelOf(this.prefix), this.runner);
-    return { revision, stamp };
   }
 
   private async deleteRows(table: Table, rows: readonly Row[]): Promise<void> {
