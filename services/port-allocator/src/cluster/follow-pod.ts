@@ -1,6 +1,5 @@
 // The decisions that keep a pod's binding in step with the pod. The ports that a pod was told are the ports it gets.
 import { randomUUID } from 'node:crypto';
-import { sameJson } from '#libs/kube/patches';
 import { FleetError, quote } from '#libs/service';
 import type { Transaction, View } from '#libs/store';
 import { type Binding, BINDINGS, type BoundPort, newBinding } from '../bindings/binding.js';
@@ -8,9 +7,9 @@ import { finishDraining, freeSlots, holdSlot, itemOf, removeBinding, slotIdFor }
 import { releaseBinding, retargeted } from '../bindings/lifecycle.js';
 import { portsNotIn, usablePool } from '../bindings/take-ports.js';
 import { nameOf } from '../names.js';
-import { POOLS } from '../pools/pool.js';
 import { SLOTS } from '../pools/slots.js';
 import { attempt } from './attempt.js';
+import { portsIn } from './entries.js';
 import { type PodFacts, reservationIdOf } from './pod-facts.js';
 import { activePod, type Snapshot } from './snapshot.js';
 
@@ -37,10 +36,15 @@ export function isInStep(view: View, cluster: Snapshot, id: string): boolean {
   return binding !== undefined && belongsTo(binding, pod) && updated(binding, pod) === binding;
 }
 
-/** BCS copies the pool's attribute into each entry. Only one that differs overrides the pool's. */
-function withoutInheritedAttribute(view: View, port: BoundPort): BoundPort {
-  const { attribute, ...plain } = port;
-  return attribute && !sameJson(attribute, view.get(POOLS, port.pool)?.attribute) ? port : plain;
+/** The port as the PortBinding lists it, if it does. */
+function recordOf(port: BoundPort, recorded: readonly BoundPort[]): BoundPort | undefined {
+  return recorded.find((other) => other.port === port.port && portsNotIn([port], [other]).length === 0);
+}
+
+/** BCS reads a port's own listenerAttribute from the PortBinding, where the pod's annotation need not have it. */
+function withRecordedAttribute(port: BoundPort, recorded: readonly BoundPort[]): BoundPort {
+  const attribute = recordOf(port, recorded)?.attribute;
+  return attribute ? { ...port, attribute } : port;
 }
 
 /** The bindings that hold these ports now. Throws unless each port is a slot, and is listed once. */
@@ -60,11 +64,11 @@ export function holdersOfPorts(view: View, ports: readonly BoundPort[]): (Bindin
 
 /** Stores the binding in place of any of its name, and takes its slots from `displaced`, which are removed. */
 export function installBinding(tx: Transaction, binding: Binding, displaced: readonly Binding[] = []): void {
-  const ports = binding.ports.map((port) => withoutInheritedAttribute(tx, port));
+  const { ports } = binding;
   const unwanted = portsNotIn(tx.get(BINDINGS, binding.id)?.ports ?? [], ports);
   // Held before anything is freed, or a draining item would go in between.
   for (const port of ports) holdSlot(tx, port, binding.id);
-  tx.put(BINDINGS, { ...binding, ports });
+  tx.put(BINDINGS, binding);
   for (const other of displaced) removeBinding(tx, other);
   freeSlots(tx, unwanted, binding.id);
   finishDraining(tx, unwanted);
@@ -95,12 +99,13 @@ function claim(
   const reservation =
     pod.token === undefined ? undefined : tx.get(BINDINGS, reservationIdOf(namespace, pod.token));
   const holders = holdersOfPorts(tx, ports);
+  const recorded = portsIn(cluster.portBindings.get(id)?.spec?.portBindingList) ?? [];
   const evicted = new Set<Binding>();
   for (const [position, port] of ports.entries()) {
     const holder = holders[position];
     if (holder && (holder === reservation || holder.id === id)) continue;
     // Anyone who can edit a pod can write its annotation, so that alone does not get round a pool's namespaces.
-    if (!cluster.portBindings.get(id)) usablePool(tx, port.pool, namespace);
+    if (!recordOf(port, recorded)) usablePool(tx, port.pool, namespace);
     if (!holder) continue;
     if (!livePodsWin || belongsTo(holder, activePod(cluster, holder.id))) {
       throw cannotClaim(
@@ -119,7 +124,7 @@ function claim(
     uid: randomUUID(),
     origin: 'cluster',
     owner: pod.uid,
-    ports,
+    ports: ports.map((port) => withRecordedAttribute(port, recorded)),
     promisedUntilMs,
     createdAtMs: nowMs,
   });

@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { ALLOWED_NAMESPACES } from '#libs/manifests/port-pool';
 import { stateOf } from '../bindings/status.js';
 import { wantedOn } from '../drivers/wanted.js';
 import { recordDescriptions } from '../pools/balancer.js';
@@ -29,7 +30,7 @@ function addPool(
 ) {
   const pool = aPortPool({ namespace: 'default', name, ...metadata }, ...items);
   const poolItems = inStatus.map((item) => ({ segmentLength: 0, protocol: ['TCP', 'UDP'], ...item }));
-  world.cluster.pools.set(`default/${name}`, {
+  world.cluster.pools.set(`${pool.metadata.namespace}/${name}`, {
     ...pool,
     spec: { ...pool.spec, ...spec },
     status: { poolItems },
@@ -166,17 +167,40 @@ test('a pod that BCS bound although its switch says "false" keeps its port', () 
   expect(world.adopt()).toEqual(['Pod bound adopted']);
 });
 
-test("an entry's listenerAttribute overrides the pool's, unless it is only a copy of it", () => {
+test("a port's own listenerAttribute is adopted and overrides the pool's, which as in BCS no entry repeats", () => {
   const world = new ClusterWorld();
   const withSessionTime = (sessionTime: number) => ({ listenerAttribute: { sessionTime } });
   addPool(world, [ITEM], { spec: withSessionTime(30) });
-  addPod(world, 'live', [entryAt(1000, withSessionTime(30)), entryAt(1001, withSessionTime(99))]);
+  addPod(world, 'live', [entryAt(1000), entryAt(1001, withSessionTime(30)), entryAt(1002)]);
+  addPortBinding(world, 'live', 1002);
+  Object.assign(world.cluster.portBindings.get('default/live').spec.portBindingList[0], withSessionTime(99));
   world.adopt();
   addPool(world, [ITEM], { spec: withSessionTime(60) });
   world.adopt();
   expect(wantedOn(world.state, 'lb-1').listeners.map(({ attribute }) => attribute.sessionTime)).toEqual([
-    60, 99,
+    60, 30, 99,
   ]);
+  const { portBindingList } = portBindingOf(world.state, world.binding('live'), undefined).spec;
+  expect(portBindingList.map((entry) => entry.listenerAttribute?.sessionTime)).toEqual([undefined, 30, 99]);
+});
+
+test('a pod keeps a port of a pool closed to it only if its PortBinding lists that very port', () => {
+  const world = new ClusterWorld();
+  addPool(world, [ITEM]);
+  addPool(world, [OTHER], {
+    namespace: 'closed',
+    name: 'q',
+    annotations: { [ALLOWED_NAMESPACES]: 'closed' },
+  });
+  const closedAt = (port: number) => entryAt(port, { poolNamespace: 'closed', poolName: 'q' });
+  addPod(world, 'bound', [closedAt(2000)]);
+  addPortBinding(world, 'bound', 2000);
+  world.cluster.portBindings.get('default/bound').spec.portBindingList = [closedAt(2000)];
+  addPod(world, 'edited', [closedAt(2001)]);
+  addPortBinding(world, 'edited', 1000);
+  world.adopt();
+  expect(world.holdings()).toEqual(['bound 2000']);
+  expect(world.follow('edited').refusal.reason).toBe('NAMESPACE_NOT_ALLOWED');
 });
 
 test("a PortBinding has BCS's labels, a long one ending in its hash", () => {
