@@ -169,6 +169,22 @@ describe('a pod with the name of another', () => {
     },
   );
 
+  test('keeps the port that it inherited when a namesake with no keep duration came and went in between', () => {
+    const world = newWorld({ endPort: 1001 });
+    world.create(named(undefined, '1h'));
+    world.remove('game');
+    const [first, second] = [world.admit(named()), world.admit(named())];
+    world.store(first);
+    world.follow('game');
+    world.remove('game');
+    expect(() => world.admit(nameless())).toThrow('has no free TCP port');
+    world.store(second);
+    expect(world.follow('game').refusal).toBeUndefined();
+    wait(world, TTL_MS);
+    world.remove('game');
+    expect(world.holdings()).toEqual([]);
+  });
+
   test('keeps the old ports that it still asks for, and gets others afresh', () => {
     const world = newWorld();
     world.create(named('p TCP 8000;p UDP 8000', '1h'));

@@ -80,6 +80,12 @@ export interface ClaimOptions {
   readonly livePodsWin: boolean;
 }
 
+/** Another namesake may have been told the forerunner's ports too. Only a keep window that is long enough covers it. */
+function inheritedPromise(view: View, pod: PodFacts, nowMs: number): number | null {
+  const untilMs = view.get(BINDINGS, pod.id)?.promisedUntilMs ?? 0;
+  return untilMs > nowMs + pod.keepMs ? untilMs : null;
+}
+
 /** Gives the bindings, other than the pod's own reservation and forerunner, that lost their ports. */
 function claim(
   tx: Transaction,
@@ -118,7 +124,7 @@ function claim(
 
   // A reservation with none of the pod's ports is for the next pod of this name.
   const own = reservation && holders.includes(reservation) ? [reservation] : [];
-  const promisedUntilMs = own[0]?.promisedUntilMs ?? null;
+  const promisedUntilMs = own[0]?.promisedUntilMs ?? inheritedPromise(tx, pod, nowMs);
   const fresh = newBinding({
     id,
     uid: randomUUID(),
