@@ -1,7 +1,7 @@
-// The way over from BCS on a real control plane, with the listeners that BCS made in advance on each cloud's double.
+// The way over from BCS and the way back on a real control plane, with the listeners that BCS made in advance on each cloud's double.
 import { beforeAll, expect, test } from '@jest/globals';
-import { PODS } from '#libs/kube';
-import { PORT_POOLS } from '#services/port-allocator/src/cluster/bcs';
+import { MUTATING_WEBHOOKS, PODS } from '#libs/kube';
+import { PORT_BINDINGS, PORT_POOLS } from '#services/port-allocator/src/cluster/bcs';
 import { ClbDouble } from '#services/port-allocator/src/drivers/clb/testing/clb-double';
 import { NlbDouble } from '#services/port-allocator/src/drivers/nlb/testing/nlb-double';
 import { type Cluster, startCluster } from '#services/port-allocator/src/testing/cluster';
@@ -10,6 +10,8 @@ import {
   aPortPool,
   BCS_FINALIZER,
   ENTRIES,
+  entriesOf,
+  KEEP,
   portOf,
   STATUS,
 } from '#services/port-allocator/src/testing/pods';
@@ -22,6 +24,7 @@ const [START_PORT, END_PORT, LIVE_PORT] = [30_000, 30_005, 30_002];
 describeWithTools(CONTROL_PLANE_TOOLS, "adopting BCS's listeners", () => {
   const sites = {};
   let cluster: Cluster;
+  let allocator: Awaited<ReturnType<Cluster['start']>>;
 
   /** A pool with a listener for each slot, and one pod that is being served. */
   async function leftByBcs(namespace: string, cloud) {
@@ -54,9 +57,13 @@ describeWithTools(CONTROL_PLANE_TOOLS, "adopting BCS's listeners", () => {
   beforeAll(async () => {
     cluster = await startCluster();
     const [clb, nlb] = [await new ClbDouble().start(), await new NlbDouble().start()];
-    Object.assign(sites, { CLB: await leftByBcs('tencent', clb), NLB: await leftByBcs('aws', nlb) });
+    Object.assign(sites, {
+      CLB: await leftByBcs('tencent', clb),
+      NLB: await leftByBcs('aws', nlb),
+      back: await leftByBcs('back', clb),
+    });
     await cluster.registerShippedWebhooks();
-    await cluster.start([...clb.args, ...nlb.args]);
+    allocator = await cluster.start([...clb.args, '--clb-region', 'ap-shanghai', ...nlb.args]);
     await cluster.webhooksAnswer();
   });
 
@@ -88,4 +95,104 @@ describeWithTools(CONTROL_PLANE_TOOLS, "adopting BCS's listeners", () => {
       expect(cloud.violations).toEqual([]);
     },
   );
+
+  test("a pool's status lists every load balancer, and gives a bare ID the default region", async () => {
+    const { cloud } = sites.CLB;
+    const [first, second, far] = [
+      cloud.addBalancer(),
+      cloud.addBalancer(),
+      cloud.addBalancer({ region: 'ap-shenzhen' }),
+    ];
+    const bare = (id: string) => id.split(':')[1];
+    const range = { startPort: 30_000, endPort: 65_000 };
+    const items = [
+      { itemName: 'item1', loadBalancerIDs: [first, bare(second)], ...range },
+      { itemName: 'item2', loadBalancerIDs: [far], ...range },
+    ];
+    const space = await cluster.namespaceNamed('example');
+    await cluster.apply(aPortPool({ namespace: 'example', name: 'portpool-example1' }, ...items));
+    const listed = (id: string, region: string) => ({
+      loadbalancerName: expect.stringMatching(/^edge-/),
+      loadbalancerID: bare(id),
+      region,
+      type: 'OPEN',
+      ips: [expect.stringMatching(/^192\.0\.2\./)],
+    });
+    const ready = { status: 'Ready', message: expect.stringContaining('allows 50 listeners') };
+    await eventually(async () =>
+      expect((await space.get(PORT_POOLS, 'portpool-example1')).status.poolItems).toMatchObject([
+        {
+          ...items[0],
+          ...ready,
+          poolItemLoadBalancers: [listed(first, 'ap-shanghai'), listed(second, 'ap-shanghai')],
+        },
+        { ...items[1], ...ready, poolItemLoadBalancers: [listed(far, 'ap-shenzhen')] },
+      ]),
+    );
+  });
+
+  test('the way back leaves BCS its listeners, their traffic, and a record of every port that is taken', async () => {
+    const { cloud, id, space } = sites.back;
+    const listeners = () =>
+      cloud.listenersOn(id).map(({ ListenerId, ListenerName }) => [ListenerId, ListenerName]);
+    const madeByBcs = listeners();
+    const ports = { live: LIVE_PORT };
+    for (const [name, annotations] of Object.entries({ away: { [KEEP]: '1h' }, gone: {}, new: {} })) {
+      ports[name] = portOf(await space.createPod(aPod({ name }, 'pool TCP 8000', { annotations })));
+      await space.run(name, '10.0.0.2');
+    }
+    for (const name of ['away', 'gone']) await space.remove(PODS, name);
+    const routes = () => ['live', 'new', 'away', 'gone'].map((name) => cloud.route(id, 'TCP', ports[name]));
+    const serving = ['10.0.0.1:8000', '10.0.0.2:8000', undefined, undefined];
+    await eventually(async () => {
+      expect((await space.list(PORT_BINDINGS)).map(({ status }) => status?.status)).toEqual([
+        'Cleaned',
+        'Ready',
+        'Ready',
+      ]);
+      expect(routes()).toEqual(serving);
+    });
+
+    await allocator.stop();
+    await expect(space.createPod(aPod({ name: 'meanwhile' }, 'pool TCP 8000'))).rejects.toThrow(
+      'failed calling webhook',
+    );
+    await cluster.client.delete(MUTATING_WEBHOOKS, { name: 'fleetport-port-allocator' });
+    const { metadata } = await space.get(PORT_POOLS, 'pool');
+    const finalizers = metadata.finalizers.filter((name) => name !== 'fleetport.io/port-pool');
+    const pool = await cluster.client.mergePatch(PORT_POOLS, metadata, { metadata: { finalizers } });
+
+    expect([listeners(), routes()]).toEqual([madeByBcs, serving]);
+    expect(pool.metadata.finalizers).toEqual([BCS_FINALIZER]);
+    // BCS finds a slot by its item in the status, and a Listener object by the load balancer's bare ID.
+    const item = { loadBalancerIDs: [id], poolItemLoadBalancers: [{ loadbalancerID: id.split(':')[1] }] };
+    expect(pool.status.poolItems).toMatchObject([
+      {
+        ...item,
+        itemName: 'item1',
+        protocol: ['TCP'],
+        startPort: START_PORT,
+        endPort: END_PORT,
+        status: 'Ready',
+      },
+    ]);
+    const portBindings = await space.list(PORT_BINDINGS);
+    expect(portBindings).toMatchObject(
+      ['away', 'live', 'new'].map((name) => ({
+        metadata: {
+          name,
+          labels: { 'portpool.pool.back': 'item1', 'type.portbinding.bkbcs.tencent.com': 'Pod' },
+        },
+        spec: {
+          portBindingList: [
+            { ...item, poolItemName: 'item1', protocol: 'TCP', startPort: ports[name], endPort: 0 },
+          ],
+        },
+      })),
+    );
+    const [away, ...bound] = portBindings;
+    expect(away.metadata.annotations[KEEP]).toBe('3600s');
+    expect(away.status.updateTime).toMatch(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/);
+    expect((await space.list(PODS)).map(entriesOf)).toEqual(bound.map(({ spec }) => spec.portBindingList));
+  });
 });
