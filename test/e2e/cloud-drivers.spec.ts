@@ -71,6 +71,31 @@ test("100 servers start together on two CLBs, set up by BCS's variables, and the
   expect(second.output.stderr).not.toContain(cloud.env.TENCENTCLOUD_ACESS_KEY);
 });
 
+test('a pool of 21 CLBs gets 51 listeners on each, in calls that stay within the limits', async () => {
+  const cloud = await Object.assign(new ClbDouble(), { regionQuota: 51, rate: 10_000 }).start();
+  const ids = Array.from({ length: 21 }, () => cloud.addBalancer());
+  const allocator = await startAllocator(['--clb-rate', '1000'], cloud.env);
+  expect(await allocator.applyPool(ids)).toMatchObject({ capacity: 51 });
+
+  // One binding, so that all its listeners are needed at once.
+  const { ports } = await allocator.client.allocate({
+    name: 'server',
+    ports: Array.from({ length: 51 }, (_, i) => ({ pool: 'edge', targetPort: 8000 + i })),
+    targetAddress: '10.0.0.1',
+  });
+  await allocator.allReady(1);
+  const targets = Array.from({ length: 51 }, (_, i) => `10.0.0.1:${8000 + i}`);
+  for (const id of ids)
+    expect(ports.map(({ startPort }) => cloud.route(id, 'TCP', startPort))).toEqual(targets);
+  expect(new Set(cloud.callsOf('CreateListener').map(({ input }) => input.Ports.length))).toEqual(
+    new Set([49, 2]),
+  );
+
+  await allocator.client.release({ name: 'server' });
+  await eventually(() => expect(ids.flatMap((id) => cloud.listenersOn(id))).toEqual([]));
+  expect(cloud.violations).toEqual([]);
+});
+
 test("an NLB is served with the SDK's own credentials, through an outage of the API", async () => {
   const cloud = await new NlbDouble().start();
   const arn = cloud.addBalancer();

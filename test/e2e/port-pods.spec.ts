@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
-import { EVENTS, PODS } from '#libs/kube';
+import { EVENTS, MUTATING_WEBHOOKS, PODS } from '#libs/kube';
 import { PORT_BINDINGS, PORT_POOLS } from '#services/port-allocator/src/cluster/bcs';
 import { refusalOf } from '#services/port-allocator/src/testing/allocator';
 import { type Cluster, startCluster } from '#services/port-allocator/src/testing/cluster';
@@ -184,6 +184,54 @@ describeWithTools(
       );
       await expect(space.createPod(onHost)).rejects.toThrow('violates PodSecurity');
       await expectUsage('copies', { free: 3, reserved: 2 });
+    });
+
+    test('a second call for one pod takes no second port, and adds nothing twice', async () => {
+      const space = await cluster.namespaceNamed('repeats');
+      await space.createPool('pool', 2);
+      const again = {
+        name: 'again.ports.fleetport.io',
+        clientConfig: { service: { path: '/mutate-pods' } },
+        rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['pods'], operations: ['CREATE'] }],
+        namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'repeats' } },
+      };
+      await cluster.registerWebhooks(
+        { metadata: { name: 'again' }, webhooks: [again] },
+        cluster.endpoint.address,
+      );
+      await eventually(() =>
+        expect(space.createPod(serverPod({ name: 'probe' }, {}, '?'), { dryRun: true })).rejects.toThrow(
+          again.name,
+        ),
+      );
+      const pods = [];
+      for (const metadata of [{ name: 'game' }, { generateName: 'game-' }])
+        pods.push(await space.createPod(serverPod(metadata, { [GATE]: 'true' })));
+      expect(portOf(pods[1])).toBe(portOf(pods[0]) + 1);
+      for (const { spec } of pods)
+        expect([spec.containers[0].env.length, spec.readinessGates.length]).toEqual([1, 1]);
+      await cluster.client.delete(MUTATING_WEBHOOKS, { name: 'again' });
+    });
+
+    test('a port that one of two load balancers cannot open is PartialReady, and an event says why', async () => {
+      const space = await cluster.namespaceNamed('partial');
+      const port = await space.createPool('pool', 1, {
+        loadBalancerIDs: ['local:127.0.0.1', 'local:127.0.0.2'],
+      });
+      await startBackends(1, '127.0.0.2', port);
+      await space.createPod(serverPod({ name: 'game' }));
+      await space.setStatus('game', { podIP: '127.0.0.1' });
+      await expectEvent(space, 'BindPortFailed', 'local:127.0.0.2');
+      await eventually(async () =>
+        expect((await space.get(PORT_BINDINGS, 'game')).status).toMatchObject({
+          status: 'PartialReady',
+          portPoolBindStatusList: [
+            { poolItemName: 'item1', startPort: port, endPort: 0, status: 'NotReady' },
+          ],
+        }),
+      );
+      expect((await space.get(PODS, 'game')).metadata.annotations[STATUS]).toBe('NotReady');
+      await space.remove(PODS, 'game');
     });
 
     test('a refusal quotes the bad entry or names the full pool, holds nothing, and leaves an event', async () => {

@@ -100,7 +100,7 @@ async function moveOverFromBcs(cluster: Cluster) {
   expect((await rehearsal.api.listPools({})).pools).toEqual([]);
   await rehearsal.stop();
 
-  const allocator = await cluster.launch();
+  const allocator = await cluster.launch(['--reservation-ttl', '2s']);
   await eventually(async () => expect(await allocator.readiness()).toContain('"bcs-ingress-controller"'));
   const refusal = await refusalOf(
     allocator.api.allocate({ namespace: 'bcs', name: 'early', ports: [{ pool: 'pool', targetPort: 1 }] }),
@@ -204,12 +204,17 @@ describeWithTools([...CONTROL_PLANE_TOOLS, ...POSTGRES_TOOLS], 'recovery', () =>
     const first = await space.createPool('pool', 1);
     await eventually(() => space.createPod(namedPod('probe'), { dryRun: true }));
     link.cut();
-    await space.createPod(namedPod('game'));
+    const game = await space.createPod(namedPod('game'));
     await allocator.until(
       () => allocator.output.stderr.includes('cannot end reservations yet'),
       'the reservation fell due',
     );
     await expect(space.createPod(namedPod('rival'))).rejects.toThrow('has no free TCP port');
+    // Its reservation is still open, and a copy carries its label.
+    const { labels, annotations } = game.metadata;
+    await expect(
+      space.createPod({ ...game, metadata: { generateName: 'copy-', labels, annotations } }),
+    ).rejects.toThrow('has no free TCP port');
     link.restore();
     await eventually(async () => expect(await bindingsIn(allocator.api, 'cut-off')).toEqual({ game: first }));
     await space.remove(PODS, 'game');
