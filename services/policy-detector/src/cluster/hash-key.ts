@@ -5,7 +5,7 @@ import { OWN_LABELS, type Stored } from './resources.js';
 
 const NAME = 'fleetport-template-hash-key';
 
-/** Reads the key of the template hash from its Secret, and makes it if there is none. Replicas that race try again. */
+/** Reads the key of the template hash from its Secret, and makes it if there is none. Of replicas that race, the first one's is used. */
 export async function loadHashKey(
   client: KubeClient,
   namespace: string,
@@ -20,6 +20,9 @@ export async function loadHashKey(
   const secret =
     (await client.get<Stored>(SECRETS, fresh.metadata, { signal })) ??
     (await create().catch(async (error: unknown) => {
+      const winner =
+        isKubeStatus(error, 409) && (await client.get<Stored>(SECRETS, fresh.metadata, { signal }));
+      if (winner) return winner;
       if (!isKubeStatus(error, 404)) throw error;
       await client.create<Stored>(NAMESPACES, { metadata: { name: namespace } }, { signal });
       return create();

@@ -33,6 +33,11 @@ function checkSettings({ settings, env, logger }: Context): void {
       'The router has nothing to serve. Give --kubeconfig or --in-cluster for Routes, --allocator for port pools, or both.',
     );
   }
+  if (env.ROUTER_MUTUAL_TLS_AUTH?.trim().toLowerCase() === 'required' && settings.template === undefined) {
+    throw invalidSetting(
+      'ROUTER_MUTUAL_TLS_AUTH is "required", but the built-in template checks no client certificates, so every Route would be open. Give a --template that does, or unset it.',
+    );
+  }
   for (const variable of leftOutVariablesIn(env)) {
     logger.warn(
       { variable },

@@ -51,4 +51,9 @@ describe("the router's settings", () => {
   ])('%j stop the start with advice', (args, advice) =>
     expect(startInProcess(service, { args })).rejects.toThrow(advice),
   );
+
+  it('a demand for client certificates stops the start, as it would not be met', () => {
+    const options = { args: ['--allocator=127.0.0.1:1'], env: { ROUTER_MUTUAL_TLS_AUTH: 'Required' } };
+    return expect(startInProcess(service, options)).rejects.toThrow(/checks no client certificates/);
+  });
 });
