@@ -14,8 +14,12 @@ import { eventually } from '#test/wait';
 async function backUpAndRestore(heading: string, shell, argsBefore: string[], argsAfter = argsBefore) {
   const [backUp, restore] = shellBlocksOf('docs/operations.md', heading);
   const env = (await startNeuVector()).joinEnv();
-  const startAll = (args) =>
-    Promise.all(SAMPLES.map((sample) => startSampleInProcess(sample, { args, env })));
+  const startAll = async (args) => {
+    const services = [];
+    // One at a time: Jest cannot link two module graphs that overlap at once.
+    for (const sample of SAMPLES) services.push(await startSampleInProcess(sample, { args, env }));
+    return services;
+  };
   const onEach = (services, work) => Promise.all(SAMPLES.map((sample, i) => work(sample, services[i])));
   const answers = (services) => onEach(services, (sample, { api }) => answersOf(sample, api));
 

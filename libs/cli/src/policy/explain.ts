@@ -54,7 +54,7 @@ export function addExplain(program: Command, sessionOf: () => Session): void {
     .command('explain')
     .description('say why a resource has its policy, and what is held back from it')
     .argument('<kind>', 'such as deployment, or deployment/NAME')
-    .argument('[name]')
+    .argument('[name]', "the resource's name")
     .option('-n, --namespace <namespace>', 'its namespace (default: "default")')
     .addHelpText('after', EXAMPLES)
     .action(async (word: string, second: string | undefined, { namespace = '' }: { namespace?: string }) => {

@@ -57,7 +57,7 @@ export function addReconcile(program: Command, sessionOf: () => Session): void {
     .command('reconcile')
     .description('give resources the policy edit that is held back from them')
     .argument('<kinds>', 'such as secrets or deployments,configmaps; "all" is every kind')
-    .argument('[names...]')
+    .argument('[names...]', 'only the resources of these names')
     .option('-n, --namespace <namespace>', 'only this namespace (default: all; for a name, "default")')
     .option('-A, --all-namespaces', 'all namespaces, also for a name')
     .option('-l, --selector <selector>', 'only resources with these labels, such as app=nginx')
