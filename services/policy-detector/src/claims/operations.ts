@@ -18,7 +18,8 @@ import type { Template } from '../model/template.js';
 import { type Effects, effectsOf } from '../preview/effects.js';
 import { policyWarnings, type Warning } from '../preview/warnings.js';
 import { remainingTestOf, type Situation } from '../rollouts/members.js';
-import { followEdits, onEditTargetOf, stagesToMove } from '../rollouts/on-edit.js';
+import { stagesToMove } from '../rollouts/moves.js';
+import { followEdits, onEditTargetOf } from '../rollouts/on-edit.js';
 import { type Draft, hasSameContent } from './draft.js';
 import { pendingPolicyOf } from './standing.js';
 

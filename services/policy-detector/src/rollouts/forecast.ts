@@ -8,7 +8,8 @@ import { policies, rollouts, templatesByReference } from '../model/tables.js';
 import { type Effects, effectsOf } from '../preview/effects.js';
 import { counted } from '../preview/summary.js';
 import { policyWarnings, type Warning } from '../preview/warnings.js';
-import { movesTo, remainingOf, save, type Situation, stagedPolicyOf } from './members.js';
+import { remainingOf, type Situation, stagedPolicyOf } from './members.js';
+import { movesTo, save } from './moves.js';
 import { stagedManifestOf } from './staging.js';
 import { nextStep } from './step.js';
 

@@ -1,13 +1,13 @@
 import type { View } from '#libs/store';
-import type { Intent } from '../claims/draft.js';
 import { bindingOf } from '../claims/standing.js';
 import { inWavesTo } from '../dependencies/waves.js';
 import { selects } from '../matching/rank.js';
 import { whySkipped } from '../matching/skipped.js';
+import { isSameClaim } from '../model/claim.js';
 import { compareText } from '../model/json.js';
-import { type Applied, appliedOf, type Policy } from '../model/policy.js';
+import { appliedOf, type Policy } from '../model/policy.js';
 import { policyIdOf } from '../model/refs.js';
-import type { Earlier, Rollout } from '../model/rollout.js';
+import type { Rollout } from '../model/rollout.js';
 import type { Rules } from '../model/rules.js';
 import { type Lookup, lookUp, policies, rollouts, templates, templatesByClaim } from '../model/tables.js';
 import type { Template } from '../model/template.js';
@@ -28,13 +28,14 @@ export function rolloutOver(view: Lookup, { claim }: Template): Rollout | undefi
   return claim ? view.get(rollouts, policyIdOf(claim)) : undefined;
 }
 
-/** Tells whether a template is still to be moved: the old policy has it, and the new version would change it. */
+/** Tells whether a template is still to be moved: the old policy has it, and it or that policy lacks the new version. */
 export function remainingTestOf({ view, rules, rollout }: Situation): (template: Template) => boolean {
   const { revision } = appliedOf(rollout.target.spec);
+  const policyHasIt = view.get(policies, rollout.id)?.applied.revision === revision;
   return (template) =>
     template.claim !== null &&
     policyIdOf(template.claim) === rollout.id &&
-    bindingOf(view, template)?.applied?.revision !== revision &&
+    !(policyHasIt && bindingOf(view, template)?.applied?.revision === revision) &&
     selects(rollout.target, template) &&
     whySkipped(template, rules) === undefined;
 }
@@ -42,6 +43,18 @@ export function remainingTestOf({ view, rules, rollout }: Situation): (template:
 export function remainingOf(situation: Situation): Template[] {
   const { view, rollout } = situation;
   return lookUp(view, templates, templatesByClaim, rollout.id).filter(remainingTestOf(situation));
+}
+
+/**
+ * Tells whether a remaining template runs the new version already, as after an edit that was partly released and then
+ * taken back. It needs no turn, and its next edit must not give it the old version.
+ */
+export function aheadTestOf({ view, rollout }: Situation): (template: Template) => boolean {
+  const { revision } = appliedOf(rollout.target.spec);
+  return (template) => {
+    const binding = bindingOf(view, template);
+    return binding?.applied?.revision === revision && isSameClaim(binding.claim, template.claim);
+  };
 }
 
 export function movedCountOf({ view, rollout }: Situation): number {
@@ -69,26 +82,4 @@ export function remainingWavesOf(situation: Situation): Template[][] {
       compareText(a.id, b.id),
   );
   return inWavesTo(view, ordered, appliedOf(rollout.target.spec));
-}
-
-/** Notes what templates run before they move, where the old policy alone could not bring that back. */
-export function rememberEarlier({ view, rollout }: Situation, moving: readonly Template[]): Earlier {
-  const usual = appliedOf(rollout.original.spec).revision;
-  const revisionByTemplate = { ...rollout.earlier.revisionByTemplate };
-  const appliedByRevision: Record<string, Applied> = { ...rollout.earlier.appliedByRevision };
-  for (const template of moving) {
-    const applied = bindingOf(view, template)?.applied;
-    if (!applied || applied.revision === usual) continue;
-    revisionByTemplate[template.id] = applied.revision;
-    appliedByRevision[applied.revision] = applied;
-  }
-  return { revisionByTemplate, appliedByRevision };
-}
-
-export function movesTo(to: Policy, moving: readonly Template[]): Intent[] {
-  return moving.map((template) => ({ type: 'move', template, to }));
-}
-
-export function save(rollout: Rollout, change: Partial<Rollout> = {}): Intent[] {
-  return [{ type: 'save-rollout', rollout: { ...rollout, ...change } }];
 }

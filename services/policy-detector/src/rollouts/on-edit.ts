@@ -1,9 +1,8 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Intent } from '../claims/draft.js';
-import { inWavesTo } from '../dependencies/waves.js';
 import type { Policy } from '../model/policy.js';
 import { isComparable, isEditedSince, type Template } from '../model/template.js';
-import { movesTo, rememberEarlier, remainingOf, save, type Situation, stagedPolicyOf } from './members.js';
+import { remainingOf, type Situation, stagedPolicyOf } from './members.js';
+import { save, stagesToMove } from './moves.js';
 import { interferenceWith } from './staging.js';
 
 export function baselinesOf(members: readonly Template[]): Record<string, string> {
@@ -15,13 +14,6 @@ export function onEditTargetOf(situation: Situation): Policy | undefined {
   const { phase, options } = situation.rollout;
   const isOpen = phase === 'running' && options.onEdit;
   return isOpen && interferenceWith(situation) === undefined ? stagedPolicyOf(situation) : undefined;
-}
-
-export function stagesToMove(situation: Situation, staged: Policy, moving: readonly Template[]): Intent[][] {
-  const { view, rollout } = situation;
-  const earlier = rememberEarlier(situation, moving);
-  const moves = inWavesTo(view, moving, staged.applied).map((wave) => movesTo(staged, wave));
-  return isDeepStrictEqual(earlier, rollout.earlier) ? moves : [save(rollout, { earlier }), ...moves];
 }
 
 /** Moves the resources that their owners have edited. A hash that cannot be checked is taken anew, and moves nothing. */

@@ -1,8 +1,9 @@
 import { describeObject, namespaceFlagOf, type ObjectRef } from '../model/refs.js';
 import { isUnderway } from '../model/rollout.js';
+import type { Template } from '../model/template.js';
 import { counted } from '../preview/summary.js';
 import { type Awaited, awaitedOf } from './gate.js';
-import { movedCountOf, remainingWavesOf, type Situation, stagedPolicyOf } from './members.js';
+import { aheadTestOf, movedCountOf, remainingWavesOf, type Situation, stagedPolicyOf } from './members.js';
 
 export interface Progress {
   readonly total: number;
@@ -55,9 +56,11 @@ export function progressOf(situation: Situation): Progress {
   if (!isUnderway(rollout)) return closingProgressOf(situation);
   const waves = remainingWavesOf(situation);
   const inBatch = new Set(rollout.batch?.templateIds);
+  const isAhead = aheadTestOf(situation);
+  const needsBatch = (template: Template): boolean => !inBatch.has(template.id) && !isAhead(template);
   const toCome = rollout.options.onEdit
     ? []
-    : waves.map((wave) => Math.ceil(wave.filter(({ id }) => !inBatch.has(id)).length / rollout.batchSize));
+    : waves.map((wave) => Math.ceil(wave.filter(needsBatch).length / rollout.batchSize));
   const staged = stagedPolicyOf(situation);
   const awaited = staged ? awaitedOf(situation, staged) : [];
   const [moved, remaining] = [movedCountOf(situation), waves.flat().length];

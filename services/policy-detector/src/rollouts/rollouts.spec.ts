@@ -200,6 +200,37 @@ it('with onEdit moves a resource when it is edited or reconciled, and ends with 
   expect(await world.placements()).toEqual({ a: 'p: m1,m2', b: 'p: m1,m2', c: 'p: m1,m2' });
 });
 
+describe('a resource that already runs the new version', () => {
+  /** An edit was released for `a` alone, and then taken back. */
+  async function rolledOutAgain(options) {
+    const world = await World.create({}, p(['m1']), apps);
+    await world.apply(p(['m1', 'm2']));
+    await world.reconcile({ names: ['a'] });
+    await world.apply(p(['m1']));
+    return { world, ...(await world.startRollout(p(['m1', 'm2']), options)) };
+  }
+
+  it.each([
+    ['an edit, with onEdit', { onEdit: true }, (world) => world.apply(deployment('a', { replicas: 2 }))],
+    ['an edit, in batches', { batchSize: 1 }, (world) => world.apply(deployment('a', { replicas: 2 }))],
+    ['a reconcile', { onEdit: true }, (world) => world.reconcile({ names: ['a'] })],
+  ])('is not sent back by %s', async (_what, options, touch) => {
+    const { world } = await rolledOutAgain(options);
+    await world.runRollouts();
+    await touch(world);
+    expect((await world.placements()).a).toBe('p-rollout: m1,m2');
+  });
+
+  it('takes no batch, and is held again after an undo', async () => {
+    const { world, rollout } = await rolledOutAgain({ batchSize: 1 });
+    expect(rollout).toMatchObject({ total: 3, batches: 2 });
+    await world.runRollouts();
+    expect(await world.rollouts.get(P)).toMatchObject({ moved: 2, total: 3, awaited: [{ name: 'b' }] });
+    await steer(world, undo);
+    expect(await world.placements()).toEqual({ a: 'p: m1,m2 *', b: 'p: m1', c: 'p: m1' });
+  });
+});
+
 it('does not lose its resources to a third policy at the end', async () => {
   const world = await started({ batchSize: 3 });
   await world.apply(policy('third', ['m9'], { priority: 5 }));

@@ -6,7 +6,7 @@ import type { Draft, Intent } from '../claims/draft.js';
 import type { Fleet, Term } from '../fleet.js';
 import type { Rollout } from '../model/rollout.js';
 import { rollouts } from '../model/tables.js';
-import { save } from './members.js';
+import { save } from './moves.js';
 import { failing, nextStep } from './step.js';
 
 /** A burst of changes is looked at once. */

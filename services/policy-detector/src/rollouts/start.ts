@@ -9,7 +9,8 @@ import { isFinished, NOTHING_EARLIER, type Rollout, type RolloutOptions } from '
 import { policies, rollouts } from '../model/tables.js';
 import type { Effects } from '../preview/effects.js';
 import { forecast } from './forecast.js';
-import { remainingOf, save } from './members.js';
+import { remainingOf } from './members.js';
+import { save } from './moves.js';
 import { baselinesOf } from './on-edit.js';
 import { policyFingerprintOf, ROLLOUT_OF, stagedManifestOf, stagedRefOf } from './staging.js';
 

@@ -20,16 +20,15 @@ import {
 import { counted } from '../preview/summary.js';
 import { type Awaited, awaitedOf } from './gate.js';
 import {
+  aheadTestOf,
   movedCountOf,
-  movesTo,
   remainingOf,
   remainingTestOf,
   remainingWavesOf,
-  rememberEarlier,
-  save,
   type Situation,
   stagedPolicyOf,
 } from './members.js';
+import { movesTo, rememberEarlier, save, stagesToMove } from './moves.js';
 import { followEdits } from './on-edit.js';
 import { interferenceWith, policyFingerprintOf, stagedManifestOf } from './staging.js';
 
@@ -106,9 +105,12 @@ function run(situation: Situation, nowMs: number): Step {
       save(rollout, { fingerprints: { ...rollout.fingerprints, staged: policyFingerprintOf(staged) } }),
     ];
   }
-  if (rollout.options.onEdit) {
-    return remainingOf(situation).length > 0 ? followEdits(situation, staged) : promote(situation);
-  }
+  // Once there is a batch, these have moved.
+  const remaining = rollout.batch ? [] : remainingOf(situation);
+  const ahead = remaining.filter(aheadTestOf(situation));
+  if (ahead.length > 0) return stagesToMove(situation, staged, ahead);
+  if (rollout.options.onEdit)
+    return remaining.length > 0 ? followEdits(situation, staged) : promote(situation);
   return (
     (rollout.batch && finishBatch(situation, staged, rollout.batch, nowMs)) ?? beginBatch(situation, nowMs)
   );
