@@ -5,6 +5,7 @@ import { pagesOf } from '#libs/contracts/client';
 import { connectPolicy } from '#libs/contracts/policy';
 import { deployment, manifestsOf, policy } from '#services/policy-detector/src/testing/objects';
 import { onCleanUp, scratchFolder } from '#test/cleanup';
+import { shellBlocksOf } from '#test/markdown';
 import { sampleValue, scrape } from '#test/metrics';
 import { POSTGRES_TOOLS, startPostgres } from '#test/postgres';
 import { FLEETPORT, fleetport, grpcurl, serve, start } from '#test/processes';
@@ -123,6 +124,30 @@ it('rolls out from the command line, and carries on after SIGKILL', async () => 
     code: 0,
     stdout: expect.stringContaining('4/4  batch 2/2  Succeeded'),
   });
+});
+
+it("runs the commands of the rollouts' page, after an edit that was released in part", async () => {
+  const { cli, bindings } = await detector();
+  await cli('apply', ...EXAMPLES);
+  await cli('apply', '-f', EDIT);
+  await cli('reconcile', 'all', '-l', 'app=nginx');
+  const follow = async (heading: string) => {
+    const [block] = shellBlocksOf('docs/rollouts.md', heading);
+    for (const line of block.trim().split('\n')) {
+      const words = line.split(' ').slice(1);
+      // The folder also has a pool, which is another service's.
+      const result = await (words.at(-1) === 'deploy/examples' ? cli('apply', ...EXAMPLES) : cli(...words));
+      expect({ line, ...result }).toMatchObject({ code: 0 });
+    }
+    return [...new Set((await bindings()).map(({ clusterNames }) => clusterNames.join()))];
+  };
+  expect(await follow('As owners edit')).toEqual(['member1,member2']);
+  expect(await cli('rollout', 'revert')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('undone'),
+  });
+  expect(await follow('In batches')).toEqual(['member1,member2,member3']);
+  expect(await follow('Going back')).toEqual(['member1,member2']);
 });
 
 describeWithTools(['grpcurl'], 'policy-detector under grpcurl', () => {

@@ -1,6 +1,6 @@
 import { Gauge, type Registry } from 'prom-client';
 import type { View } from '#libs/store';
-import { countsOf } from './claims/counts.js';
+import { countsOf } from './explain/counts.js';
 import { whySkipped } from './matching/skipped.js';
 import { strategyOf } from './model/policy.js';
 import { policyKindOf, type PolicyRef } from './model/refs.js';

@@ -1,8 +1,10 @@
 import { type Command, Option } from 'commander';
 import * as api from '#libs/contracts/policy';
 import { integerFrom, parseDurationMs } from '#libs/service';
+import { usageError } from '../extension.js';
 import { checked, type Session } from '../session.js';
-import { describeEffects, detectorOf, wantsSummaryOnly } from './format.js';
+import { describeEffects, detectorOf, qualifiedName, wantsSummaryOnly } from './format.js';
+import { findRollout, rolloutSubcommand } from './rollout-choice.js';
 import { describeRollout, followRollout } from './rollout-status.js';
 
 const EXAMPLES = `
@@ -15,7 +17,6 @@ type Duration = NonNullable<api.RolloutOptions['interval']>;
 type BatchSize = Partial<Pick<api.RolloutOptions, 'batchSize' | 'batchPercent'>>;
 
 interface Flags {
-  readonly filename: string;
   readonly namespace?: string;
   readonly onEdit?: boolean;
   readonly batch?: BatchSize;
@@ -47,23 +48,11 @@ function parseDuration(text: string): Duration {
   return { seconds: Math.floor(ms / 1000), nanos: (ms % 1000) * 1e6 };
 }
 
-async function start(session: Session, flags: Flags): Promise<void> {
+async function start(session: Session, manifests: string, flags: Flags): Promise<void> {
   const { printer } = session;
-  const { bundleManifests, readManifests } = await import('#libs/manifests');
-  const {
-    filename,
-    namespace,
-    dryRun = false,
-    details,
-    watch,
-    batch,
-    orderBy,
-    timeout,
-    ...sameNamed
-  } = flags;
-  const manifests = await readManifests([filename], { namespace, stdin: printer.streams.stdin });
+  const { namespace, dryRun = false, details, watch, batch, orderBy, timeout, ...sameNamed } = flags;
   const reply = await detectorOf(session).startRollout({
-    manifests: bundleManifests(manifests),
+    manifests,
     dryRun,
     summaryOnly: wantsSummaryOnly(session, details),
     options: { ...sameNamed, ...batch, orderByLabel: orderBy ?? '', batchTimeout: timeout },
@@ -73,7 +62,7 @@ async function start(session: Session, flags: Flags): Promise<void> {
   const follows = watch && !dryRun;
   const rollout = follows ? await followRollout(session, started) : started;
   if (follows && rollout.state !== api.RolloutState.ROLLOUT_STATE_SUCCEEDED) session.exitCode = 1;
-  const batches = rollout.batches > 0 ? ` in ${rollout.batches} batches` : '';
+  const batches = rollout.batches > 0 ? ` in ${rollout.batches} batch${rollout.batches > 1 ? 'es' : ''}` : '';
   printer.result({ dryRun, ...reply, rollout }, () => {
     if (follows) return describeRollout(rollout);
     const ending = dryRun ? `${rollout.total} to move${batches} (dry run)\n` : describeRollout(rollout);
@@ -81,7 +70,7 @@ async function start(session: Session, flags: Flags): Promise<void> {
   });
 }
 
-export function addRolloutStart(rollout: Command, sessionOf: () => Session): void {
+function withPaceOptions(command: Command): Command {
   const batchFlags = [
     'batch',
     'orderBy',
@@ -91,11 +80,7 @@ export function addRolloutStart(rollout: Command, sessionOf: () => Session): voi
     'skipHealthCheck',
     'undoOnFailure',
   ];
-  rollout
-    .command('start')
-    .description("move a policy's resources to its new version")
-    .requiredOption('-f, --filename <path>', 'the new version of one policy, or - for standard input')
-    .option('-n, --namespace <namespace>', 'for a PropagationPolicy that names none (default: "default")')
+  return command
     .addOption(
       new Option(
         '--on-edit',
@@ -127,7 +112,39 @@ export function addRolloutStart(rollout: Command, sessionOf: () => Session): voi
     .option('--undo-on-failure', 'move everything back when a batch fails or times out')
     .option('--dry-run', 'show what would move, but start nothing')
     .option('--details', 'list every resource that is affected, not only the counts')
-    .option('-w, --watch', 'show progress until it ends; exit with 1 unless it succeeds')
+    .option('-w, --watch', 'show progress until it ends; exit with 1 unless it succeeds');
+}
+
+export function addRolloutStart(rollout: Command, sessionOf: () => Session): void {
+  const command = rollout
+    .command('start')
+    .description("move a policy's resources to its new version")
+    .requiredOption('-f, --filename <path>', 'the new version of one policy, or - for standard input')
+    .option('-n, --namespace <namespace>', 'for a PropagationPolicy that names none (default: "default")');
+  withPaceOptions(command)
     .addHelpText('after', EXAMPLES)
-    .action((flags: Flags) => start(sessionOf(), flags));
+    .action(async ({ filename, ...flags }: Flags & { filename: string }) => {
+      const session = sessionOf();
+      const { bundleManifests, readManifests } = await import('#libs/manifests');
+      const { stdin } = session.printer.streams;
+      const manifests = await readManifests([filename], { namespace: flags.namespace, stdin });
+      await start(session, bundleManifests(manifests), flags);
+    });
+}
+
+export function addRolloutRevert(rollout: Command, sessionOf: () => Session): void {
+  const description = 'roll out the version that a policy had before its finished rollout';
+  withPaceOptions(rolloutSubcommand(rollout, 'revert', description)).action(
+    async (name: string | undefined, flags: Flags) => {
+      const session = sessionOf();
+      const latest = await findRollout(session, name, flags);
+      if (latest.state !== api.RolloutState.ROLLOUT_STATE_SUCCEEDED) {
+        const advice = latest.endTime
+          ? 'It was undone already.'
+          : 'To take it back, run "fleetport rollout undo".';
+        throw usageError(`The rollout of ${qualifiedName(latest)} has not succeeded. ${advice}`);
+      }
+      await start(session, latest.earlierManifest, flags);
+    },
+  );
 }

@@ -3,9 +3,10 @@ import * as api from '#libs/contracts/policy';
 import { integerFrom } from '#libs/service';
 import { usageError } from '../extension.js';
 import { checked, type Session } from '../session.js';
-import { detectorOf, qualifiedName } from './format.js';
-import { itemsIn, printListing } from './listing.js';
-import { addRolloutStart } from './rollout-start.js';
+import { detectorOf } from './format.js';
+import { printListing } from './listing.js';
+import { findRollout, rolloutSubcommand } from './rollout-choice.js';
+import { addRolloutRevert, addRolloutStart } from './rollout-start.js';
 import { followRollout, printRollout, ROLLOUTS } from './rollout-status.js';
 
 const { ROLLOUT_STATE_SUCCEEDED, ROLLOUT_STATE_UNDONE, ROLLOUT_STATE_HALTED } = api.RolloutState;
@@ -21,21 +22,6 @@ interface ReportFlags extends Flags {
   readonly unhealthy?: string;
 }
 
-/** The rollout of the named policy or, with no name, the only one that is not finished. */
-async function find(session: Session, name: string | undefined, { namespace }: Flags): Promise<api.Rollout> {
-  const found = await itemsIn(session, ROLLOUTS, {
-    names: name === undefined ? [] : [name],
-    namespace,
-    labelSelector: '',
-  });
-  const open = found.filter(({ endTime }) => endTime === undefined);
-  const [only, other] = name === undefined && open.length > 0 ? open : found;
-  if (!only) throw usageError('There are no rollouts. Start one with "fleetport rollout start -f FILE".');
-  if (other && name === undefined)
-    throw usageError(`Name one of the rollouts: ${found.map(qualifiedName).join(', ')}.`);
-  return only;
-}
-
 /** With `--watch` the exit status says whether the goal was reached; without it, only a halt is a failure. */
 async function show(
   session: Session,
@@ -48,26 +34,23 @@ async function show(
   printRollout(session, rollout);
 }
 
-function subcommand(parent: Command, name: string, description: string): Command {
-  return parent
-    .command(name)
-    .description(description)
-    .argument('[policy]', "the policy's name; not needed while there is only one rollout")
-    .option('-n, --namespace <namespace>', "a PropagationPolicy's namespace");
-}
-
 function addControls(parent: Command, sessionOf: () => Session): void {
   const controls = [
     ['pause', 'pauseRollout', 'stop moving more resources', undefined],
     ['resume', 'resumeRollout', 'go on after a pause or a halt', ROLLOUT_STATE_SUCCEEDED],
-    ['undo', 'undoRollout', 'move everything back to where it was', ROLLOUT_STATE_UNDONE],
+    [
+      'undo',
+      'undoRollout',
+      'move back everything that an unfinished rollout has moved',
+      ROLLOUT_STATE_UNDONE,
+    ],
   ] as const;
   for (const [verb, rpc, description, goal] of controls) {
-    const command = subcommand(parent, verb, description);
+    const command = rolloutSubcommand(parent, verb, description);
     if (goal) command.option('-w, --watch', 'show progress until it ends');
     command.action(async (name: string | undefined, flags: Flags) => {
       const session = sessionOf();
-      const { namespace, name: policy } = await find(session, name, flags);
+      const { namespace, name: policy } = await findRollout(session, name, flags);
       const rollout = await detectorOf(session)[rpc]({ namespace, name: policy });
       if (goal) await show(session, rollout, flags, goal);
       else printRollout(session, rollout);
@@ -79,7 +62,7 @@ async function report(session: Session, name: string | undefined, flags: ReportF
   const { batch, healthy = false, unhealthy } = flags;
   if (healthy === (unhealthy !== undefined))
     throw usageError('Give either --healthy or --unhealthy MESSAGE.');
-  const { namespace, name: policy, batch: current } = await find(session, name, flags);
+  const { namespace, name: policy, batch: current } = await findRollout(session, name, flags);
   const reply = await detectorOf(session).reportHealth({
     namespace,
     name: policy,
@@ -100,17 +83,18 @@ export function addRollout(program: Command, sessionOf: () => Session): void {
     .command('rollout')
     .description('change a policy in batches, or as owners edit their resources');
   addRolloutStart(rollout, sessionOf);
-  subcommand(rollout, 'status', "show a rollout's progress, or list all rollouts")
+  rolloutSubcommand(rollout, 'status', "show a rollout's progress, or list all rollouts")
     .option('-w, --watch', 'show progress until it ends; exit with 1 unless it succeeds')
     .action(async (name: string | undefined, flags: Flags) => {
       const session = sessionOf();
       if (name !== undefined || flags.watch) {
-        await show(session, await find(session, name, flags), flags, ROLLOUT_STATE_SUCCEEDED);
+        await show(session, await findRollout(session, name, flags), flags, ROLLOUT_STATE_SUCCEEDED);
       } else
         await printListing(session, ROLLOUTS, { names: [], namespace: flags.namespace, labelSelector: '' });
     });
   addControls(rollout, sessionOf);
-  subcommand(rollout, 'report', "say how a batch is doing, where bindings' status does not")
+  addRolloutRevert(rollout, sessionOf);
+  rolloutSubcommand(rollout, 'report', "say how a batch is doing, where bindings' status does not")
     .requiredOption(
       '--batch <number>',
       'the batch that the report is about',

@@ -2,9 +2,9 @@
 import * as api from '#libs/contracts/policy';
 import type { Work } from '#libs/service/pacer';
 import type { View } from '#libs/store';
-import { countsOf } from '../claims/counts.js';
 import type { Action, Outcome } from '../claims/operations.js';
 import { bindingOf, pendingPolicyOf, type Standing, standingOf, templateOf } from '../claims/standing.js';
+import { countsOf } from '../explain/counts.js';
 import { explain } from '../explain/explain.js';
 import type { Mode } from '../fleet.js';
 import { type Binding, clustersOf } from '../model/binding.js';

@@ -1,5 +1,4 @@
 import type * as api from '#libs/contracts/policy';
-import { dnsLabelFault } from '#libs/manifests/names';
 import { matchesSelector, parseSelector } from '#libs/manifests/selectors';
 import { FleetError, pageOf, quote, WatchQueue } from '#libs/service';
 import { applyObjects, deleteObjects, reconcile } from '../claims/operations.js';
@@ -17,15 +16,7 @@ import {
   policyMessage,
   resourceMessage,
 } from './messages.js';
-
-export function invalidRequest(message: string): FleetError {
-  return new FleetError('INVALID_ARGUMENT', 'INVALID_REQUEST', message);
-}
-
-export function checkNamespace({ namespace }: { namespace: string }): void {
-  const fault = namespace === '' ? undefined : dnsLabelFault(namespace);
-  if (fault) throw invalidRequest(`The namespace ${quote(namespace)} ${fault}`);
-}
+import { checkNamespace, invalidRequest } from './requests.js';
 
 function resourceNotFound(what: string): FleetError {
   const message = `There is no ${what}. Check the namespace; "fleetport get resources" lists them all.`;

@@ -15,8 +15,9 @@ import type { Situation } from '../rollouts/members.js';
 import { save } from '../rollouts/moves.js';
 import { startRollout } from '../rollouts/start.js';
 import { effectsMessage } from './messages.js';
-import { checkNamespace, invalidRequest } from './policy-api.js';
-import { readOptions, rolloutMessage } from './rollout-messages.js';
+import { checkNamespace, invalidRequest } from './requests.js';
+import { rolloutMessage } from './rollout-messages.js';
+import { readOptions } from './rollout-options.js';
 
 function situationOf(view: View, rules: Rules, ref: PolicyRef): Situation {
   const rollout = view.get(rollouts, policyIdOf(ref));

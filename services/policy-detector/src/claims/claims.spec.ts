@@ -80,10 +80,19 @@ describe('matching', () => {
   it('keeps the first of two resources whose bindings share a name, until it goes', async () => {
     const sets = ['apps/v1', 'apps.kruise.io/v1'].map((apiVersion) => ({ apiVersion, kind: 'StatefulSet' }));
     const [first, second] = sets.map((type) => ({ ...type, metadata: { namespace: 'shop', name: 'db' } }));
-    const world = await World.create({}, policy('p', ['m1'], { selectors: sets }), first, second);
+    const world = await World.create({}, policy('p', ['m1'], { selectors: sets }));
+    expect((await world.apply(first)).warnings).toEqual([]);
+    const warning = {
+      reason: 'BINDING_NAME_TAKEN',
+      message: expect.stringContaining(
+        'shop/db (apps.kruise.io/v1) gets no binding, as StatefulSet shop/db (apps/v1)',
+      ),
+    };
+    expect((await world.preview(second)).warnings).toEqual([warning]);
+    expect((await world.apply(second)).warnings).toEqual([warning]);
     await expect(world.explain('db', 'statefulset')).rejects.toMatchObject({ reason: 'AMBIGUOUS_KIND' });
     expect((await world.explain('db', 'statefulsets.apps.kruise.io')).reason).toContain('name is taken');
-    await world.delete(first);
+    expect((await world.delete(first)).warnings).toEqual([]);
     expect(await world.bindings()).toMatchObject([{ resource: sets[1] }]);
   });
 });

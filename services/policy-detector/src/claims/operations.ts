@@ -4,22 +4,15 @@ import { flatMapInSteps, type Work } from '#libs/service/pacer';
 import { inWaves } from '../dependencies/waves.js';
 import type { Put } from '../fleet.js';
 import { manifestOf } from '../model/policy.js';
-import {
-  describePolicy,
-  isPolicyKind,
-  type ObjectRef,
-  policyIdOf,
-  policyObjectOf,
-  templateIdOf,
-} from '../model/refs.js';
-import { isUnderway } from '../model/rollout.js';
+import { isPolicyKind, type ObjectRef, policyIdOf, policyObjectOf, templateIdOf } from '../model/refs.js';
 import { type Lookup, policies, rollouts, templates } from '../model/tables.js';
 import type { Template } from '../model/template.js';
 import { type Effects, effectsOf } from '../preview/effects.js';
-import { policyWarnings, type Warning } from '../preview/warnings.js';
+import { policyWarnings } from '../preview/warnings.js';
 import { remainingTestOf, type Situation } from '../rollouts/members.js';
 import { stagesToMove } from '../rollouts/moves.js';
 import { followEdits, onEditTargetOf } from '../rollouts/on-edit.js';
+import { awaitingWarnings, interferenceWarnings } from '../rollouts/warnings.js';
 import { type Draft, hasSameContent } from './draft.js';
 import { pendingPolicyOf } from './standing.js';
 
@@ -44,18 +37,6 @@ function situationsIn({ view, rules }: Draft): Situation[] {
   return [...view.rows(rollouts)].map((rollout) => ({ view, rules, rollout }));
 }
 
-function interferenceWarnings(draft: Draft, changed: readonly ObjectRef[]): Warning[] {
-  const ids = new Set(changed.filter(isPolicyKind).map(policyIdOf));
-  return situationsIn(draft)
-    .filter(
-      ({ rollout }) => isUnderway(rollout) && (ids.has(rollout.id) || ids.has(policyIdOf(rollout.staged))),
-    )
-    .map(({ rollout }) => ({
-      reason: 'ROLLOUT_IN_PROGRESS',
-      message: `${describePolicy(rollout.original.ref)} is being rolled out, and a change to it or to ${rollout.staged.name} halts the rollout. What the policy lets go, by deletion or a narrower selector, may take the new version at once.`,
-    }));
-}
-
 export function* applyObjects(draft: Draft, puts: readonly Put[]): Work<Outcome> {
   const objects = yield* flatMapInSteps(puts, (put) => [resultOf(draft.view, put)]);
   yield* draft.perform(puts);
@@ -67,7 +48,10 @@ export function* applyObjects(draft: Draft, puts: readonly Put[]): Work<Outcome>
     put.type === 'put-policy' ? policyWarnings(put.manifest, draft.rules) : [],
   );
   const changed = objects.filter(({ action }) => action === 'configured').map(({ ref }) => ref);
-  const effects = yield* effectsOf(draft, [...written, ...interferenceWarnings(draft, changed)]);
+  const effects = yield* effectsOf(draft, [
+    ...written,
+    ...interferenceWarnings(situationsIn(draft), changed),
+  ]);
   return { objects, ...effects };
 }
 
@@ -80,7 +64,7 @@ export function* deleteObjects(draft: Draft, refs: readonly ObjectRef[]): Work<O
     ref,
     action: exists(ref) ? ('deleted' as const) : ('not-found' as const),
   }));
-  const warnings = interferenceWarnings(draft, refs);
+  const warnings = interferenceWarnings(situationsIn(draft), refs);
   yield* draft.perform(refs.map((ref) => ({ type: 'delete', ref })));
   return { objects, ...(yield* effectsOf(draft, warnings)) };
 }
@@ -103,5 +87,5 @@ export function* reconcile(draft: Draft, chosen: readonly Template[]): Work<Effe
   );
   for (const wave of inWaves(view, wanted))
     yield* draft.perform(wave.map((template) => ({ type: 'release', template })));
-  return yield* effectsOf(draft);
+  return yield* effectsOf(draft, awaitingWarnings(situationsIn(draft), chosen));
 }

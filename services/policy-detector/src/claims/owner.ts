@@ -11,7 +11,7 @@ import type { Template } from '../model/template.js';
 export const OVERRIDE_KINDS: readonly string[] = ['OverridePolicy', 'ClusterOverridePolicy'];
 
 /** The policy that a claim names, unless it is gone, going, or a namesake with another ID. */
-export function claimantOf(view: Lookup, claim: Claim | null): Policy | undefined {
+function claimantOf(view: Lookup, claim: Claim | null): Policy | undefined {
   const policy = claim ? view.get(policies, policyIdOf(claim)) : undefined;
   return policy && policy.permanentId === claim?.permanentId && !policy.deleting ? policy : undefined;
 }

@@ -8,9 +8,8 @@ import type { Rules } from '../model/rules.js';
 import { lookUp, templates, templatesByReference } from '../model/tables.js';
 import type { Template } from '../model/template.js';
 import type { ResourceChange } from '../preview/changes.js';
-import type { Warning } from '../preview/warnings.js';
+import { type Warning, warningOf } from '../preview/warnings.js';
 
-const MOST_EXAMPLES = 3;
 /** Every cluster makes its own. */
 const ROOT_CA = 'kube-root-ca.crt';
 
@@ -42,13 +41,6 @@ function lostBy(view: View, { resource, removed }: ResourceChange): string[] {
     const what = `${resource.kind} ${resource.name}`;
     return where.length > 0 ? [`${describeObject(user.ref)} would lose ${what} on ${where.join(', ')}`] : [];
   });
-}
-
-function warningOf(reason: string, cases: readonly string[], fix: string): Warning[] {
-  if (cases.length === 0) return [];
-  const more = cases.length - MOST_EXAMPLES;
-  const shown = [...cases.slice(0, MOST_EXAMPLES), ...(more > 0 ? [`and ${more} more`] : [])];
-  return [{ reason, message: `${shown.join('; ')}. ${fix}` }];
 }
 
 /**

@@ -8,7 +8,7 @@ import type { Template } from '../model/template.js';
 /** Karmada's implicit priority: how exactly a selector picks a template. */
 export const PRECISION = { none: 0, kind: 1, labels: 2, name: 3 } as const;
 
-export function selectorPrecision(selector: ResourceSelector, { ref, labels }: Template): number {
+function selectorPrecision(selector: ResourceSelector, { ref, labels }: Template): number {
   if (selector.apiVersion !== ref.apiVersion || selector.kind !== ref.kind) return PRECISION.none;
   if (selector.namespace && selector.namespace !== ref.namespace) return PRECISION.none;
   if (selector.name) return selector.name === ref.name ? PRECISION.name : PRECISION.none;

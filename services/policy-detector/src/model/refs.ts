@@ -65,8 +65,3 @@ export function describeObject({ kind, namespace, name }: ObjectRef): string {
 export function describePolicy(ref: PolicyRef): string {
   return describeObject(policyObjectOf(ref));
 }
-
-/** ` -n shop`, for a command in a message. */
-export function namespaceFlagOf({ namespace }: { namespace: string }): string {
-  return namespace === '' ? '' : ` -n ${namespace}`;
-}

@@ -2,6 +2,7 @@ import { FleetError, quote } from '#libs/service';
 import type { View } from '#libs/store';
 import { groupKindOf, groupOf, POLICY_API } from '../model/refs.js';
 import { templates, templatesByKind } from '../model/tables.js';
+import { pluralOf } from '../model/wording.js';
 
 export interface Kind {
   readonly apiVersion: string;
@@ -9,11 +10,6 @@ export interface Kind {
   readonly namespaced: boolean;
   /** What kubectl also calls it, in lower case. */
   readonly names: readonly string[];
-}
-
-export function pluralOf(kind: string): string {
-  if (kind === 'Endpoints') return kind;
-  return /(s|x|ch|sh)$/.test(kind) ? `${kind}es` : `${kind.replace(/(?<![aeiou])y$/, 'ie')}s`;
 }
 
 function kindOf(apiVersion: string, kind: string, namespaced: boolean, shortNames: string[] = []): Kind {

@@ -1,7 +1,7 @@
 import type { Work } from '#libs/service/pacer';
 import { compareText } from '../model/json.js';
 import { describePolicy } from '../model/refs.js';
-import { pluralOf } from '../objects/kinds.js';
+import { counted } from '../model/wording.js';
 import type { ChangeType, ResourceChange } from './changes.js';
 
 export interface ChangeGroup {
@@ -10,12 +10,6 @@ export interface ChangeGroup {
   readonly count: number;
   readonly held: boolean;
   readonly description: string;
-}
-
-export function counted(count: number, noun: string): string {
-  // Not toLocaleString, whose first call loads megabytes of locale data.
-  const digits = String(count).replace(/\B(?=(\d{3})+$)/g, ',');
-  return `${digits} ${count === 1 ? noun : pluralOf(noun)}`;
 }
 
 /** A verb in its plain form, and what follows it. */

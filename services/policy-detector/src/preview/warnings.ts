@@ -8,6 +8,16 @@ export interface Warning {
   readonly message: string;
 }
 
+const MOST_EXAMPLES = 3;
+
+/** One warning for many cases, or none for none. */
+export function warningOf(reason: string, cases: readonly string[], fix: string): Warning[] {
+  if (cases.length === 0) return [];
+  const more = cases.length - MOST_EXAMPLES;
+  const shown = [...cases.slice(0, MOST_EXAMPLES), ...(more > 0 ? [`and ${more} more`] : [])];
+  return [{ reason, message: `${shown.join('; ')}. ${fix}` }];
+}
+
 export function fragileHoldWarning(policy: PolicyManifest): Warning {
   return {
     reason: 'HOLD_ENDS_ON_KARMADA_RESTART',

@@ -3,6 +3,7 @@ import { FleetError } from '#libs/service';
 import { describeObject, describePolicy, type ObjectRef, templateIdOf } from '../model/refs.js';
 import { isUnderway, type Rollout } from '../model/rollout.js';
 import { templates } from '../model/tables.js';
+import { rolloutCommandFor } from '../model/wording.js';
 import type { Situation } from './members.js';
 import { interferenceWith } from './staging.js';
 import { failing, undoing } from './step.js';
@@ -21,7 +22,9 @@ function isTakenBack({ phase }: Rollout): boolean {
 function requireUnderway(rollout: Rollout, verb: string): void {
   if (isTakenBack(rollout)) throw refusal(rollout, verb, 'it has been undone. Start it again.');
   if (isUnderway(rollout)) return;
-  throw refusal(rollout, verb, 'everything has moved. To go back, start a rollout of the earlier version.');
+  const once = rollout.phase === 'succeeded' ? '' : 'Once it has succeeded, ';
+  const command = rolloutCommandFor('revert', rollout.original.ref);
+  throw refusal(rollout, verb, `everything has moved. ${once}${command} rolls out the earlier version.`);
 }
 
 export function pause({ rollout }: Situation): Rollout {

@@ -1,7 +1,7 @@
-import { describeObject, namespaceFlagOf, type ObjectRef } from '../model/refs.js';
+import { describeObject, type ObjectRef } from '../model/refs.js';
 import { isUnderway } from '../model/rollout.js';
 import type { Template } from '../model/template.js';
-import { counted } from '../preview/summary.js';
+import { counted, rolloutCommandFor } from '../model/wording.js';
 import { type Awaited, awaitedOf } from './gate.js';
 import { aheadTestOf, movedCountOf, remainingWavesOf, type Situation, stagedPolicyOf } from './members.js';
 
@@ -23,8 +23,7 @@ function describeRunning({ rollout }: Situation, remaining: number, awaited: rea
 
 function messageOf(situation: Situation, remaining: number, awaited: readonly Awaited[]): string {
   const { phase, cause, original } = situation.rollout;
-  const command = (verb: string): string =>
-    `"fleetport rollout ${verb} ${original.ref.name}${namespaceFlagOf(original.ref)}"`;
+  const command = (verb: string): string => rolloutCommandFor(verb, original.ref);
   const why = cause === '' ? '' : `${cause.replace(/\.$/, '')}. `;
   switch (phase) {
     case 'running':

@@ -231,6 +231,41 @@ describe('a resource that already runs the new version', () => {
   });
 });
 
+it('cannot be undone once it has succeeded, but gives the earlier version to roll out', async () => {
+  const world = await started({ skipHealthCheck: true });
+  await expect(steer(world, undo)).rejects.toThrow(
+    '"fleetport rollout revert p" rolls out the earlier version',
+  );
+  const { earlierManifest } = await world.rollouts.get(P);
+  await world.startRollout(JSON.parse(earlierManifest), { skipHealthCheck: true });
+  await world.runRollouts();
+  expect(await world.placements()).toEqual({ a: 'p: m1', b: 'p: m1', c: 'p: m1' });
+  expect((await world.apply(p(['m1']))).objects).toMatchObject([{ action: 'ACTION_UNCHANGED' }]);
+});
+
+const inProgress = ({ warnings }) =>
+  warnings.filter(({ reason }) => reason === 'ROLLOUT_IN_PROGRESS').map(({ message }) => message);
+
+it('says so when a second start asks for other options', async () => {
+  const world = await started({ batchSize: 1 });
+  expect(inProgress(await world.startRollout(p(['m1', 'm2']), { batchSize: 1 }))).toEqual([]);
+  expect(inProgress(await world.startRollout(p(['m1', 'm2']), { batchSize: 2 }))).toEqual([
+    expect.stringContaining('keeps the options'),
+  ]);
+});
+
+it('says why a reconcile gives no new version', async () => {
+  expect(inProgress(await (await started({ batchSize: 1 })).reconcile())).toEqual([
+    expect.stringContaining('2 selected resources, because its rollout goes by batches'),
+  ]);
+  const world = await started({ onEdit: true });
+  expect(inProgress(await world.reconcile({ names: ['a'] }))).toEqual([]);
+  await steer(world, pause);
+  expect(inProgress(await world.reconcile({ names: ['b'] }))).toEqual([
+    expect.stringContaining('1 selected resource, because its rollout is not running'),
+  ]);
+});
+
 it('does not lose its resources to a third policy at the end', async () => {
   const world = await started({ batchSize: 3 });
   await world.apply(policy('third', ['m9'], { priority: 5 }));

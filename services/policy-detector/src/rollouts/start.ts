@@ -4,10 +4,12 @@ import type { Work } from '#libs/service/pacer';
 import type { View } from '#libs/store';
 import type { Draft } from '../claims/draft.js';
 import { manifestOf, type Policy, type PolicyManifest } from '../model/policy.js';
-import { describePolicy, namespaceFlagOf, policyIdOf, type PolicyRef } from '../model/refs.js';
+import { describePolicy, policyIdOf, type PolicyRef } from '../model/refs.js';
 import { isFinished, NOTHING_EARLIER, type Rollout, type RolloutOptions } from '../model/rollout.js';
 import { policies, rollouts } from '../model/tables.js';
+import { rolloutCommandFor } from '../model/wording.js';
 import type { Effects } from '../preview/effects.js';
+import type { Warning } from '../preview/warnings.js';
 import { forecast } from './forecast.js';
 import { remainingOf } from './members.js';
 import { save } from './moves.js';
@@ -92,9 +94,15 @@ function sameRollout({ view, rules }: Draft, target: PolicyManifest): Rollout | 
     return stands && remainingOf({ view, rules, rollout }).length === 0 ? rollout : undefined;
   }
   if (isTarget(rollout.target) && rollout.phase !== 'undoing') return rollout;
-  const where = `${target.ref.name}${namespaceFlagOf(target.ref)}`;
-  const message = `${describePolicy(target.ref)} has another rollout that is not finished. See "fleetport rollout status ${where}", and let it finish or undo it.`;
+  const message = `${describePolicy(target.ref)} has another rollout that is not finished. See ${rolloutCommandFor('status', target.ref)}, and let it finish or undo it.`;
   throw new FleetError('FAILED_PRECONDITION', 'ROLLOUT_IN_PROGRESS', message);
+}
+
+function ignoredOptionsWarnings(existing: Rollout, options: RolloutOptions): Warning[] {
+  if (isFinished(existing) || isDeepStrictEqual(existing.options, options)) return [];
+  const { ref } = existing.original;
+  const message = `This version of ${describePolicy(ref)} is being rolled out already, and keeps the options that it was started with. To change them, run ${rolloutCommandFor('undo', ref)} and start it again.`;
+  return [{ reason: 'ROLLOUT_IN_PROGRESS', message }];
 }
 
 /** Records a rollout and stages its policy, and says what it will have done in the end. */
@@ -108,9 +116,11 @@ export function* startRollout(
   const rollout = existing ?? newRollout(draft, target, options, nowMs);
   yield;
   const effects = yield* forecast(draft, rollout);
-  if (!existing) {
-    yield* draft.perform(save(rollout));
-    yield* draft.perform([{ type: 'put-policy', manifest: stagedManifestOf(rollout) }]);
+  if (existing) {
+    const warnings = [...ignoredOptionsWarnings(existing, options), ...effects.warnings];
+    return { rollout, effects: { ...effects, warnings } };
   }
+  yield* draft.perform(save(rollout));
+  yield* draft.perform([{ type: 'put-policy', manifest: stagedManifestOf(rollout) }]);
   return { rollout, effects };
 }

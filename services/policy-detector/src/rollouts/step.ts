@@ -17,7 +17,7 @@ import {
   templates,
   templatesByClaim,
 } from '../model/tables.js';
-import { counted } from '../preview/summary.js';
+import { counted } from '../model/wording.js';
 import { type Awaited, awaitedOf } from './gate.js';
 import {
   aheadTestOf,

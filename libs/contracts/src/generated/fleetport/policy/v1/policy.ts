@@ -1094,7 +1094,11 @@ export interface Rollout {
     | Date
     | undefined;
   /** When it succeeded or was undone. */
-  endTime: Date | undefined;
+  endTime:
+    | Date
+    | undefined;
+  /** The policy as it was at the start, as JSON. To go back from a rollout that has succeeded, give it to StartRollout. */
+  earlierManifest: string;
 }
 
 /** Asks for a rollout. */
@@ -5369,6 +5373,7 @@ function createBaseRollout(): Rollout {
     toRevision: "",
     startTime: undefined,
     endTime: undefined,
+    earlierManifest: "",
   };
 }
 
@@ -5418,6 +5423,9 @@ export const Rollout: MessageFns<Rollout> = {
     }
     if (message.endTime !== undefined) {
       Timestamp.encode(toTimestamp(message.endTime), writer.uint32(122).fork()).join();
+    }
+    if (message.earlierManifest !== "") {
+      writer.uint32(130).string(message.earlierManifest);
     }
     return writer;
   },
@@ -5555,6 +5563,14 @@ export const Rollout: MessageFns<Rollout> = {
             message.endTime = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
             continue;
           }
+          case 16: {
+            if (tag !== 130) {
+              break;
+            }
+
+            message.earlierManifest = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -5604,6 +5620,11 @@ export const Rollout: MessageFns<Rollout> = {
         : isSet(object.end_time)
         ? fromJsonTimestamp(object.end_time)
         : undefined,
+      earlierManifest: isSet(object.earlierManifest)
+        ? globalThis.String(object.earlierManifest)
+        : isSet(object.earlier_manifest)
+        ? globalThis.String(object.earlier_manifest)
+        : "",
     };
   },
 
@@ -5654,6 +5675,9 @@ export const Rollout: MessageFns<Rollout> = {
     if (message.endTime !== undefined) {
       obj.endTime = message.endTime.toISOString();
     }
+    if (message.earlierManifest !== "") {
+      obj.earlierManifest = message.earlierManifest;
+    }
     return obj;
   },
 
@@ -5681,6 +5705,7 @@ export const Rollout: MessageFns<Rollout> = {
     message.toRevision = object.toRevision ?? "";
     message.startTime = object.startTime ?? undefined;
     message.endTime = object.endTime ?? undefined;
+    message.earlierManifest = object.earlierManifest ?? "";
     return message;
   },
 };

@@ -1,10 +1,10 @@
 import type { View } from '#libs/store';
+import { bindingOf, standingOf } from '../claims/standing.js';
 import type { Policy } from '../model/policy.js';
 import { isUnderway } from '../model/rollout.js';
 import type { Rules } from '../model/rules.js';
 import { lookUp, rollouts, templates, templatesByClaim } from '../model/tables.js';
 import { remainingOf } from '../rollouts/members.js';
-import { bindingOf, standingOf } from './standing.js';
 
 export interface Counts {
   readonly claimed: number;

@@ -1,0 +1,35 @@
+// How a subcommand says which rollout it means.
+import type { Command } from 'commander';
+import type * as api from '#libs/contracts/policy';
+import { usageError } from '../extension.js';
+import type { Session } from '../session.js';
+import { qualifiedName } from './format.js';
+import { itemsIn } from './listing.js';
+import { ROLLOUTS } from './rollout-status.js';
+
+export function rolloutSubcommand(parent: Command, name: string, description: string): Command {
+  return parent
+    .command(name)
+    .description(description)
+    .argument('[policy]', "the policy's name; not needed while there is only one rollout")
+    .option('-n, --namespace <namespace>', "a PropagationPolicy's namespace");
+}
+
+/** The rollout of the named policy or, with no name, the only one that is not finished. */
+export async function findRollout(
+  session: Session,
+  name: string | undefined,
+  { namespace }: { readonly namespace?: string },
+): Promise<api.Rollout> {
+  const found = await itemsIn(session, ROLLOUTS, {
+    names: name === undefined ? [] : [name],
+    namespace,
+    labelSelector: '',
+  });
+  const open = found.filter(({ endTime }) => endTime === undefined);
+  const [only, other] = name === undefined && open.length > 0 ? open : found;
+  if (!only) throw usageError('There are no rollouts. Start one with "fleetport rollout start -f FILE".');
+  if (other && name === undefined)
+    throw usageError(`Name one of the rollouts: ${found.map(qualifiedName).join(', ')}.`);
+  return only;
+}
