@@ -7,6 +7,7 @@ import { loadFileDescriptorSetFromBuffer } from '@grpc/proto-loader';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { errorDetailsOf } from '#libs/contracts/error-details';
 import { secured } from '#libs/contracts/security';
+import { tlsChannelTo } from '#libs/contracts/tls';
 import { portsOf } from '#libs/service';
 import { createAuthority } from '#test/authority';
 import { onCleanUp, scratchFolder } from '#test/cleanup';
@@ -112,7 +113,11 @@ describeWithTools(['openssl', 'sqlite3', 'grpcurl'], 'secured services', () => {
       for (const sample of SAMPLES) {
         const address = `127.0.0.1:${portsOf(sample.name, portBase).grpc}`;
         const service = await serve(sample.name, [...args, '--grpc-addr', address], { env });
-        const [api, channel] = [sample.connect(address, options), new Client(address, options.credentials)];
+        const tls = tlsChannelTo(address, options.tls);
+        const [api, channel] = [
+          sample.connect(address, options),
+          new Client(address, tls.credentials, tls.options),
+        ];
         onCleanUp(() => [api, channel].forEach((opened) => opened.close()));
         await sample.fill(api, address, options);
         services.push({ ...service, sample, channel });

@@ -1,8 +1,5 @@
 import { isProgramName, serve } from './launcher/serve.js';
 
-// grpc-js draws one from Node for TLS to an IP address, and a user can do nothing about it.
-process.noDeprecation ||= true;
-
 const args = process.argv.slice(2);
 const [command, program = ''] = args;
 

@@ -7,6 +7,7 @@ import {
   Metadata,
   type ServiceError,
 } from '@grpc/grpc-js';
+import { tlsChannelTo, type TlsOptions } from './tls.js';
 
 /** A method of a generated service definition. */
 interface Method {
@@ -26,6 +27,8 @@ export interface ConnectOptions {
   /** For unary calls. The default is 30 s. */
   readonly timeoutMs?: number | undefined;
   /** The default is plain text. */
+  readonly tls?: TlsOptions | undefined;
+  /** In place of `tls`, for what only grpc-js' own credentials can do. */
   readonly credentials?: ChannelCredentials | undefined;
   /** Sent with every call as a bearer token. A function is asked each time, so a token can rotate. */
   readonly token?: string | (() => string) | undefined;
@@ -114,10 +117,16 @@ export function connect<Service extends Record<string, Method>>(
   address: string,
   options: ConnectOptions = {},
 ): RpcClient<Service> {
-  const channel = new Client(address, options.credentials ?? credentials.createInsecure(), {
-    ...CHANNEL_DEFAULTS,
-    ...options.channelOptions,
-  });
+  const tls = options.tls && tlsChannelTo(address, options.tls);
+  const channel = new Client(
+    address,
+    options.credentials ?? tls?.credentials ?? credentials.createInsecure(),
+    {
+      ...CHANNEL_DEFAULTS,
+      ...tls?.options,
+      ...options.channelOptions,
+    },
+  );
   const headers = (): Metadata => {
     const metadata = new Metadata();
     const token = typeof options.token === 'function' ? options.token() : options.token;

@@ -2,6 +2,7 @@
 export { type CallOptions, type ConnectOptions, pagesOf, type RpcClient } from './client.js';
 export { type ErrorDetails, errorDetailsOf } from './error-details.js';
 export { type ClientSecurity, secured } from './security.js';
+export type { TlsOptions } from './tls.js';
 
 export * as federation from './federation.js';
 export * as ports from './ports.js';

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { credentials } from '@grpc/grpc-js';
+import { createSecureContext } from 'node:tls';
 import type { ConnectOptions } from './client.js';
+import type { TlsOptions } from './tls.js';
 
 /** How a client secures its connection. With none of these it speaks plain text. */
 export interface ClientSecurity {
@@ -23,20 +24,26 @@ function checkedToken(text: string, source: string): string {
   throw new Error(`${source} must hold one token of printable ASCII, and nothing else`);
 }
 
+function readTls({ caFile, certFile, keyFile, serverName }: ClientSecurity): TlsOptions {
+  const [ca, cert, key] = [caFile, certFile, keyFile].map((file) =>
+    file ? readFileSync(file, 'utf8') : undefined,
+  );
+  // Node takes any text as an authority, and then refuses every server without blaming the file.
+  if (caFile && !ca?.includes('CERTIFICATE-----')) throw new Error(`${caFile} holds no PEM certificate`);
+  // Throws if the key is not the certificate's.
+  createSecureContext({ cert, key });
+  return { ca, cert, key, ...(serverName && { serverName }) };
+}
+
 /** Reads the files, and throws if one is missing or unfit. Call it again to pick up new certificates. */
 export function secured(security: ClientSecurity): ConnectOptions {
   const { tls, caFile, certFile, keyFile, serverName, tokenFile, token } = security;
   if (!certFile !== !keyFile) throw new Error('a client certificate and its key go together');
-  const read = (file: string | undefined): Buffer | null => (file ? readFileSync(file) : null);
   const readToken = (): string => {
     if (tokenFile) return checkedToken(readFileSync(tokenFile, 'utf8'), tokenFile);
     return token ? checkedToken(token, 'the token') : '';
   };
   readToken();
   const wantsTls = [tls, caFile, certFile, serverName].some(Boolean);
-  return {
-    credentials: wantsTls ? credentials.createSsl(read(caFile), read(keyFile), read(certFile)) : undefined,
-    token: readToken,
-    channelOptions: serverName ? { 'grpc.ssl_target_name_override': serverName } : undefined,
-  };
+  return { tls: wantsTls ? readTls(security) : undefined, token: readToken };
 }

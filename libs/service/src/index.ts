@@ -4,6 +4,7 @@ export * from './definition.js';
 export * from './errors.js';
 export * from './http/listen.js';
 export * from './http/respond.js';
+export * from './http/server-name.js';
 export type { Logger } from './logger.js';
 export * from './paging.js';
 export * from './reloading-files.js';

@@ -3,7 +3,9 @@ import path from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { errorDetailsOf } from '#libs/contracts/error-details';
 import { secured } from '#libs/contracts/security';
+import { connectTelemetry } from '#libs/contracts/telemetry';
 import { scratchFolder } from '#test/cleanup';
+import { startExporter } from '#test/exporter';
 import { ManualClock } from '#test/manual-clock';
 import { grpcurl, run } from '#test/processes';
 import { describeWithTools } from '#test/tools';
@@ -166,6 +168,42 @@ describeWithTools(['openssl', 'grpcurl'], 'TLS', () => {
     await eventually(async () =>
       expect(await clock.advance(2000).then(() => call(trusting(next)))).toBe('OK'),
     );
+  });
+
+  test.each([
+    { names: 'IP:127.0.0.1', serverName: undefined, outcome: 'OK' },
+    { names: 'IP:127.0.0.9', serverName: '127.0.0.9', outcome: 'OK' },
+    { names: 'IP:127.0.0.9', serverName: undefined, outcome: UNAVAILABLE },
+    { names: 'IP:127.0.0.1', serverName: '127.0.0.9', outcome: UNAVAILABLE },
+    { names: 'DNS:localhost,DNS:unnamed.invalid', serverName: undefined, outcome: UNAVAILABLE },
+  ])('a certificate for $names at 127.0.0.1, expected as $serverName: $outcome', async (row) => {
+    const { caFile, issue } = createAuthority();
+    const { connectWith } = await startSample({ args: serving(issue('/CN=server', row.names)) });
+    const client = connectWith(secured({ caFile, serverName: row.serverName }));
+    expect(await outcomeOf(client.getBinding({}))).toBe(row.outcome);
+  });
+
+  test.each([
+    ['127.0.0.1', undefined, 'unnamed.invalid'],
+    ['ipv4:127.0.0.1', undefined, 'unnamed.invalid'],
+    ['dns:///127.0.0.1', undefined, 'unnamed.invalid'],
+    ['127.0.0.1', '127.0.0.9', 'unnamed.invalid'],
+    ['127.0.0.1', 'ports.test', 'ports.test'],
+    ['localhost', undefined, 'localhost'],
+  ])('a client of %s, expected as %s, announces %s and never an IP address', async (host, serverName, name) => {
+    const announced = new Set();
+    const SNICallback = (sent, answer) => {
+      announced.add(sent);
+      answer(new Error('The name is all that is wanted.'));
+    };
+    const { port } = await startExporter('', { tls: { SNICallback, ALPNProtocols: ['h2'] } });
+    const client = connectTelemetry(`${host}:${port}`, secured({ tls: true, serverName }));
+    await outcomeOf(client.scrape({}).next()).finally(client.close);
+    expect([...announced]).toEqual([name]);
+  });
+
+  test('a client refuses a file of authorities that holds none', () => {
+    expect(() => secured({ caFile: fileWith('') })).toThrow('holds no PEM certificate');
   });
 
   test('with a client authority, the certificate names the caller and the role', async () => {

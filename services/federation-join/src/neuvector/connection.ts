@@ -1,6 +1,6 @@
 import { Agent } from 'node:https';
 import { createSecureContext } from 'node:tls';
-import { type Address, FleetError, formatAddress } from '#libs/service';
+import { type Address, expectingServerName, FleetError, formatAddress } from '#libs/service';
 import { isCertificateError } from './certificates.js';
 import { type Answer, exchange, NoAnswer } from './http.js';
 
@@ -39,7 +39,7 @@ export class Connection {
       timeout: 90_000,
       secureContext: createSecureContext({ ca: certificates ?? [] }),
       rejectUnauthorized: certificates !== undefined,
-      ...(serverName !== undefined && { servername: serverName }),
+      ...expectingServerName(serverName),
     });
   }
 

@@ -11,10 +11,13 @@ const TOKEN = 'a-token-that-is-long-enough-0123456789';
 let authority, stranger, server, client;
 beforeAll(() => {
   [authority, stranger] = [createAuthority(), createAuthority()];
-  [server, client] = [authority.issue('/CN=server', 'DNS:metrics.test'), authority.issue('/CN=gateway')];
+  [server, client] = [
+    authority.issue('/CN=server', 'DNS:metrics.test,IP:127.0.0.9'),
+    authority.issue('/CN=gateway'),
+  ];
 });
 
-/** Each wants a client certificate and the token, and has a certificate for metrics.test only. */
+/** Each wants a client certificate and the token, and has a certificate for metrics.test and 127.0.0.9 only. */
 const SOURCES = {
   async https() {
     const tls = {
@@ -60,6 +63,8 @@ describe.each(['https', 'grpc'])('over %s', (transport) => {
       right: [{}, 'up'],
       'other-authority': [{ ca_file: stranger.caFile }, 'UNREACHABLE'],
       'other-name': [{ server_name: 'other.test' }, 'UNREACHABLE'],
+      'named-address': [{ server_name: '127.0.0.9' }, 'up'],
+      'other-address': [{ server_name: '127.0.0.8' }, 'UNREACHABLE'],
       'by-address': [{ server_name: null }, 'UNREACHABLE'],
       'no-certificate': [{ cert_file: null, key_file: null }, 'UNREACHABLE'],
       unverified: [{ ca_file: null, insecure_skip_verify: true }, 'up'],

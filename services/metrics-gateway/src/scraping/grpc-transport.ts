@@ -1,15 +1,10 @@
 import { isIP } from 'node:net';
-import { checkServerIdentity } from 'node:tls';
-import { credentials, type VerifyOptions } from '@grpc/grpc-js';
 import type { ConnectOptions } from '#libs/contracts/client';
 import { connectTelemetry } from '#libs/contracts/telemetry';
 import { formatAddress } from '#libs/service';
 import { loadCredentials } from './credentials.js';
 import { instanceNameOf, preferIpv4 } from './endpoints.js';
 import { type Answer, type Attempt, requireFormat } from './transport.js';
-
-/** grpc-js always announces a name in the handshake, and TLS does not allow an IP address there. */
-const NO_NAME = 'unnamed.invalid';
 
 /** A client of any of our APIs, secured as the target says. It is closed when the attempt's signal aborts. */
 export async function dial<Client extends { close(): void }>(
@@ -18,12 +13,6 @@ export async function dial<Client extends { close(): void }>(
 ): Promise<Client> {
   const { token, ca, cert, key } = await loadCredentials(spec);
   signal.throwIfAborted();
-  const pem = (text: string | undefined): Buffer | null => (text === undefined ? null : Buffer.from(text));
-  const serverName = spec.tls?.serverName ?? location.host;
-  const verifying: VerifyOptions = {
-    rejectUnauthorized: !spec.tls?.insecureSkipVerify,
-    checkServerIdentity: (_announced, certificate) => checkServerIdentity(serverName, certificate),
-  };
   const usesTls = location.isSecure || spec.tls !== undefined;
 
   // Naming the scheme keeps gRPC from reading a host called "unix" as a socket.
@@ -34,11 +23,10 @@ export async function dial<Client extends { close(): void }>(
     {
       timeoutMs,
       token,
-      credentials: usesTls ? credentials.createSsl(pem(ca), pem(key), pem(cert), verifying) : undefined,
-      channelOptions: {
-        'grpc.default_authority': instanceNameOf(location),
-        ...(usesTls && { 'grpc.ssl_target_name_override': isIP(serverName) === 0 ? serverName : NO_NAME }),
-      },
+      tls: usesTls
+        ? { ...spec.tls, ca, cert, key, serverName: spec.tls?.serverName ?? location.host }
+        : undefined,
+      channelOptions: { 'grpc.default_authority': instanceNameOf(location) },
     },
   );
   signal.addEventListener('abort', () => client.close(), { once: true });

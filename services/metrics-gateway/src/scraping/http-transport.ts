@@ -4,7 +4,7 @@ import type { RequestOptions } from 'node:https';
 import { isIP, type LookupFunction } from 'node:net';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { messageOf, quote, VERSION } from '#libs/service';
+import { expectingServerName, messageOf, quote, VERSION } from '#libs/service';
 import { ScrapeFailure } from '../exposition/failure.js';
 import { acceptHeader } from '../exposition/formats.js';
 import { loadCredentials } from './credentials.js';
@@ -52,7 +52,7 @@ export async function get(
     ca,
     cert,
     key,
-    servername: spec.tls?.serverName,
+    ...expectingServerName(spec.tls?.serverName),
     rejectUnauthorized: !spec.tls?.insecureSkipVerify,
   };
   const client = url.protocol === 'https:' ? await import('node:https') : http;
