@@ -18,7 +18,7 @@ test('targets are added, shown and deleted from the command line', async () => {
     };
   };
   const tokenFile = path.join(scratchFolder(), 'token');
-  fs.writeFileSync(tokenFile, '\ufeffsesame\r\n');
+  fs.writeFileSync(tokenFile, '\ufeffsesame\r\n', 'utf16le');
 
   expect(await cli('add', 'target', 'node', source.url, '--dry-run')).toEqual({
     code: 0,

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import type { ConnectOptions } from './client.js';
+import { savedText } from './saved-text.js';
 import type { TlsOptions } from './tls.js';
 
 /** How a client secures its connection. With none of these it speaks plain text. */
@@ -17,8 +18,10 @@ export interface ClientSecurity {
   readonly token?: string | undefined;
 }
 
+const readText = (file: string): string => savedText(readFileSync(file));
+
 function checkedToken(text: string, source: string): string {
-  // Trimming also drops a byte order mark. gRPC's own complaint would print the token.
+  // gRPC's own complaint would print the token.
   const token = text.trim();
   if (/^[!-~]+$/.test(token)) return token;
   throw new Error(`${source} must hold one token of printable ASCII, and nothing else`);
@@ -26,7 +29,7 @@ function checkedToken(text: string, source: string): string {
 
 function readTls({ caFile, certFile, keyFile, serverName }: ClientSecurity): TlsOptions {
   const [ca, cert, key] = [caFile, certFile, keyFile].map((file) =>
-    file ? readFileSync(file, 'utf8') : undefined,
+    file ? readText(file) : undefined,
   );
   // Node takes any text as an authority, and then refuses every server without blaming the file.
   if (caFile && !ca?.includes('CERTIFICATE-----')) throw new Error(`${caFile} holds no PEM certificate`);
@@ -40,7 +43,7 @@ export function secured(security: ClientSecurity): ConnectOptions {
   const { tls, caFile, certFile, keyFile, serverName, tokenFile, token } = security;
   if (!certFile !== !keyFile) throw new Error('a client certificate and its key go together');
   const readToken = (): string => {
-    if (tokenFile) return checkedToken(readFileSync(tokenFile, 'utf8'), tokenFile);
+    if (tokenFile) return checkedToken(readText(tokenFile), tokenFile);
     return token ? checkedToken(token, 'the token') : '';
   };
   readToken();

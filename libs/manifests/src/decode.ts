@@ -1,12 +1,6 @@
 import { isUtf8 } from 'node:buffer';
+import { encodingOf } from '#libs/contracts/saved-text';
 import { ManifestError } from './problems.js';
-
-/** Text begins with a byte order mark or an ASCII character, and either gives UTF-16 away. */
-function encodingOf([first, second]: Uint8Array): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return 'utf-16be';
-  return 'utf-8';
-}
 
 function notText(file: string, text: string, offset: number): ManifestError {
   const line = text.slice(0, offset).split('\n').length;

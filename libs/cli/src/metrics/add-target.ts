@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { Target } from '#libs/contracts/metrics';
+import { savedText } from '#libs/contracts/saved-text';
 import { integerFrom, messageOf, parseByteSize, parseDurationMs, quote } from '#libs/service';
 import { usageError } from '../extension.js';
 import { checked, collect, type Session } from '../session.js';
@@ -40,7 +41,7 @@ function contentOf(file: string | undefined): string | undefined {
   if (file === undefined) return undefined;
   let content: string;
   try {
-    content = readFileSync(file, 'utf8').trim();
+    content = savedText(readFileSync(file)).trim();
   } catch (error) {
     throw usageError(`Cannot read ${quote(file)}: ${messageOf(error)}.`);
   }

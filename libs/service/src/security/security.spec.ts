@@ -68,6 +68,7 @@ describe('the token file', () => {
   test.each([
     Buffer.from(`\ufeff# who may call\r\n\r\n ${READER} , grafana , READ-ONLY \r\n`),
     Buffer.from(`\ufeff${READER},grafana,read-only\r\n`, 'utf16le'),
+    Buffer.from(`${READER},grafana,read-only\n`, 'utf16le').swap16(),
     Buffer.from(`Token;Name;Role\n"${READER}";"grafana";"read-only";\n;;\n`),
   ])('is read as people save it (%#)', (bytes) => {
     expect(new Tokens(bytes).callerOf(READER)).toEqual({ name: 'grafana', role: 'read-only' });
@@ -129,7 +130,7 @@ describe('tokens', () => {
     expect(await outcomeOf(client.getBinding({}))).toBe('OK');
     await edit('rotated-0123456789,grafana,read-only', 'reloaded');
     expect(await outcomeOf(client.getBinding({}))).toBe('TOKEN_UNKNOWN');
-    fs.writeFileSync(tokenFile, 'rotated-0123456789');
+    fs.writeFileSync(tokenFile, '\ufeffrotated-0123456789\r\n', 'utf16le');
     expect(await outcomeOf(client.getBinding({}))).toBe('OK');
   });
 

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
+import { savedText } from '#libs/contracts/saved-text';
 
-export const ROLES = ['read-only', 'read-write'] as const;
+const ROLES = ['read-only', 'read-write'] as const;
 export type Role = (typeof ROLES)[number];
 
 export interface Caller {
@@ -18,12 +19,7 @@ export class Tokens {
 
   /** Reads lines of `TOKEN,NAME,ROLE`. No message repeats a line: its columns may be in the wrong order. */
   constructor(file: Buffer) {
-    // Windows PowerShell redirects output as UTF-16.
-    const encoding = file[0] === 0xff && file[1] === 0xfe ? 'utf16le' : 'utf8';
-    for (const [index, text] of file
-      .toString(encoding)
-      .split(/\r\n?|\n/)
-      .entries()) {
+    for (const [index, text] of savedText(file).split(/\r\n?|\n/).entries()) {
       const fields = text.split(/[,;\t]/).map((field) => field.trim().replace(/^"(.*)"$/, '$1'));
       while (fields.at(-1) === '') fields.pop();
       const isHeader = fields.join().toLowerCase() === 'token,name,role';

@@ -151,3 +151,14 @@ test("a user and password, from a URL or a file, are sent and never shown; nor i
   expect(targets[1].url).toBe(`${source.url}?module=a&access_token=hidden`);
   expect(JSON.stringify([page, targets, gateway.logs])).not.toContain('hunter');
 });
+
+test('a password file may be UTF-16, and an empty one is never sent', async () => {
+  const [source, file] = [await startExporter(''), fileWith('\n')];
+  const gateway = await startGateway({
+    config: [{ name: 'a', url: source.url, basic_auth: { username: 'me', password_file: file } }],
+  });
+  expect(await gateway.stateOf('a')).toBe('BAD_CREDENTIALS_FILE');
+  fs.writeFileSync(file, '\ufeffhunter2\r\n', 'utf16le');
+  expect(await gateway.stateOf('a')).toBe('up');
+  expect(source.requests.map(({ headers }) => headers.authorization)).toEqual([`Basic ${btoa('me:hunter2')}`]);
+});

@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { savedText } from '#libs/contracts/saved-text';
 import { errorCodeOf } from '#libs/retry';
 import { ScrapeFailure } from '../exposition/failure.js';
 import { isToken, type Material, type TargetSpec } from '../targets/target.js';
@@ -15,15 +16,14 @@ export interface Credentials {
 
 async function load(material: Material | undefined): Promise<string | undefined> {
   if (!material || 'text' in material) return material?.text;
-  try {
-    // Trimming drops a byte order mark too.
-    return (await readFile(material.file, 'utf8')).trim();
-  } catch (error) {
-    throw new ScrapeFailure(
-      'BAD_CREDENTIALS_FILE',
-      `cannot read ${material.file}: ${errorCodeOf(error) ?? 'unknown cause'}`,
-    );
-  }
+  const { file } = material;
+  const bytes = await readFile(file).catch((error: unknown) => {
+    throw new ScrapeFailure('BAD_CREDENTIALS_FILE', `cannot read ${file}: ${errorCodeOf(error) ?? 'unknown cause'}`);
+  });
+  const text = savedText(bytes).trim();
+  // An empty password would count as a failed login, and with no authorities Node would trust the system's.
+  if (text === '') throw new ScrapeFailure('BAD_CREDENTIALS_FILE', `${file} is empty`);
+  return text;
 }
 
 export async function loadCredentials({ tls, bearerToken, basicAuth }: TargetSpec): Promise<Credentials> {
@@ -35,9 +35,6 @@ export async function loadCredentials({ tls, bearerToken, basicAuth }: TargetSpe
       'the token file must hold one token of printable ASCII, and nothing else',
     );
   }
-  // With an empty list of authorities, Node would trust the system's.
-  if (ca === '')
-    throw new ScrapeFailure('BAD_CREDENTIALS_FILE', 'the file of certificate authorities is empty');
   const basic = basicAuth && `Basic ${Buffer.from(`${basicAuth.username}:${password}`).toString('base64')}`;
   return { token, authorization: token === undefined ? basic : `Bearer ${token}`, ca, cert, key };
 }
