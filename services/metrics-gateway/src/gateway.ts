@@ -6,7 +6,7 @@ import type { Exposition } from './exposition/family.js';
 import type { Dialect } from './exposition/formats.js';
 import type { Instruments } from './instruments.js';
 import { PageEncoder } from './merge/encode.js';
-import { selectSeries } from './merge/filter.js';
+import { maySelect, selectSeries } from './merge/filter.js';
 import { planPage } from './merge/plan.js';
 import type { Selector } from './merge/selector.js';
 import { readingTimeMs } from './scraping/deadline.js';
@@ -40,8 +40,11 @@ export class Gateway {
 
   /** Every target, and the gateway's own metrics. No target can fail it. */
   async mergedPage(request: PageRequest): Promise<Chunks> {
-    if (request.selectors?.length === 0) return this.encode([], request);
-    const scrapers = await this.catalog.known();
+    const { selectors } = request;
+    // A slow target must not hold up a page that it can add nothing to.
+    const scrapers = (await this.catalog.known()).filter(
+      ({ fixedLabels }) => !selectors || maySelect(selectors, fixedLabels),
+    );
     const readings = await Promise.all(
       scrapers.map((scraper) => scraper.read(readingTimeMs(request.timeoutMs))),
     );

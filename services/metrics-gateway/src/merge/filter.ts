@@ -15,6 +15,11 @@ function narrow(selector: Selector, known: readonly Label[]): Selector | undefin
   return fails ? undefined : selector.filter(({ label }) => valueOf(label) === undefined);
 }
 
+/** Whether any series that has these labels could be selected. */
+export function maySelect(selectors: readonly Selector[], known: readonly Label[]): boolean {
+  return selectors.some((selector) => narrow(selector, known) !== undefined);
+}
+
 /** Whether the scanned line passes any of the selectors. */
 function lineTest(selectors: readonly Selector[]): (line: LineScanner) => boolean {
   const prepared = selectors.map((selector) =>

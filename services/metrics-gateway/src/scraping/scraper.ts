@@ -80,6 +80,11 @@ export class Scraper {
     this.limits = limitsOf(spec, around.defaults.limits);
   }
 
+  /** The labels that all of its series have, whatever the source says. */
+  get fixedLabels(): Label[] {
+    return this.spec.honorLabels ? [] : this.labelsOf('').filter(([, value]) => value !== '');
+  }
+
   /** One reading for each instance, within the target's own timeout or `mostMs`. It never rejects. */
   read(mostMs = Infinity): Promise<Reading[]> {
     const timeoutMs = Math.min(this.spec.timeoutMs ?? this.around.defaults.timeoutMs, mostMs);

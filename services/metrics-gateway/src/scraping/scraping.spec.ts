@@ -89,6 +89,27 @@ describe('the merged page', () => {
     expect(await federate({ match: ['none'], accept: OPENMETRICS })).toMatchObject({ page: '# EOF\n' });
   });
 
+  test('reads only the targets that a selector can match', async () => {
+    const source = await startExporter('x{job="own"} 1\n');
+    const target = (name: string, more = {}) => ({ name, url: `${source.url}?${name}`, ...more });
+    const gateway = await startGateway({
+      config: [
+        target('plain'),
+        target('zoned', { labels: { zone: 'eu' } }),
+        target('honoured', { honor_labels: true }),
+      ],
+    });
+    const readFor = async (query: string) => {
+      await gateway.page(`/federate?${query}`);
+      return source.requests.splice(0).map(({ url }) => url.split('?')[1]).sort();
+    };
+    expect(await readFor('match[]={job="own"}')).toEqual(['honoured']);
+    expect(await readFor('match[]={zone!="eu"}')).toEqual(['honoured', 'plain']);
+    expect(await readFor('match[]={job="own"}&match[]={job=~"z.*"}')).toEqual(['honoured', 'zoned']);
+    expect(await readFor(`match[]={instance="${source.address}"}`)).toEqual(['honoured', 'plain', 'zoned']);
+    expect(await readFor('')).toEqual([]);
+  });
+
   test('each target is served alone too, with an error status while it is down', async () => {
     const [a, b] = [await startExporter('x 1\n'), await startExporter('y 1\n')];
     const gateway = await startGateway({ targets: { a: a.url, b: b.url } });
