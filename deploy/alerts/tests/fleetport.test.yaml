@@ -131,6 +131,32 @@ tests:
               summary: f has given up joining the NeuVector federation.
               description: '"fleetport status" has the cause.'
 
+  - name: a controller that is down fires once, and a single source fires alone
+    interval: 1m
+    input_series:
+      - { series: 'fleetport_neuvector_up{job="down"}', values: 0+0x15 }
+      - { series: 'fleetport_neuvector_source_up{job="down",source="host"}', values: 0+0x15 }
+      - { series: 'fleetport_neuvector_up{job="part"}', values: 1+0x15 }
+      - { series: 'fleetport_neuvector_source_up{job="part",source="host"}', values: 1+0x15 }
+      - { series: 'fleetport_neuvector_source_up{job="part",source="enforcer"}', values: 0+0x15 }
+    alert_rule_test:
+      - { alertname: FleetportNeuVectorDown, eval_time: 4m, exp_alerts: [] }
+      - alertname: FleetportNeuVectorDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: down }
+            exp_annotations:
+              summary: down gets no metrics from the NeuVector controller.
+              description: Its log says whether the controller is unreachable or refuses the credentials.
+      - { alertname: FleetportNeuVectorSourceDown, eval_time: 14m, exp_alerts: [] }
+      - alertname: FleetportNeuVectorSourceDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: part, source: enforcer }
+            exp_annotations:
+              summary: part cannot read all of the NeuVector source enforcer.
+              description: Its log has the cause.
+
   - name: a target is down even while its reason changes, and until it is back
     interval: 1m
     input_series:

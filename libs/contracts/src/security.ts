@@ -28,9 +28,7 @@ function checkedToken(text: string, source: string): string {
 }
 
 function readTls({ caFile, certFile, keyFile, serverName }: ClientSecurity): TlsOptions {
-  const [ca, cert, key] = [caFile, certFile, keyFile].map((file) =>
-    file ? readText(file) : undefined,
-  );
+  const [ca, cert, key] = [caFile, certFile, keyFile].map((file) => (file ? readText(file) : undefined));
   // Node takes any text as an authority, and then refuses every server without blaming the file.
   if (caFile && !ca?.includes('CERTIFICATE-----')) throw new Error(`${caFile} holds no PEM certificate`);
   // Throws if the key is not the certificate's.

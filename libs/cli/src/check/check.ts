@@ -9,7 +9,8 @@ import { diagnoseNode, diagnoseService, diagnoseWork, type Verdict } from './dia
 
 const HELP = `
 It checks that each service answers, accepts your credentials, is ready, has its database and is of this
-release, and that no target, pool, rollout or join has failed. It exits with 1 if it finds a problem.
+release, that NeuVector's metrics arrive, and that no config file, target, pool, rollout or join has
+failed. It exits with 1 if it finds a problem.
 
 Examples:
   fleetport check

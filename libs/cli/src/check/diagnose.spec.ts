@@ -6,6 +6,16 @@ const info = (program = 'port-allocator', version = '1.0.0') =>
   `fleetport_build_info{program="${program}",version="${version}"} 1\n`;
 const expiringIn = (days) =>
   `${info()}fleetport_tls_certificate_expiry_timestamp_seconds ${days * DAY_SECONDS}\n`;
+const login = (state) =>
+  ['accepted', 'suspended']
+    .map(
+      (each) =>
+        `fleetport_neuvector_login_state{credentials="join",state="${each}"} ${Number(each === state)}\n`,
+    )
+    .join('');
+const sources = (...ups) =>
+  `fleetport_neuvector_up ${Math.max(...ups)}\n` +
+  ups.map((up, i) => `fleetport_neuvector_source_up{source="s${i}"} ${up}\n`).join('');
 
 test.each([
   [`${info()}fleetport_store_up 1\n`, 'ok', '1.0.0, ready'],
@@ -13,6 +23,15 @@ test.each([
   [`${info()}fleetport_not_ready{reason="no \\"pods\\" yet"} 1\n`, 'problem', 'Not ready: no "pods" yet.'],
   [`${info()}fleetport_store_up 0\n`, 'problem', 'database failed'],
   [info('port-allocator', '0.9.0'), 'warning', 'It is 0.9.0 and this command is 1.0.0'],
+  [`${info()}fleetport_gateway_config_last_reload_successful 0\n`, 'problem', 'config file is refused'],
+  [info() + login('accepted') + sources(1, 1), 'ok', 'ready'],
+  [info() + login('accepted') + sources(0, 1, 0), 'problem', 'metrics are missing: s0, s2.'],
+  [info() + login('accepted') + sources(0, 0), 'problem', 'controller gives no metrics'],
+  [
+    info() + login('suspended') + sources(0, 0),
+    'problem',
+    "join's login to NeuVector is in the state suspended",
+  ],
   [expiringIn(14), 'ok', 'ready'],
   [expiringIn(13.9), 'warning', 'has 13 days left'],
 ])('%j is %s', (page, result, message) => {

@@ -15,7 +15,7 @@ interface Sample {
   readonly value: number;
 }
 
-/** Enough of a reader for the few metrics that our own start-up writes. */
+/** Enough of a reader for the few metrics that our own services write. */
 function samplesOf(page: string, name: string): Sample[] {
   return [...page.matchAll(new RegExp(`^${name}(\\{.*\\})? (\\S+)$`, 'gm'))].map(([, labels = '', value]) => {
     const pairs = [...labels.matchAll(/(\w+)="((?:[^"\\]|\\.)*)"/g)];
@@ -34,6 +34,20 @@ export function diagnoseNode(version: string): Verdict {
     result: 'problem',
     message: `${version} is too old. Install Node 20.20 or later.`,
   };
+}
+
+/** The service is ready whatever its controller does, so only its metrics tell. */
+function neuVectorProblemIn(page: string): string | undefined {
+  const login = samplesOf(page, 'fleetport_neuvector_login_state').find(
+    ({ labels, value }) => value === 1 && !['untried', 'accepted'].includes(labels.state ?? ''),
+  )?.labels;
+  if (login)
+    return `The ${login.credentials ?? ''}'s login to NeuVector is in the state ${login.state ?? ''}.`;
+  if (samplesOf(page, 'fleetport_neuvector_up')[0]?.value === 0)
+    return "NeuVector's controller gives no metrics.";
+  const missing = samplesOf(page, 'fleetport_neuvector_source_up').filter(({ value }) => value === 0);
+  if (missing.length === 0) return undefined;
+  return `These NeuVector metrics are missing: ${missing.map(({ labels }) => labels.source).join(', ')}.`;
 }
 
 /** What a service's own metrics page says about its state. */
@@ -58,6 +72,14 @@ export function diagnoseService(
   if (samplesOf(page, 'fleetport_store_up')[0]?.value === 0) {
     add('problem', "Its last access to the database failed. The service's log has the cause.");
   }
+  if (samplesOf(page, 'fleetport_gateway_config_last_reload_successful')[0]?.value === 0) {
+    add(
+      'problem',
+      "Its config file is refused, and it would not start again. The service's log has the line.",
+    );
+  }
+  const neuVectorProblem = neuVectorProblemIn(page);
+  if (neuVectorProblem) add('problem', `${neuVectorProblem} The service's log has the cause.`);
   const expirySeconds =
     samplesOf(page, 'fleetport_tls_certificate_expiry_timestamp_seconds')[0]?.value ?? Infinity;
   const daysLeft = Math.floor((expirySeconds * 1000 - nowMs) / DAY_MS);

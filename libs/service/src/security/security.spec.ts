@@ -191,17 +191,20 @@ describeWithTools(['openssl', 'grpcurl'], 'TLS', () => {
     ['127.0.0.1', '127.0.0.9', 'unnamed.invalid'],
     ['127.0.0.1', 'ports.test', 'ports.test'],
     ['localhost', undefined, 'localhost'],
-  ])('a client of %s, expected as %s, announces %s and never an IP address', async (host, serverName, name) => {
-    const announced = new Set();
-    const SNICallback = (sent, answer) => {
-      announced.add(sent);
-      answer(new Error('The name is all that is wanted.'));
-    };
-    const { port } = await startExporter('', { tls: { SNICallback, ALPNProtocols: ['h2'] } });
-    const client = connectTelemetry(`${host}:${port}`, secured({ tls: true, serverName }));
-    await outcomeOf(client.scrape({}).next()).finally(client.close);
-    expect([...announced]).toEqual([name]);
-  });
+  ])(
+    'a client of %s, expected as %s, announces %s and never an IP address',
+    async (host, serverName, name) => {
+      const announced = new Set();
+      const SNICallback = (sent, answer) => {
+        announced.add(sent);
+        answer(new Error('The name is all that is wanted.'));
+      };
+      const { port } = await startExporter('', { tls: { SNICallback, ALPNProtocols: ['h2'] } });
+      const client = connectTelemetry(`${host}:${port}`, secured({ tls: true, serverName }));
+      await outcomeOf(client.scrape({}).next()).finally(client.close);
+      expect([...announced]).toEqual([name]);
+    },
+  );
 
   test('a client refuses a file of authorities that holds none', () => {
     expect(() => secured({ caFile: fileWith('') })).toThrow('holds no PEM certificate');

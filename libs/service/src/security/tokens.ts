@@ -19,7 +19,9 @@ export class Tokens {
 
   /** Reads lines of `TOKEN,NAME,ROLE`. No message repeats a line: its columns may be in the wrong order. */
   constructor(file: Buffer) {
-    for (const [index, text] of savedText(file).split(/\r\n?|\n/).entries()) {
+    for (const [index, text] of savedText(file)
+      .split(/\r\n?|\n/)
+      .entries()) {
       const fields = text.split(/[,;\t]/).map((field) => field.trim().replace(/^"(.*)"$/, '$1'));
       while (fields.at(-1) === '') fields.pop();
       const isHeader = fields.join().toLowerCase() === 'token,name,role';

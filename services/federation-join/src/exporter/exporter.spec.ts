@@ -336,3 +336,11 @@ describe('a collection', () => {
     expect(collections).toEqual([1, 1, 2]);
   });
 });
+
+it('says once, with the fix, that an API key is refused', async () => {
+  const { scrape, logs } = await (await startWorld()).startExporter({ CTRL_API_KEY: 'name:wrong' });
+  expect(sampleValue(await scrape(), 'fleetport_neuvector_up')).toBe(0);
+  expect(logs.filter(({ sources }) => sources).map(({ msg }) => msg)).toEqual([
+    expect.stringContaining('Check that the key is NAME:SECRET and has not expired.'),
+  ]);
+});

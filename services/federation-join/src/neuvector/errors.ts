@@ -1,8 +1,21 @@
-import { FleetError } from '#libs/service';
+import { isNeuVectorSessionLost } from '#libs/retry';
+import { type ErrorCode, FleetError } from '#libs/service';
 import type { Answer } from './http.js';
 import { objectOf, parseJson, textOf } from './json.js';
 
 const LONGEST_DETAIL = 500;
+
+function explain(call: string, status: number, detail: string): [ErrorCode, reason: string, message: string] {
+  const refused = `The controller refused ${call} (${detail}).`;
+  if (status === 403) {
+    const fix = 'Give the user or API key a role that covers the whole cluster.';
+    return ['FAILED_PRECONDITION', 'PERMISSION_DENIED', `${refused} ${fix}`];
+  }
+  if (!isNeuVectorSessionLost(status)) return ['UNAVAILABLE', 'CONTROLLER_ERROR', refused];
+  // It leaves out the call: every call fails alike, and the log gives one cause one line.
+  const message = `The controller did not accept the session or the API key (${detail}). Check that the key is NAME:SECRET and has not expired.`;
+  return ['UNAVAILABLE', 'SESSION_INVALID', message];
+}
 
 /** The controller answered with an error. */
 export class Refusal extends FleetError {
@@ -25,12 +38,7 @@ export class Refusal extends FleetError {
       )
       .slice(0, LONGEST_DETAIL);
     const detail = `HTTP ${status}${code === undefined ? '' : `, code ${code}`}${words && `: ${JSON.stringify(words)}`}`;
-    const [grpcCode, reason] =
-      status === 403
-        ? (['FAILED_PRECONDITION', 'PERMISSION_DENIED'] as const)
-        : (['UNAVAILABLE', 'CONTROLLER_ERROR'] as const);
-    const advice = status === 403 ? ' Give the user or API key a role that covers the whole cluster.' : '';
-    super(grpcCode, reason, `The controller refused ${call} (${detail}).${advice}`);
+    super(...explain(call, status, detail));
     this.status = status;
     this.neuVectorCode = code;
     this.detail = detail;

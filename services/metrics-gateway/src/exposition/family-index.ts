@@ -99,7 +99,9 @@ export class OpenMetricsFamilies implements FamilyIndex {
     if (this.current?.sampleNames.includes(sampleName)) return this.current.family;
     const { family, sampleNames = [] } = this.current ?? {};
     if (family && family.name === sampleName + textSuffixOf(family.type)) {
-      throw malformed(`a sample of the ${family.type} ${quote(sampleName)} must be named ${sampleNames.join(' or ')}`);
+      throw malformed(
+        `a sample of the ${family.type} ${quote(sampleName)} must be named ${sampleNames.join(' or ')}`,
+      );
     }
     return this.open({ name: sampleName, texts: new Map() });
   }

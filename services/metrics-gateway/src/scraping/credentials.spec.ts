@@ -160,5 +160,7 @@ test('a password file may be UTF-16, and an empty one is never sent', async () =
   expect(await gateway.stateOf('a')).toBe('BAD_CREDENTIALS_FILE');
   fs.writeFileSync(file, '\ufeffhunter2\r\n', 'utf16le');
   expect(await gateway.stateOf('a')).toBe('up');
-  expect(source.requests.map(({ headers }) => headers.authorization)).toEqual([`Basic ${btoa('me:hunter2')}`]);
+  expect(source.requests.map(({ headers }) => headers.authorization)).toEqual([
+    `Basic ${btoa('me:hunter2')}`,
+  ]);
 });

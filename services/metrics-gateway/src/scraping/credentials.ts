@@ -18,7 +18,10 @@ async function load(material: Material | undefined): Promise<string | undefined>
   if (!material || 'text' in material) return material?.text;
   const { file } = material;
   const bytes = await readFile(file).catch((error: unknown) => {
-    throw new ScrapeFailure('BAD_CREDENTIALS_FILE', `cannot read ${file}: ${errorCodeOf(error) ?? 'unknown cause'}`);
+    throw new ScrapeFailure(
+      'BAD_CREDENTIALS_FILE',
+      `cannot read ${file}: ${errorCodeOf(error) ?? 'unknown cause'}`,
+    );
   });
   const text = savedText(bytes).trim();
   // An empty password would count as a failed login, and with no authorities Node would trust the system's.

@@ -101,7 +101,10 @@ describe('the merged page', () => {
     });
     const readFor = async (query: string) => {
       await gateway.page(`/federate?${query}`);
-      return source.requests.splice(0).map(({ url }) => url.split('?')[1]).sort();
+      return source.requests
+        .splice(0)
+        .map(({ url }) => url.split('?')[1])
+        .sort();
     };
     expect(await readFor('match[]={job="own"}')).toEqual(['honoured']);
     expect(await readFor('match[]={zone!="eu"}')).toEqual(['honoured', 'plain']);

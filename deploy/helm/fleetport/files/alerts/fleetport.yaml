@@ -66,6 +66,23 @@ groups:
         annotations:
           summary: '{{ $labels.job }} has given up joining the NeuVector federation.'
           description: '"fleetport status" has the cause.'
+      - alert: FleetportNeuVectorDown
+        # The service stays up without its controller, so FleetportTargetDown does not fire.
+        expr: max by (job) (fleetport_neuvector_up) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.job }} gets no metrics from the NeuVector controller.'
+          description: Its log says whether the controller is unreachable or refuses the credentials.
+      - alert: FleetportNeuVectorSourceDown
+        expr: |
+          max by (job, source) (fleetport_neuvector_source_up) == 0
+            and on (job) max by (job) (fleetport_neuvector_up) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.job }} cannot read all of the NeuVector source {{ $labels.source }}.'
+          description: Its log has the cause.
 
   - name: fleetport-metrics-gateway
     rules:
