@@ -1,7 +1,8 @@
 import path from 'node:path';
 import { PODS } from '#libs/kube';
+import { jsonPatchBetween } from '#libs/kube/patches';
 import { type Cluster, startCluster } from '#services/port-allocator/src/testing/cluster';
-import { aPod, ENTRIES, portOf, STATUS } from '#services/port-allocator/src/testing/pods';
+import { aPod, portOf, STATUS } from '#services/port-allocator/src/testing/pods';
 import { writeKubeconfig } from '#test/control-plane';
 import { sampleValue, scrape } from '#test/metrics';
 import { startTypeScript } from '#test/processes';
@@ -9,7 +10,9 @@ import { startLink } from '#test/tcp-link';
 import { waitFor } from '#test/wait';
 import { type Benchmark, elapsedMs, inTurns, type Result, usageOf } from './benchmark.js';
 
-const [IN_FLIGHT, ROUNDS] = [16, 5];
+const [IN_FLIGHT, WARM_UPS, ROUNDS] = [16, 2, 5];
+/** Fewer would fall between two of the API server's garbage collections, or on one. */
+const PODS_PER_ROUND = 2000;
 const POD = aPod({ generateName: 'game-' }, 'pool TCP 8000');
 
 async function times<T>(count: number, call: () => Promise<T>) {
@@ -22,11 +25,16 @@ async function times<T>(count: number, call: () => Promise<T>) {
   return results;
 }
 
-/** The same configuration, pointed in turns at us and at a webhook that does nothing. */
-async function admissionAlone(cluster: Cluster, pods: number): Promise<Result> {
-  const idleEndpoint = await cluster.webhookEndpoint();
-  const idle = startTypeScript(path.join(import.meta.dirname, 'idle-webhook.ts'), idleEndpoint.args);
+async function startIdleWebhook(cluster: Cluster, patch?: object[]) {
+  const { address, args } = await cluster.webhookEndpoint();
+  const env = patch && { PATCH: JSON.stringify(patch) };
+  const idle = startTypeScript(path.join(import.meta.dirname, 'idle-webhook.ts'), args, { env });
   await idle.until(() => idle.output.stdout !== '', 'the idle webhook listened');
+  return { ...idle, address };
+}
+
+/** The same configuration, pointed in turns at us, at a webhook that does nothing, and at one that only patches. */
+async function admissionAlone(cluster: Cluster, pods: number): Promise<Result[]> {
   const link = await startLink(cluster.port);
   const token = await cluster.tokenFor('fleetport', 'port-allocator');
   const kubeconfig = writeKubeconfig(
@@ -40,29 +48,53 @@ async function admissionAlone(cluster: Cluster, pods: number): Promise<Result> {
   // Cut off from the API server, the service admits and does nothing else.
   link.cut();
 
-  const rateWith = (address: string, injects: boolean) => async () => {
+  const pointAt = async (address: string, status: string | undefined) => {
     await cluster.registerShippedWebhooks(address);
-    await waitFor(
-      async () => ENTRIES in (await space.createPod(POD, { dryRun: true })).metadata.annotations === injects,
-    );
+    return waitFor(async () => {
+      const pod = await space.createPod(POD, { dryRun: true });
+      return pod.metadata.annotations[STATUS] === status && pod;
+    });
+  };
+  const rateWith = (address: string, status?: string) => async () => {
+    await pointAt(address, status);
     let created = [];
     const ms = await elapsedMs(async () => (created = await times(pods, () => space.createPod(POD))));
-    if (injects && new Set(created.map(portOf)).size !== pods)
+    if (address === cluster.endpoint.address && new Set(created.map(portOf)).size !== pods)
       throw new Error('Two pods were given one port.');
     return pods / (ms / 1000);
   };
-  const contenders = [rateWith(cluster.endpoint.address, true), rateWith(idleEndpoint.address, false)];
-  await inTurns(2, ...contenders);
-  const [ours, peer] = await inTurns(ROUNDS, ...contenders);
+
+  const idle = await startIdleWebhook(cluster);
+  const changeable = ({ metadata: { labels, annotations }, spec }) => ({
+    metadata: { labels, annotations },
+    spec,
+  });
+  const plain = changeable(await pointAt(idle.address, undefined));
+  const injected = changeable(await pointAt(cluster.endpoint.address, 'NotReady'));
+  injected.metadata.annotations[STATUS] = 'Constant';
+  const patching = await startIdleWebhook(cluster, jsonPatchBetween(plain, injected));
+
+  const contenders = [
+    rateWith(cluster.endpoint.address, 'NotReady'),
+    rateWith(idle.address),
+    rateWith(patching.address, 'Constant'),
+  ];
+  await inTurns(WARM_UPS, ...contenders);
+  const rates = await inTurns(ROUNDS, ...contenders);
+  const [ours, ofIdle, ofPatching] = [allocator, idle, patching].map(({ child }, position) => ({
+    value: rates[position],
+    ...usageOf(child.pid),
+  }));
+  await Promise.all([allocator.stop(), idle.stop(), patching.stop()]);
   const result = {
     work: 'Pod creation, admission alone',
     unit: 'pods/s',
-    ours: { name: 'port-allocator', value: ours, ...usageOf(allocator.child.pid) },
-    peer: { name: 'a webhook that does nothing', value: peer, ...usageOf(idle.child.pid) },
-    target: 0.8,
+    ours: { name: 'port-allocator', ...ours },
   };
-  await Promise.all([allocator.stop(), idle.stop()]);
-  return result;
+  return [
+    { ...result, peer: { name: 'a webhook that does nothing', ...ofIdle }, target: 0.8 },
+    { ...result, peer: { name: 'a webhook that returns our patch as a constant', ...ofPatching } },
+  ];
 }
 
 async function untilReady(cluster: Cluster, pods: number): Promise<Result> {
@@ -100,9 +132,13 @@ export default {
   async run({ scale }) {
     const results: Result[] = [];
     // A control plane each, so that the second does not adopt the pods of the first.
-    for (const measure of [admissionAlone, untilReady]) {
+    for (const measure of [
+      (cluster) =>
+        admissionAlone(cluster, Math.ceil(Math.max(PODS_PER_ROUND * Math.min(scale, 1), 500 * scale))),
+      async (cluster) => [await untilReady(cluster, Math.ceil(500 * scale))],
+    ]) {
       const cluster = await startCluster();
-      results.push(await measure(cluster, Math.ceil(500 * scale)));
+      results.push(...(await measure(cluster)));
       await cluster.stop();
     }
     return results;

@@ -21,7 +21,7 @@ export interface AdmissionRequest<T extends KubeObject = KubeObject> {
 }
 
 export interface Admission<T extends KubeObject = KubeObject> {
-  /** The object as it should be stored, changed in place or a copy. Without it, it is admitted as it is. */
+  /** The object as it should be stored, as a copy: the patch is the difference from the request's. Without it, it is admitted as it is. */
   readonly object?: T | undefined;
   /** kubectl prints them. */
   readonly warnings?: readonly string[] | undefined;
@@ -78,19 +78,15 @@ export function requestIn(body: string): AdmissionRequest | undefined {
   }
 }
 
-/** `body` is the text that the request came from. */
 export async function review(
   handler: AdmissionHandler,
   request: AdmissionRequest,
-  body: string,
   signal: AbortSignal,
 ): Promise<AdmissionResponse> {
   const { uid } = request;
   try {
     const { object, warnings } = await handler(request, signal);
-    // Parsed again, because the handler may have changed its copy in place.
-    const original = object && requestIn(body)?.object;
-    const operations = object && original ? jsonPatchBetween(original, object) : [];
+    const operations = object && request.object ? jsonPatchBetween(request.object, object) : [];
     if (operations.length === 0) return { uid, allowed: true, warnings };
     return {
       uid,
