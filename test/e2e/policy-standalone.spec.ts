@@ -1,8 +1,9 @@
-import { afterAll, beforeAll, expect, it } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { LEASES, SECRETS } from '#libs/kube';
 import { readManifests } from '#libs/manifests';
 import { inParallel } from '#libs/retry';
 import { BINDINGS, POLICIES } from '#services/policy-detector/src/cluster/resources';
+import { claimIn, marksOf } from '#services/policy-detector/src/model/claim';
 import { deployment, manifestsOf, policy, secret } from '#services/policy-detector/src/testing/objects';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
 import {
@@ -17,6 +18,7 @@ import { scrape } from '#test/metrics';
 import { serve } from '#test/processes';
 import { describeWithTools } from '#test/tools';
 import { eventually, waitFor } from '#test/wait';
+import { startWriteGate } from '#test/write-gate';
 
 describeWithTools(CONTROL_PLANE_TOOLS, 'policy-detector as the only detector of an API server', () => {
   let plane: PolicyPlane;
@@ -38,14 +40,17 @@ describeWithTools(CONTROL_PLANE_TOOLS, 'policy-detector as the only detector of 
         waitFor(
           async () => (await detector.api.getPolicy({ namespace, name: 'p' })).resources.held === count,
         ),
+      ref: { namespace, name: 'p' },
       web: { namespace, name: 'web-deployment' },
     };
   }
 
+  const startAgain = async () => void (detector = await plane.startDetector());
+
   async function restart(meanwhile = async () => {}) {
     await detector.stop('SIGKILL');
     await meanwhile();
-    detector = await plane.startDetector();
+    await startAgain();
     const resources = (await detector.api.listResources({ pageSize: 1000 })).resources.length;
     await waitFor(
       async () =>
@@ -146,30 +151,87 @@ describeWithTools(CONTROL_PLANE_TOOLS, 'policy-detector as the only detector of 
     await eventually(async () => expect((await plane.client.get(BINDINGS, web)).spec).toMatchObject(latest));
   });
 
-  it('clears up after a policy that was deleted while it was down, and keeps the claims of a replacement', async () => {
-    const { p, app, shows } = await scene('gone');
-    const names = Array.from({ length: 10 }, (_, i) => `app-${i}`);
-    const all = (placement) => Object.fromEntries(names.map((name) => [name, placement]));
-    const ref = { namespace: 'gone', name: 'p' };
-    await plane.apply([p(['m1']), ...names.map((name) => app(name))]);
-    await shows(all('p: m1'));
+  it('clears up after a policy that was deleted while it was down', async () => {
+    const { p, app, shows, ref } = await scene('gone');
+    await plane.apply([p(['m1']), app('web')]);
+    await shows({ web: 'p: m1' });
     await restart(async () => void (await plane.client.delete(POLICIES, ref)));
     await waitFor(async () => !(await plane.client.get(POLICIES, ref)));
-    expect(await plane.placements('gone')).toEqual(all('-: m1'));
+    expect(await plane.placements('gone')).toEqual({ web: '-: m1' });
+  });
 
-    await plane.apply(p(['m2']));
-    await shows(all('p: m2'));
-    // The owners' writes make the clean-up's writes conflict.
-    const churn = Promise.all(
-      names.map(async (name) => {
-        for (const n of [2, 3, 4]) await plane.scale('gone', name, n);
-      }),
-    );
-    await plane.client.delete(POLICIES, ref);
-    await plane.apply(policy('next', ['m3'], { namespace: 'gone' }));
-    await churn;
-    await waitFor(async () => !(await plane.client.get(POLICIES, ref)));
-    await shows(all('next: m3'));
+  describe.each([
+    ['template', DEPLOYMENTS, 'web'],
+    ['binding', BINDINGS, 'web-deployment'],
+  ])("a deleted policy's clean-up of a %s", (what, resource, name) => {
+    async function bound(namespace: string) {
+      const stage = await scene(namespace);
+      await plane.apply([stage.p(['m1']), stage.app('web')]);
+      await stage.shows({ web: 'p: m1' });
+      const gate = await startWriteGate(plane, namespace);
+      const tries = () => gate.seen.filter((write) => write.resource.resource === resource.plural).length;
+      const isGone = async () => !(await plane.client.get(POLICIES, stage.ref));
+      return { ...stage, gate, tries, isGone };
+    }
+
+    it('does not erase a claim that was written meanwhile', async () => {
+      const namespace = `late-${what}`;
+      const { gate, tries, isGone, shows, ref, web } = await bound(namespace);
+      const open = gate.hold(resource.plural);
+      await plane.client.delete(POLICIES, ref);
+      await waitFor(() => tries() > 0);
+
+      // As a rollout on another replica would, while the clean-up's write is under way.
+      await plane.apply(policy('next', ['m2'], { namespace }));
+      const { permanentId } = await waitFor(() => detector.api.getPolicy({ namespace, name: 'next' }));
+      const patch = { metadata: marksOf({ namespace, name: 'next', permanentId }) };
+      await plane.client.mergePatch(DEPLOYMENTS, { namespace, name: 'web' }, patch);
+      await plane.client.mergePatch(BINDINGS, web, patch);
+      open();
+      await waitFor(isGone);
+      await shows({ web: 'next: m2' });
+      // A later pass would put the claim back, so the end state alone does not tell.
+      const holderOf = (object) => claimIn(object.metadata)?.name;
+      const erasures = gate.seen.filter(
+        ({ oldObject, object }) => holderOf(oldObject) === 'next' && holderOf(object) !== 'next',
+      );
+      expect(erasures).toEqual([]);
+    });
+
+    it('outlasts conflicts, and only then lets the policy go', async () => {
+      const namespace = `conflict-${what}`;
+      const { gate, tries, isGone, ref } = await bound(namespace);
+      gate.admit = (write) => write.resource.resource !== resource.plural;
+      await plane.client.delete(POLICIES, ref);
+      await waitFor(() => tries() >= 4);
+      expect(await isGone()).toBe(false);
+      gate.admit = () => true;
+      await waitFor(isGone);
+      expect(claimIn((await plane.client.get(resource, { namespace, name })).metadata as never)).toBeNull();
+    });
+  });
+
+  it.each([
+    ['found at a start', 'backlog-start', (create) => detector.stop('SIGKILL').then(create).then(startAgain)],
+    ['made by a new policy', 'backlog-policy', (create) => create()],
+  ])('serves what a user deploys before a backlog %s', async (_how, namespace, makeBacklog) => {
+    const { p, app } = await scene(namespace);
+    const names = Array.from({ length: 200 }, (_, i) => `app-${i}`);
+    const isSeen = (name) =>
+      waitFor(() => detector.api.explain({ resource: { kind: 'deploy', namespace, name } }));
+    await inParallel(names, 16, async (name) => void (await plane.client.create(DEPLOYMENTS, app(name))));
+    await isSeen(names.at(-1));
+    const gate = await startWriteGate(plane, namespace);
+    const open = gate.hold(DEPLOYMENTS.plural);
+    await makeBacklog(() => plane.apply(p(['m1'])));
+    await waitFor(() => gate.seen.length > 0);
+
+    await plane.apply(app('live'));
+    await isSeen('live');
+    open();
+    await waitFor(async () => Object.keys(await plane.placements(namespace)).length > names.length);
+    // Only the writes that were under way, or that start along with it, come first.
+    expect(gate.seen.findIndex(({ name }) => name === 'live')).toBeLessThan(names.length * 0.75);
   });
 
   it('makes a new binding for a template that is recreated, once the old one is collected', async () => {
@@ -298,16 +360,14 @@ describeWithTools(CONTROL_PLANE_TOOLS, 'policy-detector as the only detector of 
     expect(await plane.placements('halt')).toEqual({ a: 'p: m0', b: 'p: m1', c: 'p: m1' });
   });
 
-  it('moves each of 2,000 Deployments once though killed midway, and serves a live edit before a backlog', async () => {
+  it('moves each of 2,000 Deployments once though killed midway', async () => {
     const { p, app } = await scene('fleet');
     const names = Array.from({ length: 2000 }, (_, i) => `app-${i}`);
     await inParallel(names, 16, async (name) => void (await plane.client.create(DEPLOYMENTS, app(name))));
     const current = async () =>
       (await detector.api.getPolicy({ namespace: 'fleet', name: 'p' })).resources.current;
-    await plane.apply([p(['m1']), app('live')]);
-    await waitFor(() => plane.bindingOf('fleet', 'live-deployment'));
-    expect(await current()).toBeLessThan(1500);
-    await waitFor(async () => (await current()) === 2001, 'all to be bound', 600_000);
+    await plane.apply(p(['m1']));
+    await waitFor(async () => (await current()) === 2000, 'all to be bound', 600_000);
 
     await detector.api.startRollout({
       manifests: manifestsOf(p(['m2'])),
@@ -320,7 +380,7 @@ describeWithTools(CONTROL_PLANE_TOOLS, 'policy-detector as the only detector of 
     );
     detector = await plane.startDetector();
     await detector.untilRollout('p', 'SUCCEEDED', 'fleet');
-    expect(Object.values(await plane.placements('fleet'))).toEqual(Array(2001).fill('p: m2'));
+    expect(Object.values(await plane.placements('fleet'))).toEqual(Array(2000).fill('p: m2'));
     // A binding's generation counts the changes of its spec.
     expect(
       new Set(

@@ -1,5 +1,5 @@
-import { describe, expect, it } from '@jest/globals';
-import { MODEL } from '../model/tables.js';
+import { describe, expect, it, jest } from '@jest/globals';
+import { MODEL, templates } from '../model/tables.js';
 import { deployment, DEPLOYMENTS, policy, secret, SECRETS } from '../testing/objects.js';
 import { World } from '../testing/world.js';
 
@@ -64,6 +64,16 @@ describe('matching', () => {
     const world = await World.create({}, tiers, web);
     await world.apply(deployment('web', { labels: { tier: 'silver' } }));
     expect(await world.placements()).toEqual({ web: 'silver: silver' });
+  });
+
+  it('looks only at the waiting resources of the kinds that a new policy selects', async () => {
+    const keys = Array.from({ length: 20 }, (_, i) => secret(`key-${i}`));
+    const world = await World.create({}, keys, web);
+    const [get, rows] = [jest.spyOn(world.state, 'get'), jest.spyOn(world.state, 'rows')];
+    await world.apply(policy('p', ['m1']));
+    const read = get.mock.calls.filter(([table]) => table === templates).map(([, id]) => id);
+    expect(new Set(read)).toEqual(new Set(['shop/Deployment.apps/web']));
+    expect(rows.mock.calls.some(([table]) => table === templates)).toBe(false);
   });
 
   it('waits for the override policies that a policy depends on', async () => {
