@@ -94,6 +94,8 @@ describeWithTools(['helm'], 'the chart, rendered', () => {
     [{ router: { routes: { httpPort: 70000 } } }, 'httpPort'],
     [{ database: { url: 'postgres://db', existingSecret: 'db' } }, 'Give one of them'],
     [{ policyDetector: { inCluster: true, karmada: { kubeconfigSecret: 'k' } } }, 'Give one of them'],
+    [{ policyDetector: { mode: 'standalone' } }, 'needs a cluster'],
+    [{ policyDetector: { allowApply: true } }, 'has no effect without'],
     [alone('router', { routes: { enabled: false } }), 'nothing to serve'],
     [alone('router', { enabled: false }), 'Nothing is enabled'],
     [{ auth: { clients: { reader: { role: 'read-write', services: ['router'] } } } }, 'Choose another'],

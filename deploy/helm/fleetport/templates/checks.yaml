@@ -16,6 +16,12 @@
   {{- if and .inCluster .karmada -}}
     {{- fail "policyDetector.inCluster and policyDetector.karmada.kubeconfigSecret are both set. Give one of them." -}}
   {{- end -}}
+  {{- if and (eq (.values.mode | default "") "standalone") (not .inCluster) (not .karmada) -}}
+    {{- fail "policyDetector.mode is standalone, which needs a cluster. Set policyDetector.inCluster or policyDetector.karmada.kubeconfigSecret." -}}
+  {{- end -}}
+  {{- if and .values.allowApply (not .inCluster) -}}
+    {{- fail "policyDetector.allowApply has no effect without policyDetector.inCluster. For Karmada's API server, apply deploy/kubernetes/policy-detector/rbac-apply.yaml there." -}}
+  {{- end -}}
   {{- if and .router (not .inCluster) (not (include "fleetport.routerAllocator" $)) -}}
     {{- fail "The router has nothing to serve. Enable router.routes, or router.pools with portAllocator or router.pools.allocator.address." -}}
   {{- end -}}
