@@ -165,6 +165,23 @@ suite('beside the real Karmada (give KARMADA_CONTROLLER_MANAGER, KARMADA_WEBHOOK
     expect(await plane.placements('shop')).toEqual(all('global: m4'));
   });
 
+  it("turns the label's hold into a rollout without moving what was released, and reverts it", async () => {
+    await plane.apply(global(['m6']));
+    await caughtUp();
+    await plane.scale('shop', 'a', 3);
+    await shows({ ...all('global: m4'), a: 'global: m6' });
+    await detector.apply([global(['m4'])]);
+    await detector.api.startRollout({ manifests: manifestsOf(global(['m6'])), options: { onEdit: true } });
+    await shows({ ...all('global: m4'), a: 'global-rollout: m6' });
+    await startKarmada();
+    await shows({ ...all('global: m4'), a: 'global-rollout: m6' });
+
+    await detector.api.reconcile({ namespace: 'shop' });
+    await detector.untilRollout('global', 'SUCCEEDED');
+    expect((await detector.cli(['rollout', 'revert', '--skip-health-check', '--watch'])).code).toBe(0);
+    expect(await plane.placements('shop')).toEqual(all('global: m4'));
+  });
+
   it('refuses standalone mode', async () => {
     await expect(
       serve('policy-detector', ['--kubeconfig', plane.kubeconfig, '--mode', 'standalone']),
