@@ -57,6 +57,8 @@ describeWithTools(
           expect.objectContaining({ reason, message: expect.stringContaining(text) }),
         ),
       );
+    const expectGauge = (name: string, value: number) =>
+      eventually(async () => expect(sampleValue(await scrape(allocator.httpAddress), name)).toBe(value));
     const expectGone = (space, resource, name: string) =>
       eventually(async () => expect(await space.get(resource, name)).toBeUndefined());
 
@@ -364,6 +366,24 @@ describeWithTools(
       await expectItems('item2 Ready');
     });
 
+    test('an item whose driver is not configured leaves an event that says so', async () => {
+      const space = await cluster.namespaceNamed('no-driver');
+      await space.createPool('pool', 1, { loadBalancerIDs: ['ap-shanghai:lb-a1b2c3d4'] });
+      await expectEvent(space, 'ItemNotReady', 'Item item1: Load balancer "ap-shanghai:lb-a1b2c3d4"');
+    });
+
+    test('a pod that got past the webhook is counted as without ports until it goes', async () => {
+      const space = await cluster.namespaceNamed('late-wish');
+      await space.createPool('pool', 1);
+      await space.createPod(serverPod({ name: 'game' }, { [ENABLED]: 'false' }));
+      await expectGauge('fleetport_pods_without_ports', 0);
+      const metadata = { annotations: { [ENABLED]: 'true' } };
+      await cluster.client.mergePatch(PODS, { namespace: 'late-wish', name: 'game' }, { metadata });
+      await expectGauge('fleetport_pods_without_ports', 1);
+      await space.remove(PODS, 'game');
+      await expectGauge('fleetport_pods_without_ports', 0);
+    });
+
     test('an annotated node is admitted, with a warning', async () => {
       const node = {
         apiVersion: 'v1',
@@ -405,6 +425,9 @@ describeWithTools(
         }),
       );
       await expectEvent(space, 'PoolRefused', 'spec.poolItems[0].startPort');
+      await expectGauge('fleetport_port_pools_stalled', 1);
+      await space.remove(PORT_POOLS, 'overlapping');
+      await expectGauge('fleetport_port_pools_stalled', 0);
       expect(allocator.output.stderr).not.toMatch(/forbidden/);
     });
   },

@@ -147,7 +147,8 @@ describeWithConformanceData("BCS's own CRDs", (folder) => {
 
 describeWithTools([...CONTROL_PLANE_TOOLS, ...POSTGRES_TOOLS], 'recovery', () => {
   let cluster: Cluster;
-  beforeAll(async () => void (cluster = await startCluster()));
+  let postgres: Awaited<ReturnType<typeof startPostgres>>;
+  beforeAll(async () => void ([cluster, postgres] = await Promise.all([startCluster(), startPostgres()])));
 
   test('the way over from BCS has a dry run, waits for its webhook to go, and moves no port', () =>
     moveOverFromBcs(cluster));
@@ -222,7 +223,7 @@ describeWithTools([...CONTROL_PLANE_TOOLS, ...POSTGRES_TOOLS], 'recovery', () =>
   });
 
   test('on PostgreSQL a replica that does not lead admits pods, and a database of another cluster is refused', async () => {
-    const url = await (await startPostgres()).createDatabase();
+    const url = await postgres.createDatabase();
     const leader = await cluster.start(['--database-url', url, ...(await cluster.webhookEndpoint()).args]);
     const follower = await cluster.start(['--database-url', url]);
     const space = await cluster.namespaceNamed('replicas');
@@ -246,6 +247,30 @@ describeWithTools([...CONTROL_PLANE_TOOLS, ...POSTGRES_TOOLS], 'recovery', () =>
       (error) => error.message,
     );
     expect(outcome).toContain('The database belongs to another cluster');
+  });
+
+  test('with the database hung it answers before the API server gives up, and loses no port', async () => {
+    const setTimeoutSeconds = (timeoutSeconds: number) =>
+      cluster.client.strategicMergePatch(
+        MUTATING_WEBHOOKS,
+        { name: 'fleetport-port-allocator' },
+        { webhooks: [{ name: 'pods.ports.fleetport.io', timeoutSeconds }] },
+      );
+    await setTimeoutSeconds(3);
+    const link = await startLink(postgres.port);
+    const url = Object.assign(new URL(await postgres.createDatabase()), { port: link.port });
+    const allocator = await cluster.start(['--database-url', url.href]);
+    const space = await cluster.namespaceNamed('hung');
+    const first = await space.createPool('pool', 1);
+    await eventually(() => space.createPod(namedPod('game'), { dryRun: true }));
+
+    link.silence();
+    await expect(space.createPod(namedPod('game'))).rejects.toThrow('No decision was reached in 2.4 s');
+    link.restore();
+    await setTimeoutSeconds(10);
+    expect(portOf(await waitFor(() => space.createPod(namedPod('game'))))).toBe(first);
+    await space.remove(PODS, 'game');
+    await allocator.stop();
   });
 
   test('500 pods come and go while it is killed and the API server restarts, with no port shared or leaked', async () => {
