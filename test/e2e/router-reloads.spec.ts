@@ -168,6 +168,7 @@ describeInOwnNetwork(import.meta.filename, TOOLS, "the router's reloads, failure
     expect(pids.map(isAlive)).toEqual([true, true]);
     expect((await router.stop(signal)).code).toBe(signal === 'SIGTERM' ? 0 : null);
     await eventually(() => expect(pids.map(isAlive)).toEqual([false, false]));
+    expect(router.output.stderr).not.toContain('Killed');
   });
 
   test('during the shutdown delay it serves, and says that it is not ready', async () => {
@@ -231,6 +232,19 @@ describeInOwnNetwork(import.meta.filename, TOOLS, "the router's reloads, failure
       expect(await router.metric('template_router_reload_failure')).toBe(0);
       expect(await served2xx(router, 'custom')).toBe(counted + 1);
     });
+  });
+
+  test('a Route that a template refuses for its endpoints is admitted when they change', async () => {
+    const template = await customTemplate((text) =>
+      text.replace('<% for (const server of route.servers) { %>', '$&\n  # <%= server.pod %>'),
+    );
+    const router = await startOurs(['--template', template]);
+    await cluster.apply([aSlice('picky', [{ ip: other.ip }]), aRoute('picky', { to: { name: 'picky' } })]);
+    await cluster.verdict('picky', 'ExtendedValidationFailed');
+    await cluster.admit(aRoute('bystander'));
+    await cluster.apply(aSlice('picky', [other]));
+    await cluster.verdict('picky');
+    expect((await router.request('http://picky.test')).pod).toBe('other');
   });
 
   test('nothing is decided or opened before the first list, and two claims then give one winner', async () => {

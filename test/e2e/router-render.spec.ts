@@ -40,6 +40,14 @@ describeWithTools(['haproxy'], 'fleetport router render', () => {
   });
 
   test.each([
+    [['-f', '-'], /^The input has no Route/],
+    [['-f', EXAMPLE, '--route-labels', 'shard=b'], /^Routes left out by --route-labels .*: 1\./],
+  ])('with %j it has no Route to check, says why, and fails', async (args, why) => {
+    const { code, stderr } = await render(args, { input: '' });
+    expect([code, stderr]).toEqual([1, expect.stringMatching(why)]);
+  });
+
+  test.each([
     ['global\n  no-such-keyword\n', /haproxy.cfg:2\].*no-such-keyword.*check the template/],
     ['global\n<%= nothing %>\n', /fails at line 2: nothing is not defined/],
     ['<% if ( %>', /--template .*Bad template syntax/],

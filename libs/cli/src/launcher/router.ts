@@ -6,7 +6,7 @@ import { collect, type Session } from '../session.js';
 
 const RENDER_HELP = `
 It reads Routes, EndpointSlices, Secrets and Namespaces, and takes the flags and variables of
-"fleetport serve router". The exit status is 1 if a Route would be rejected.
+"fleetport serve router". The exit status is 1 if a Route would be rejected, or if there is none.
 
 Examples:
   fleetport router render -f routes.yaml
@@ -15,7 +15,7 @@ Examples:
 const loadRenderer = (): Promise<typeof import('#services/port-allocator/src/router/render')> =>
   import('#services/port-allocator/src/router/render');
 
-function print(session: Session, { files, routes, leftOutVariables }: Rendered): void {
+function print(session: Session, { files, routes, unselected, leftOutVariables }: Rendered): void {
   const { printer } = session;
   const sections = [...files].map(([name, text]) => `# ${name}\n${text}`);
   printer.result({ files: Object.fromEntries(files), routes }, () => sections.join('\n'));
@@ -25,9 +25,17 @@ function print(session: Session, { files, routes, leftOutVariables }: Rendered):
     if (reason) printer.note(`${origin}: Route ${key} is rejected: ${message} (${reason})`);
     else if (message) printer.warn(`${origin}: Route ${key}: ${message}`);
   }
+  if (unselected > 0)
+    printer.note(
+      `Routes left out by --route-labels or --namespace-labels: ${unselected}. The latter goes by the Namespaces in the input.`,
+    );
+  else if (routes.length === 0)
+    printer.note(
+      'The input has no Route of route.openshift.io. Check -f, and add -R for folders inside a folder.',
+    );
   const admitted = routes.filter(({ reason }) => !reason).length;
   printer.note(`HAProxy accepts the configuration. Routes admitted: ${admitted} of ${routes.length}.`);
-  if (admitted < routes.length) session.exitCode = 1;
+  if (admitted === 0 || admitted < routes.length) session.exitCode = 1;
 }
 
 export function addRouter(program: Command, sessionOf: () => Session): void {

@@ -23,7 +23,9 @@ import { TcpForwarder } from './pools/tcp.js';
 import { Reloader, type RouteSource } from './reloader.js';
 import { EndpointIndex } from './routes/endpoints.js';
 import { leftOutVariablesIn } from './settings/left-out.js';
-import { routeAddressesOf, type RouterSettings, usesRuntimeUpdates } from './settings/settings.js';
+import { usesRuntimeUpdates } from './settings/haproxy-settings.js';
+import { routeAddressesOf } from './settings/route-settings.js';
+import type { RouterSettings } from './settings/settings.js';
 
 type Context = ServiceContext<RouterSettings>;
 

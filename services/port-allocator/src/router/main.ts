@@ -1,5 +1,6 @@
 import { defineService } from '#libs/service';
-import { onEveryInterface, routerSettings } from './settings/settings.js';
+import { routerSettings } from './settings/settings.js';
+import { onEveryInterface } from './settings/values.js';
 
 export const service = defineService({
   name: 'router',

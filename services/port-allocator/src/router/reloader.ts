@@ -12,7 +12,8 @@ import type { TcpListeners } from './pools/tcp-listeners.js';
 import type { TcpForwarder } from './pools/tcp.js';
 import type { Route } from './routes/route.js';
 import type { Decision } from './routes/route-table.js';
-import { type RouterSettings, usesRuntimeUpdates } from './settings/settings.js';
+import { usesRuntimeUpdates } from './settings/haproxy-settings.js';
+import type { RouterSettings } from './settings/settings.js';
 import { Wakeup } from '../wakeup.js';
 
 const RETRY = { initialMs: 250, maxMs: 10_000 };
@@ -23,8 +24,10 @@ export interface RouteSource {
   /** Undefined until everything has been listed once: part of the Routes would give hosts to the wrong ones. */
   decide(): Promise<Decision | undefined>;
   refuse(route: Route, message: string): void;
+  /** Lifts the refusals of Routes whose endpoints have changed. */
+  reconsider(): void;
   /** HAProxy now serves this decision. */
-  publish(decision: Decision): void;
+  publish(decision: Decision): Promise<void>;
   defaultTls(): DefaultTls;
 }
 
@@ -111,18 +114,19 @@ export class Reloader {
   async pass(): Promise<void> {
     const { builder, supervisor, servers, stopped } = this.parts;
     const { routes } = this;
+    // Once a pass, or a refused Route whose endpoints keep changing would hold up all others.
+    routes?.reconsider();
     for (;;) {
       stopped.throwIfAborted();
       const decision = await routes?.decide();
       const plan = await this.planFor(decision);
       const digest = await builder.digestOf(plan);
       const isLive = supervisor.current && digest !== undefined && digest === this.digest;
-      if (!isLive && (await this.waitedForTurn())) continue;
-      if (!isLive && !(await this.load(plan, digest))) continue;
+      if (isLive) await servers.follow(plan);
+      else if ((await this.waitedForTurn()) || !(await this.load(plan, digest))) continue;
       this.served = new Set(plan.routes);
       this.synced = decision !== undefined || !routes;
-      servers.follow(plan);
-      if (decision) routes?.publish(decision);
+      if (decision) await routes?.publish(decision);
       return;
     }
   }
@@ -173,11 +177,11 @@ export class Reloader {
 
   private async switchTo(built: Built, plan: Plan): Promise<void> {
     const { supervisor, servers, listeners, tcp, metrics } = this.parts;
+    const attach = await servers.prepareFor(built, plan);
     const stopTimer = metrics.reloadSeconds.startTimer();
     await tcp.handOver(async (portMap) => {
       await writeFile(path.join(built.generation.folder, PORT_MAP), portMap);
-      servers.attach(await supervisor.replace(built.generation), built);
-      servers.follow(plan);
+      attach(await supervisor.replace(built.generation));
       listeners.setOpen(plan.poolPorts);
     });
     stopTimer();

@@ -20,7 +20,8 @@ import { routeInputOf, secretContentOf } from './cluster/objects.js';
 import { ConfigBuilder } from './config/builder.js';
 import { followDefaultTls } from './config/default-tls.js';
 import { ConfigFolders } from './config/folders.js';
-import { type Files, Template } from './config/template.js';
+import type { Files } from './config/output.js';
+import { Template } from './config/template.js';
 import { HaproxyProgram } from './haproxy/program.js';
 import { statsLoginOf } from './metrics/stats-login.js';
 import { secretNameOf } from './routes/check-route.js';
@@ -35,6 +36,8 @@ export { DEFAULT_TEMPLATE_FILE } from './config/template.js';
 export interface Rendered {
   readonly files: Files;
   readonly routes: readonly (Verdict & { readonly key: string; readonly origin: string })[];
+  /** How many more Routes there were, which the label selectors left out. */
+  readonly unselected: number;
   /** Variables of the OpenShift router that are set, and do nothing here. */
   readonly leftOutVariables: readonly string[];
 }
@@ -150,6 +153,7 @@ export async function render(
       if ('files' in built) {
         return {
           files: built.files,
+          unselected: origins.size - verdicts.size,
           leftOutVariables: leftOutVariablesIn(env),
           routes: [...verdicts].map(([key, { verdict }]) => ({
             key,

@@ -1,14 +1,16 @@
 import { ENDPOINT_SLICES, keyOf, type Kube, type KubeObject, NAMESPACES, type WatchCache } from '#libs/kube';
 import { dnsSubdomainFault } from '#libs/manifests/names';
 import type { ServiceContext } from '#libs/service';
+import { Pacer } from '#libs/service/pacer';
 import type { DefaultTls } from '../config/model.js';
 import type { ControllerMetrics } from '../metrics/controller-metrics.js';
 import type { RouteSource } from '../reloader.js';
 import { type RouteInput, secretNameOf } from '../routes/check-route.js';
 import { type EndpointIndex, SERVICE_LABEL } from '../routes/endpoints.js';
-import type { Route } from '../routes/route.js';
+import { type Route, serviceKeysOf } from '../routes/route.js';
 import { type Decision, RouteTable } from '../routes/route-table.js';
-import { type RouterSettings, usesRuntimeUpdates } from '../settings/settings.js';
+import { usesRuntimeUpdates } from '../settings/haproxy-settings.js';
+import type { RouterSettings } from '../settings/settings.js';
 import { routeInputOf, type RouteObject, ROUTES, type Slice, sliceOf } from './objects.js';
 import { Secrets } from './secrets.js';
 import { type CachedRoute, StatusWriter } from './status-writer.js';
@@ -39,7 +41,9 @@ export class ClusterRoutes implements RouteSource {
   private readonly namespaces: WatchCache<KubeObject, true> | undefined;
   private readonly secrets: Secrets;
   private readonly status: StatusWriter | undefined;
+  /** The Services whose endpoints can change the configuration, and those of them that have changed. */
   private servicesInUse: ReadonlySet<string> = new Set();
+  private readonly changedServices = new Set<string>();
   private published: Decision['verdicts'] = new Map();
 
   constructor(
@@ -68,10 +72,11 @@ export class ClusterRoutes implements RouteSource {
     if (!this.routes.synced || !this.slices.synced || this.namespaces?.synced === false) return undefined;
     await this.secrets.settle();
     const decision = await this.table.decide();
-    const servicesOf = ({ namespace, services }: Route): string[] =>
-      services.map(({ name }) => keyOf({ namespace, name }));
-    if (!usesRuntimeUpdates(this.context.settings))
-      this.servicesInUse = new Set(decision.admitted.flatMap(servicesOf));
+    const { admitted, refused } = decision;
+    const routes = usesRuntimeUpdates(this.context.settings) ? refused : [...admitted, ...refused];
+    const inUse = new Set<string>();
+    await new Pacer().each(routes, (route) => serviceKeysOf(route).forEach((service) => inUse.add(service)));
+    this.servicesInUse = inUse;
     return decision;
   }
 
@@ -79,18 +84,23 @@ export class ClusterRoutes implements RouteSource {
     this.table.refuse(route, message);
   }
 
-  publish(decision: Decision): void {
-    for (const [route, { verdict }] of decision.verdicts) {
+  reconsider(): void {
+    this.table.reconsider(this.changedServices);
+    this.changedServices.clear();
+  }
+
+  async publish(decision: Decision): Promise<void> {
+    await new Pacer().each(decision.verdicts, ([route, { verdict }]) => {
       const { reason, message } = verdict;
-      if (message === '' || message === this.published.get(route)?.verdict.message) continue;
+      if (message === '' || message === this.published.get(route)?.verdict.message) return;
       this.context.logger.warn(
         { route, reason, problem: message },
         reason ? 'a Route is rejected' : 'a Route has a mistake',
       );
-    }
+    });
     this.published = decision.verdicts;
     this.parts.metrics.countRoutes([...decision.verdicts.values()].map(({ verdict }) => verdict));
-    this.status?.publish(decision);
+    await this.status?.publish(decision);
   }
 
   private followRoutes(): WatchCache<RouteObject, CachedRoute> {
@@ -122,7 +132,9 @@ export class ClusterRoutes implements RouteSource {
       if (after) endpoints.set(after.service, key, after.endpoints);
       for (const { service } of [before, after].filter((slice) => slice !== undefined)) {
         if (usesRuntimeUpdates(settings)) onEndpoints(service);
-        else if (this.servicesInUse.has(service)) onChange();
+        if (!this.servicesInUse.has(service)) continue;
+        this.changedServices.add(service);
+        onChange();
       }
     });
     return cache;

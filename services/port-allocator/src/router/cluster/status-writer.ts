@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type ControlLoop, isKubeStatus, type Kube, type PassResult, type WatchCache } from '#libs/kube';
 import type { Json } from '#libs/manifests';
 import { backoffDelayMs } from '#libs/retry';
+import { Pacer } from '#libs/service/pacer';
 import type { RouteInput } from '../routes/check-route.js';
 import type { Verdict } from '../routes/route.js';
 import type { Decision } from '../routes/route-table.js';
@@ -40,13 +41,13 @@ export class StatusWriter {
     this.loop = kube.loop({ name: 'route-status', concurrency: 4, reconcile }).watch(routes);
   }
 
-  publish({ verdicts }: Decision): void {
+  async publish({ verdicts }: Decision): Promise<void> {
     const before = this.verdicts;
     this.verdicts = verdicts;
-    for (const [key, { input, verdict }] of verdicts) {
+    await new Pacer().each(verdicts, ([key, { input, verdict }]) => {
       const known = before.get(key);
       if (known?.input !== input || !isDeepStrictEqual(known.verdict, verdict)) this.loop.enqueue(key);
-    }
+    });
   }
 
   private async reconcile(key: string, signal: AbortSignal): Promise<PassResult | undefined> {

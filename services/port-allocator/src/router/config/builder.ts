@@ -1,17 +1,17 @@
 import { createHash } from 'node:crypto';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { FleetError, messageOf } from '#libs/service';
+import { Pacer } from '#libs/service/pacer';
 import type { HaproxyProgram } from '../haproxy/program.js';
 import type { PemFile } from '../routes/certificates.js';
 import type { EndpointIndex } from '../routes/endpoints.js';
 import type { Route } from '../routes/route.js';
-import { usesRuntimeUpdates } from '../settings/settings.js';
-import { mapInSlices } from '../slices.js';
+import { usesRuntimeUpdates } from '../settings/haproxy-settings.js';
 import { findCulprits } from './bisect.js';
 import type { ConfigFolders, Generation } from './folders.js';
 import { type ModelContext, modelOf, type Plan } from './model.js';
+import type { Files } from './output.js';
 import { type Server, serversOf } from './servers.js';
-import type { Files, Template } from './template.js';
+import type { Template } from './template.js';
 
 /** A configuration on disk that `haproxy -c` has passed. */
 export interface Built {
@@ -30,8 +30,12 @@ export interface BuilderParts extends ModelContext {
 }
 
 export function pemFilesOf({ routes, tls }: Plan): PemFile[] {
-  const all = [tls, ...routes].flatMap((owner) => [owner?.certificate, owner?.destinationCa]);
-  return all.filter((pem) => pem !== undefined);
+  const pems = [];
+  for (const owner of [tls, ...routes]) {
+    if (owner?.certificate) pems.push(owner.certificate);
+    if (owner?.destinationCa) pems.push(owner.destinationCa);
+  }
+  return pems;
 }
 
 export function digestOfFiles(files: Files): string {
@@ -78,11 +82,7 @@ export class ConfigBuilder {
   }
 
   private async render(plan: Plan, servers: (route: Route) => readonly Server[]): Promise<Files> {
-    const model = await modelOf(plan, servers, this.parts);
-    // A template cannot be interrupted, so it gets a turn to itself.
-    await nextTurn();
-    const files = this.parts.template.render(model);
-    return nextTurn(files);
+    return this.parts.template.render(await modelOf(plan, servers, this.parts));
   }
 
   private async attempt(
@@ -91,9 +91,8 @@ export class ConfigBuilder {
   ): Promise<Built | { fault: string }> {
     const { folders, program } = this.parts;
     const startedMs = performance.now();
-    const servers = new Map(
-      await mapInSlices(plan.routes, (route) => [route, this.serversOf(route, plan)] as const),
-    );
+    const servers = new Map<Route, Server[]>();
+    await new Pacer().each(plan.routes, (route) => servers.set(route, this.serversOf(route, plan)));
     let files: Files;
     try {
       files = await this.render(plan, (route) => servers.get(route) ?? []);

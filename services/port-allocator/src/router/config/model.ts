@@ -1,11 +1,13 @@
 // What a template is given. docs/router-template.md describes every field: keep the two in step.
 import { createHash } from 'node:crypto';
 import type { Address, Environment } from '#libs/service';
+import { Pacer } from '#libs/service/pacer';
 import type { PemFile } from '../routes/certificates.js';
 import type { Route } from '../routes/route.js';
-import { onEveryInterface, routeAddressesOf, type RouterSettings } from '../settings/settings.js';
+import { routeAddressesOf } from '../settings/route-settings.js';
+import type { RouterSettings } from '../settings/settings.js';
+import { onEveryInterface } from '../settings/values.js';
 import { templateSettings } from '../settings/template-settings.js';
-import { mapInSlices } from '../slices.js';
 import { pathOfPem } from './folders.js';
 import type { Server } from './servers.js';
 
@@ -77,24 +79,26 @@ function rewrittenPathOf({ path, options: { rewriteTarget } }: Route): string | 
   return `${logFormat(rewriteTarget)}%[${rewriteTarget === '/' ? `${rest},regsub(^/,)` : rest}]`;
 }
 
+const prefixOf = ({ hostKey, path }: RouteModel): string => hostKey + path;
+
 /**
  * Keys for a longest-prefix map that is asked for `HOST/PATH?`. The final `?` lets `/api` match itself and
  * `/api/x`, but not `/apix`.
  */
-function prefixEntries(routes: readonly RouteModel[]): { key: string; route: RouteModel }[] {
-  const byKey = new Map<string, RouteModel>();
+function* prefixEntries(routes: readonly RouteModel[]): Generator<{ key: string; route: RouteModel }> {
+  // `/api` and `/api/` want the same key, and the longer path gets it.
+  const taken = new Set(routes.filter(({ path }) => path.endsWith('/')).map(prefixOf));
   for (const route of routes) {
-    const prefix = route.hostKey + route.path;
-    for (const key of route.path.endsWith('/') ? [prefix] : [`${prefix}/`, `${prefix}?`]) {
-      if (route.path.length >= (byKey.get(key)?.path.length ?? 0)) byKey.set(key, route);
-    }
+    const prefix = prefixOf(route);
+    const keys = route.path.endsWith('/') ? [prefix] : [`${prefix}/`, `${prefix}?`];
+    for (const key of keys) if (key === prefix || !taken.has(key)) yield { key, route };
   }
-  return [...byKey].map(([key, route]) => ({ key, route }));
 }
 
 /** The oldest of the given Routes on each host. */
 function onePerHost(routes: readonly RouteModel[]): RouteModel[] {
-  return [...new Map(routes.toReversed().map((route) => [route.hostKey, route])).values()].reverse();
+  const seen = new Set<string>();
+  return routes.filter(({ hostKey }) => !seen.has(hostKey) && seen.add(hostKey));
 }
 
 export async function modelOf(
@@ -105,18 +109,20 @@ export async function modelOf(
   const { settings, env } = context;
   const { tls } = plan;
   const { http, https } = tls ? routeAddressesOf(settings) : {};
-  const routes = await mapInSlices(plan.routes, (route): RouteModel => {
+  const routes: RouteModel[] = [];
+  await new Pacer().each(plan.routes, (route) => {
     const authority =
       route.termination === 'reencrypt' ? (route.destinationCa ?? tls?.destinationCa) : undefined;
-    return {
-      ...route,
-      certificate: route.certificate && pathOfPem(route.certificate),
-      destinationCa: authority && pathOfPem(authority),
+    routes.push({
       balance: balanceOf(route, settings),
       cookie: cookieOf(route, settings),
       rewrittenPath: rewrittenPathOf(route),
       servers: serversOf(route),
-    };
+      // Not first, or V8 would give each copy a hidden class of its own.
+      ...route,
+      certificate: route.certificate && pathOfPem(route.certificate),
+      destinationCa: authority && pathOfPem(authority),
+    });
   });
   return {
     name: settings.name,

@@ -2,7 +2,8 @@ import type { PemFile } from '../routes/certificates.js';
 import type { EndpointIndex } from '../routes/endpoints.js';
 import type { Route } from '../routes/route.js';
 import { endpointsOf, type WeightedEndpoint } from '../routes/weights.js';
-import { type RouterSettings, usesRuntimeUpdates } from '../settings/settings.js';
+import { usesRuntimeUpdates } from '../settings/haproxy-settings.js';
+import type { RouterSettings } from '../settings/settings.js';
 import { pathOfPem } from './folders.js';
 
 /** Both the template and the runtime socket are given these, so the two cannot differ. */

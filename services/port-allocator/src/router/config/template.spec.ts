@@ -1,8 +1,9 @@
 import { describe, expect, it } from '@jest/globals';
+import fc from 'fast-check';
 import { findCulprits } from './bisect.js';
 import { Template } from './template.js';
 
-const render = (source, name?) => Object.fromEntries(new Template(source).render({ name }));
+const render = async (source, name?) => Object.fromEntries(await new Template(source).render({ name }));
 
 describe('a template', () => {
   it.each([
@@ -11,23 +12,47 @@ describe('a template', () => {
     ["it's", "'it'\\''s'"],
     [['a b', 5, []], "'a b' 5"],
   ])('prints %j as %s', (value, want) =>
-    expect(render('x <%= name %>', value)).toEqual({ 'haproxy.cfg': `x ${want}\n` }),
+    expect(render('x <%= name %>', value)).resolves.toEqual({ 'haproxy.cfg': `x ${want}\n` }),
   );
 
   it.each(['a\nb', 'a\rb', 'a\0b', undefined, {}])('refuses to print %j, and names the line', (value) => {
-    expect(() => render('one\r\n<%= name %>', value)).toThrow(/^The template fails at line 2: /);
+    return expect(render('one\r\n<%= name %>', value)).rejects.toThrow(/^The template fails at line 2: /);
   });
 
-  it('writes several files, and escapes for each', () => {
+  it('writes several files, and escapes for each', async () => {
     const source =
       "a <%= name %>\n\n<%~ file('b.map') %>\n<%= name %> 1\n<%~ file('haproxy.cfg') %>\nc <%= name %>";
-    expect(render(source, '/$x')).toEqual({ 'haproxy.cfg': "a '/$x'\nc '/$x'\n", 'b.map': '/$x 1\n' });
+    expect(await render(source, '/$x')).toEqual({ 'haproxy.cfg': "a '/$x'\nc '/$x'\n", 'b.map': '/$x 1\n' });
     for (const value of ['a b', '#a', ''])
-      expect(() => render(source, value)).toThrow(/cannot stand in a map/);
+      await expect(render(source, value)).rejects.toThrow(/cannot stand in a map/);
   });
 
   it.each(['../x', 'agent.cfg', 'ports.map'])('may not write %s', (name) => {
-    expect(() => render('<%~ file(name) %>', name)).toThrow(/not a name/);
+    return expect(render('<%~ file(name) %>', name)).rejects.toThrow(/not a name/);
+  });
+
+  it('prints the same with a paced loop as with a plain one, wherever the pieces end', () => {
+    const body = "{ %><%~ item === 'file' ? file('b.map') : item %><% } %>end";
+    const [plain, paced] = [
+      `<% for (const item of name) ${body}`,
+      `<% for await (const item of paced(name)) ${body}`,
+    ];
+    const item = fc.constantFrom('', ' ', '\n', ' \n ', '\n', 'word', 'file');
+    return fc.assert(
+      fc.asyncProperty(fc.array(item, { maxLength: 200, size: 'max' }), async (items) =>
+        expect(await render(paced, items)).toEqual(await render(plain, items)),
+      ),
+    );
+  });
+
+  it('lets other work run during a paced loop', async () => {
+    let hasRun = false;
+    setImmediate(() => (hasRun = true));
+    function* untilItHasRun() {
+      for (let count = 0; !hasRun; count++) yield count < 1e6 || undefined;
+    }
+    const source = '<% for await (const inTime of paced(name)) { %><%= inTime && [] %><% } %>done';
+    expect(await render(source, untilItHasRun())).toEqual({ 'haproxy.cfg': 'done\n' });
   });
 
   it('in Go is recognised', () => {

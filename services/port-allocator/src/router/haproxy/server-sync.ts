@@ -2,12 +2,12 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { commandOf } from '#libs/haproxy';
 import type { Clock } from '#libs/retry';
 import type { Logger } from '#libs/service';
+import { Pacer } from '#libs/service/pacer';
 import type { Built, ConfigBuilder } from '../config/builder.js';
-import { MAIN_CONFIG } from '../config/folders.js';
 import { hasCookie, type Plan } from '../config/model.js';
-import type { Route } from '../routes/route.js';
 import { Wakeup } from '../../wakeup.js';
-import { type LiveServer, liveServerOf, serverSteps } from './server-steps.js';
+import { type Inventory, inventoryOf, type Served, servedBy } from './server-books.js';
+import { serverSteps } from './server-steps.js';
 import type { Worker } from './worker.js';
 
 /** Few enough that a fresh change never waits long behind a pass over every backend. */
@@ -15,10 +15,8 @@ const BACKENDS_PER_BATCH = 50;
 const DELETE_AGAIN_MS = 2000;
 
 /** One HAProxy process, and the servers that it has now. */
-interface Loaded {
+interface Loaded extends Inventory {
   readonly worker: Worker;
-  readonly backends: Map<string, Map<string, LiveServer>>;
-  serverCount: number;
 }
 
 export interface ServerSyncParts {
@@ -44,9 +42,8 @@ function takeSome<T>(queue: Set<T>, count: number): T[] {
 export class ServerSync {
   private readonly wakeup: Wakeup;
   private loaded: Loaded | undefined;
-  private plan: Plan | undefined;
-  private routesByBackend = new Map<string, Route>();
-  private backendsByService = new Map<string, string[]>();
+  private served: Served | undefined;
+  private readonly pacer = new Pacer();
   private readonly urgent = new Set<string>();
   private readonly backlog = new Set<string>();
   private readonly withRetired = new Set<string>();
@@ -62,7 +59,7 @@ export class ServerSync {
 
   /** `service` is `NAMESPACE/NAME`. */
   serviceChanged(service: string): void {
-    for (const backend of this.backendsByService.get(service) ?? []) {
+    for (const backend of this.served?.backendsByService.get(service) ?? []) {
       this.urgent.add(backend);
       this.changedSinceRender.add(backend);
     }
@@ -74,45 +71,22 @@ export class ServerSync {
     this.changedSinceRender.clear();
   }
 
-  /** A new process has begun to serve. */
-  attach(worker: Worker, { servers, files }: Built): void {
-    const backends = new Map<string, Map<string, LiveServer>>();
-    const config = files.get(MAIN_CONFIG) ?? '';
-    // A template may leave a Route out.
-    const inConfig = new Set([...config.matchAll(/^[ \t]*backend[ \t]+(\S+)/gm)].map(([, name]) => name));
-    for (const [{ backend }, rendered] of servers) {
-      if (!inConfig.has(backend)) continue;
-      // A check in the configuration starts switched on.
-      backends.set(
-        backend,
-        new Map(rendered.map((server) => [server.name, { ...liveServerOf(server), checked: true }])),
-      );
-      this.backlog.add(backend);
-    }
-    for (const backend of this.changedSinceRender) this.urgent.add(backend);
-    this.withRetired.clear();
-    this.loaded = {
-      worker,
-      backends,
-      serverCount: config.match(/^[ \t]*server[ \t]/gm)?.length ?? 0,
+  /** Gives what to call the moment that a process with this configuration serves. */
+  async prepareFor(built: Built, plan: Plan): Promise<(worker: Worker) => void> {
+    const inventory = await this.pacer.run(inventoryOf(built));
+    const served = await this.pacer.run(servedBy(plan, this.served));
+    return (worker) => {
+      this.loaded = { ...inventory, worker };
+      for (const backend of this.changedSinceRender) this.urgent.add(backend);
+      this.withRetired.clear();
+      this.serve(served, inventory.backends.keys());
     };
   }
 
-  /** The Routes that are served now. They may differ from those rendered in what needs no reload, such as weights. */
-  follow(plan: Plan): void {
-    const before = this.routesByBackend;
-    this.plan = plan;
-    this.routesByBackend = new Map(plan.routes.map((route) => [route.backend, route]));
-    this.backendsByService = new Map();
-    for (const route of plan.routes) {
-      if (before.get(route.backend) !== route) this.backlog.add(route.backend);
-      for (const service of route.services.map(({ name }) => `${route.namespace}/${name}`)) {
-        const backends = this.backendsByService.get(service) ?? [];
-        backends.push(route.backend);
-        this.backendsByService.set(service, backends);
-      }
-    }
-    this.wakeup.ring();
+  /** For Routes that differ from those rendered only in what needs no reload, such as weights. */
+  async follow(plan: Plan): Promise<void> {
+    const served = await this.pacer.run(servedBy(plan, this.served));
+    this.serve(served, served.changed);
   }
 
   async run(): Promise<void> {
@@ -132,6 +106,12 @@ export class ServerSync {
     }
   }
 
+  private serve(served: Served, toCompare: Iterable<string>): void {
+    this.served = served;
+    for (const backend of toCompare) this.backlog.add(backend);
+    this.wakeup.ring();
+  }
+
   private async syncOrReload(loaded: Loaded, backends: readonly string[]): Promise<void> {
     try {
       await this.update(loaded, backends);
@@ -145,13 +125,15 @@ export class ServerSync {
   }
 
   private async update(loaded: Loaded, backends: readonly string[]): Promise<void> {
+    const { served } = this;
+    if (!served) return;
     const commands = backends.flatMap((backend) => {
-      const [route, live] = [this.routesByBackend.get(backend), loaded.backends.get(backend)];
-      if (!route || !live || !this.plan) return [];
+      const [route, live] = [served.routesByBackend.get(backend), loaded.backends.get(backend)];
+      if (!route || !live) return [];
       const steps = serverSteps(
         { backend, hasCookie: hasCookie(route) },
         live,
-        this.parts.builder.serversOf(route, this.plan),
+        this.parts.builder.serversOf(route, served.plan),
       );
       if (!steps) this.parts.needReload();
       loaded.serverCount += (steps?.after ?? live).size - live.size;

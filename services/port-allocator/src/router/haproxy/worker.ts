@@ -5,6 +5,7 @@ import type { Readable, Writable } from 'node:stream';
 import { setTimeout as delay } from 'node:timers/promises';
 import { parseInfo, RuntimeSession } from '#libs/haproxy';
 import { FleetError, type Logger } from '#libs/service';
+import { Pacer } from '#libs/service/pacer';
 import type { Generation } from '../config/folders.js';
 import { complaintIn, CONFIG_ARGUMENTS, type HaproxyProgram } from './program.js';
 import { withShortPath } from './short-path.js';
@@ -20,7 +21,7 @@ const GUARD = `exec 3<&0
 haproxy=$!
 { while read -r signal; do kill -s "$signal" $haproxy; done; kill -s KILL $haproxy; } <&3 2>/dev/null &
 watcher=$!
-wait $haproxy
+wait $haproxy 2>/dev/null
 status=$?
 kill $watcher 2>/dev/null
 wait $watcher 2>/dev/null
@@ -42,6 +43,15 @@ function spawnGuarded(program: HaproxyProgram, folder: string, args: readonly st
   });
   guard.stdin.on('error', () => undefined);
   return guard;
+}
+
+/** In slices, as an outage gives several lines for each of thousands of servers. */
+async function relay(lines: AsyncIterable<string>, logger: Logger): Promise<void> {
+  const pacer = new Pacer();
+  for await (const line of lines) {
+    while (pacer.isSpent()) await pacer.rest();
+    logger[ROUTINE.test(line) ? 'debug' : 'warn']({ haproxy: line }, 'HAProxy says');
+  }
 }
 
 /** One HAProxy process, and the connection to its runtime socket. */
@@ -69,10 +79,8 @@ export class Worker {
     );
     void exited.then(() => gone.abort());
     let startOutput: string[] | undefined = [];
-    createInterface({ input: guard.stderr }).on('line', (line) => {
-      startOutput?.push(line);
-      logger[ROUTINE.test(line) ? 'debug' : 'warn']({ haproxy: line }, 'HAProxy says');
-    });
+    const lines = createInterface({ input: guard.stderr }).on('line', (line) => startOutput?.push(line));
+    relay(lines, logger).catch((err: unknown) => logger.error({ err }, "cannot read HAProxy's messages"));
 
     const session = await connectOnceUp(socketOf(generation), gone.signal);
     if (!session) {

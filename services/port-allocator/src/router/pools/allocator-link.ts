@@ -9,7 +9,8 @@ const RECONNECT = { initialMs: 50, maxMs: 2000, jitter: 0.2 };
 const HEARTBEAT_MS = 4000;
 
 export interface LinkParts {
-  readonly client: RouterClient;
+  /** Called for each try, so that renewed certificates are used. */
+  readonly connect: () => RouterClient;
   readonly introduction: WatchListenersRequest;
   readonly ports: PoolPorts;
   readonly clock: Clock;
@@ -44,16 +45,18 @@ export class AllocatorLink {
 
   /** Lasts as long as one stream, and gives the reason why it ended. */
   private async converse(stop: AbortSignal): Promise<string> {
-    const { client, introduction, ports, logger } = this.parts;
+    const { connect, introduction, ports, logger } = this.parts;
     const over = new AbortController();
     const end = (reason: unknown): void => over.abort(reason);
     stop.addEventListener('abort', end);
     let confirmations: Promise<void> | undefined;
+    let client: RouterClient | undefined;
     try {
+      client = connect();
       for await (const update of client.watchListeners(introduction, { signal: over.signal })) {
         if (!this.connected) logger.info({ instance: introduction.instanceId }, 'connected to the allocator');
         [this.connected, this.lastProblem] = [true, undefined];
-        confirmations ??= this.keepConfirming(over.signal).catch(end);
+        confirmations ??= this.keepConfirming(client, over.signal).catch(end);
         ports.receive(update);
       }
       end('The allocator ended the stream.');
@@ -62,11 +65,12 @@ export class AllocatorLink {
     }
     stop.removeEventListener('abort', end);
     await confirmations;
+    client?.close();
     return messageOf(over.signal.reason);
   }
 
-  private async keepConfirming(signal: AbortSignal): Promise<void> {
-    const { client, introduction, ports, clock } = this.parts;
+  private async keepConfirming(client: RouterClient, signal: AbortSignal): Promise<void> {
+    const { introduction, ports, clock } = this.parts;
     const { name, instanceId } = introduction;
     const wakeup = (this.confirming = new Wakeup(clock, signal));
     while (await wakeup.wait(HEARTBEAT_MS)) {

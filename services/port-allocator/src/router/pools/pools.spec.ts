@@ -1,8 +1,10 @@
 import dgram from 'node:dgram';
 import { once } from 'node:events';
+import fs from 'node:fs';
 import net from 'node:net';
 import { afterEach, beforeAll, expect, test } from '@jest/globals';
 import { connectPorts } from '#libs/contracts/ports';
+import { createAuthority } from '#test/authority';
 import { onCleanUp, scratchFolder } from '#test/cleanup';
 import { sampleValue, scrape } from '#test/metrics';
 import { addNeighbour, administer } from '#test/network';
@@ -24,7 +26,7 @@ socket.connect(${port}, '${address}', () => setInterval(() => socket.send('hi'),
 
 describeInOwnNetwork(
   import.meta.filename,
-  ['haproxy', 'nft', 'conntrack', 'setpriv'],
+  ['haproxy', 'nft', 'conntrack', 'setpriv', 'openssl'],
   'port pools on the router',
   () => {
     let podPort;
@@ -206,6 +208,38 @@ describeInOwnNetwork(
       await eventually(() => rig.bind('b'));
       await again.stop();
       expect(administer('nft', 'list', 'tables')).toBe('');
+    });
+
+    test('it calls the allocator over mutual TLS, and uses renewed files without a restart', async () => {
+      const [old, renewed] = [createAuthority(), createAuthority()];
+      const own = renewed.issue('/CN=allocator', 'DNS:allocator.test');
+      const tls = ['--tls-cert', own.certFile, '--tls-key', own.keyFile, '--tls-client-ca', renewed.caFile];
+      const { grpcAddress } = await started('port-allocator', tls);
+      const { certFile, keyFile } = old.issue('/CN=router');
+      const args = [
+        ...['--allocator', grpcAddress, '--allocator-server-name', 'allocator.test'],
+        ...['--allocator-ca-file', old.caFile, '--allocator-cert-file', certFile],
+      ];
+      await expect(started('router', args)).rejects.toThrow(/certificate and its key go together/);
+      const agent = await started('router', [...args, '--allocator-key-file', keyFile]);
+      const says = (text) => agent.until(() => agent.output.stderr.includes(text), `it said ${text}`);
+      await says('not connected to the allocator');
+      expect(agent.output.stderr).toMatch(/"problem":"[^"]*certificate/);
+
+      fs.rmSync(keyFile);
+      await says('Cannot use the token or certificates');
+      const next = renewed.issue('/CN=router');
+      fs.copyFileSync(renewed.caFile, old.caFile);
+      fs.copyFileSync(next.certFile, certFile);
+      fs.copyFileSync(next.keyFile, keyFile);
+      await says('"msg":"connected to the allocator"');
+    });
+
+    test('--allocator-tls alone refuses an allocator that speaks plain text', async () => {
+      const agent = await (await startRig()).startAgent(['--allocator-tls']);
+      await agent.until(() => /not connected/.test(agent.output.stderr), 'it tried');
+      expect(agent.output.stderr).toMatch(/SSL|TLS/);
+      expect(await agent.metric('fleetport_router_allocator_connected')).toBe(0);
     });
 
     test('a binding is ready once every live agent, and at least one, has confirmed it', async () => {

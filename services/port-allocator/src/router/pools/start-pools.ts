@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import path from 'node:path';
 import { Gauge, type Registry } from 'prom-client';
 import type { ConnectOptions } from '#libs/contracts/client';
-import { connectRouter, type RouterClient } from '#libs/contracts/router';
+import { connectRouter } from '#libs/contracts/router';
 import { secured } from '#libs/contracts/security';
 import { invalidSetting, messageOf, type ServiceContext } from '#libs/service';
 import type { RouterSettings } from '../settings/settings.js';
@@ -30,13 +30,6 @@ function allocatorSecurity(settings: RouterSettings): ConnectOptions {
   } catch (error) {
     throw invalidSetting(`Cannot use the token or certificates for the allocator: ${messageOf(error)}.`);
   }
-}
-
-/** The agent's only connection to the allocator. */
-function connectAllocator(context: Context, address: string): RouterClient {
-  const client = connectRouter(address, allocatorSecurity(context.settings));
-  context.onStop(() => client.close());
-  return client;
 }
 
 /** Kept on disk, so that a restarted agent takes the place of its old self and nothing waits for that one. */
@@ -87,6 +80,8 @@ export async function startPools(
 ): Promise<void> {
   const { settings, clock, logger } = context;
   const { name, bindAddress, advertiseAddress = isAnyAddress(bindAddress) ? '' : bindAddress } = settings;
+  // A file that is unfit now stops the start. Later it only fails a try to connect.
+  allocatorSecurity(settings);
   const udp = await UdpForwarder.open(settings, context.env);
   const udpProblem = 'problem' in udp ? udp.problem : '';
   if (udpProblem !== '') logger.warn({ problem: udpProblem }, 'pools are served for TCP only');
@@ -110,7 +105,7 @@ export async function startPools(
     udpProblem,
   };
   const link = new AllocatorLink({
-    client: connectAllocator(context, parts.allocator),
+    connect: () => connectRouter(parts.allocator, allocatorSecurity(settings)),
     introduction,
     ports,
     clock,

@@ -96,21 +96,28 @@ function routeOf(
   secret: SecretContent | undefined,
   settings: RouterSettings,
 ): Route {
-  const { spec: _spec, ...metadata } = input;
+  const { namespace, name, uid, createdMs, labels, annotations } = input;
   const spec = parseSpec(input);
   const { tls, httpHeaders } = spec;
   const wildcard = spec.wildcardPolicy === 'Subdomain';
   const termination = tls?.termination ?? 'none';
   checkHost(host, wildcard, settings);
   checkTermination(spec);
+  const { options, warnings } = readAnnotations(annotations);
+  // No spread: V8 would give each Route a hidden class of its own, which doubles its size and slows every loop.
   return {
-    ...metadata,
-    key: `${input.namespace}/${input.name}`,
+    key: `${namespace}/${name}`,
+    namespace,
+    name,
+    uid,
+    createdMs,
+    labels,
+    annotations,
     host,
     wildcard,
     hostKey: hostKeyOf(host, wildcard),
     path: spec.path ?? '',
-    backend: `${BACKEND_PREFIXES[termination]}:${input.namespace}:${input.name}`,
+    backend: `${BACKEND_PREFIXES[termination]}:${namespace}:${name}`,
     termination,
     insecurePolicy: tls ? (tls.insecureEdgeTerminationPolicy ?? 'None') : 'Allow',
     certificate: tls && certificateOf(tls, secret, settings.extendedValidation),
@@ -121,7 +128,8 @@ function routeOf(
     targetPort: spec.port?.targetPort,
     requestHeaders: httpHeaders?.actions?.request ?? [],
     responseHeaders: httpHeaders?.actions?.response ?? [],
-    ...readAnnotations(input.annotations),
+    options,
+    warnings,
   };
 }
 

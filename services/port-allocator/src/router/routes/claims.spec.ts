@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
+import { runAtOnce } from '#libs/service/pacer';
 import { aCheckedRoute, anInput, settingsWith } from '../testing/samples.js';
 import { settleClaims } from './claims.js';
 import { RouteTable } from './route-table.js';
@@ -35,13 +36,23 @@ describe('claims on hosts', () => {
     ['a *.h.test', 'b h.test', true, true],
   ])('after "%s", "%s" is admitted: %s, and with shared hosts: %s', (older, newer, ...want) => {
     const routes = routesOf([older, newer]);
-    const admitted = [false, true].map((shareHosts) => settleClaims(routes, { shareHosts }).admitted);
+    const admitted = [false, true].map(
+      (shareHosts) => runAtOnce(settleClaims(routes, { shareHosts })).admitted,
+    );
     expect(admitted).toEqual(want.map((both) => (both ? routes : routes.slice(0, 1))));
   });
 
   it('go to the lower UID among Routes of one age', () => {
     const routes = ['b', 'a'].map((uid) => aCheckedRoute({}, { uid, name: uid === 'a' ? 'z' : 'y' }));
-    expect(settleClaims(routes, { shareHosts: false }).admitted).toEqual([routes[1]]);
+    expect(runAtOnce(settleClaims(routes, { shareHosts: false })).admitted).toEqual([routes[1]]);
+  });
+
+  it('go by age among more Routes than are sorted at once', () => {
+    const route = aCheckedRoute();
+    const aged = (createdMs) => ({ ...route, createdMs, path: `/${createdMs}` });
+    const routes = Array.from({ length: 2500 }, (_, index) => aged((index * 7) % 2500));
+    const { admitted } = runAtOnce(settleClaims(routes, { shareHosts: false }));
+    expect(admitted.map(({ createdMs }) => createdMs)).toEqual([...routes.keys()]);
   });
 
   describe('of a Route that cannot be served', () => {

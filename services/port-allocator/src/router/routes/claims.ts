@@ -1,3 +1,4 @@
+import type { Work } from '#libs/service/pacer';
 import { parentOf } from './hosts.js';
 import type { Route } from './route.js';
 
@@ -23,10 +24,20 @@ interface HostClaim {
   firstTls?: Route;
 }
 
+const SORTED_AT_ONCE = 1000;
+
 const compareText = (a: string, b: string): number => Number(a > b) - Number(a < b);
 
 function byAge(a: Claimant, b: Claimant): number {
   return a.createdMs - b.createdMs || compareText(a.uid, b.uid) || compareText(a.key, b.key);
+}
+
+/** Sorting two sorted halves only merges them, which is short however many there are. */
+function* oldestFirst(claimants: Claimant[]): Work<Claimant[]> {
+  yield;
+  if (claimants.length <= SORTED_AT_ONCE) return claimants.sort(byAge);
+  const half = yield* oldestFirst(claimants.splice(claimants.length >> 1));
+  return (yield* oldestFirst(claimants)).concat(half).sort(byAge);
 }
 
 const isRoute = (claimant: Claimant): claimant is Route => 'backend' in claimant;
@@ -69,11 +80,15 @@ class Register {
 }
 
 /** Depends on the set of Routes alone, so that every replica and every restart decides alike. */
-export function settleClaims(routes: readonly Route[], { shareHosts, unfit = [] }: ClaimOptions): Claims {
+export function* settleClaims(
+  routes: readonly Route[],
+  { shareHosts, unfit = [] }: ClaimOptions,
+): Work<Claims> {
   const register = new Register();
   const admitted: Route[] = [];
   const lost = new Map<Route, string>();
-  for (const route of [...routes, ...unfit].sort(byAge)) {
+  for (const route of yield* oldestFirst([...routes, ...unfit])) {
+    yield;
     if (!isRoute(route)) {
       if (!register.isOwnedByAnother(route)) register.holdHost(route);
       continue;

@@ -39,6 +39,11 @@ export interface Route {
   readonly warnings: readonly string[];
 }
 
+/** Each as `NAMESPACE/NAME`. */
+export function serviceKeysOf({ namespace, services }: Route): string[] {
+  return services.map(({ name }) => `${namespace}/${name}`);
+}
+
 export type RejectionReason =
   'ExtendedValidationFailed' | 'HostAlreadyClaimed' | 'InvalidHost' | 'NoHostValue' | 'RouteNotAdmitted';
 

@@ -7,7 +7,8 @@ import { startInProcess } from '#test/in-process';
 import { service } from '../main.js';
 import { settingsWith } from '../testing/samples.js';
 import { LEFT_OUT_VARIABLES, leftOutVariablesIn } from './left-out.js';
-import { routeAddressesOf, routerSettings } from './settings.js';
+import { routeAddressesOf } from './route-settings.js';
+import { routerSettings } from './settings.js';
 
 describe("the router's settings", () => {
   it.each([

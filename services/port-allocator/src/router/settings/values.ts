@@ -26,6 +26,10 @@ export function isAnyAddress(ip: string): boolean {
   return ip === '0.0.0.0' || ip === '::';
 }
 
+export function onEveryInterface(port: number | undefined): Address | undefined {
+  return port === undefined ? undefined : { host: '0.0.0.0', port };
+}
+
 export function parseListenAddress(text: string): Address {
   const { host, port } = parseAddress(text);
   if (port === 0) throw new Error('expected a port from 1 to 65535');

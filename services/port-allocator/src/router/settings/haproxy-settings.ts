@@ -1,0 +1,52 @@
+// How HAProxy is run and reloaded.
+import { parseBoolean, parseDurationMs, parseText, setting, type SettingsOf } from '#libs/service';
+import { parseTimeoutMs } from './values.js';
+
+export const haproxySettings = {
+  haproxy: setting({
+    description: 'The HAProxy program, 2.6 or later.',
+    placeholder: 'FILE',
+    parse: parseText,
+    default: 'haproxy',
+  }),
+  template: setting({
+    description: 'Replaces the built-in template, which "fleetport router template" prints.',
+    placeholder: 'FILE',
+    variables: ['TEMPLATE_FILE'],
+    parse: parseText,
+  }),
+  runtimeUpdates: setting({
+    description: 'Whether servers change without a reload. Default: true, but false with --template.',
+    placeholder: 'BOOL',
+    variables: ['ROUTER_HAPROXY_CONFIG_MANAGER'],
+    parse: parseBoolean,
+  }),
+  reloadInterval: setting({
+    description: 'The least time from the start of one reload to the next.',
+    placeholder: 'DURATION',
+    variables: ['RELOAD_INTERVAL'],
+    parse: parseDurationMs,
+    default: '5s',
+  }),
+  hardStopAfter: setting({
+    description: 'How long a replaced HAProxy may go on serving its connections. Default: until they end.',
+    placeholder: 'TIME',
+    variables: ['ROUTER_HARD_STOP_AFTER'],
+    parse: parseTimeoutMs,
+  }),
+  shutdownDelay: setting({
+    description: 'How long the router goes on serving after SIGTERM, while it reports that it is not ready.',
+    placeholder: 'DURATION',
+    variables: ['ROUTER_GRACEFUL_SHUTDOWN_DELAY'],
+    parse: parseDurationMs,
+    default: '0s',
+  }),
+};
+
+/** Runtime commands bypass the template, so a template of the user's own must ask for them. */
+export function usesRuntimeUpdates({
+  runtimeUpdates,
+  template,
+}: SettingsOf<typeof haproxySettings>): boolean {
+  return runtimeUpdates ?? template === undefined;
+}
