@@ -1,9 +1,6 @@
-import { once } from 'node:events';
 import fs from 'node:fs';
 import path from 'node:path';
-import { Client, Metadata, status } from '@grpc/grpc-js';
-import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
-import { loadFileDescriptorSetFromBuffer } from '@grpc/proto-loader';
+import { Client, status } from '@grpc/grpc-js';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { errorDetailsOf } from '#libs/contracts/error-details';
 import { secured } from '#libs/contracts/security';
@@ -11,7 +8,7 @@ import { tlsChannelTo } from '#libs/contracts/tls';
 import { portsOf } from '#libs/service';
 import { createAuthority } from '#test/authority';
 import { onCleanUp, scratchFolder } from '#test/cleanup';
-import { PROJECT_ROOT } from '#test/find-tool';
+import { failureOfCall, METHODS } from '#test/contracts';
 import { shellBlocksOf } from '#test/markdown';
 import { sampleValue, scrape } from '#test/metrics';
 import { startNeuVector } from '#test/neuvector';
@@ -22,22 +19,7 @@ import { startShell } from '#test/shell';
 import { describeWithTools } from '#test/tools';
 import { eventually } from '#test/wait';
 
-const DESCRIPTORS = path.join(PROJECT_ROOT, 'libs/contracts/src/generated/descriptors');
 const TOKENS = { admin: 'admin-token-for-tests', viewer: 'viewer-token-for-tests' };
-
-/** Every method of every contract, so that a new one is walked without being named here. */
-async function allMethods() {
-  const files = new Set<string>();
-  for (const name of fs.readdirSync(DESCRIPTORS))
-    for (const file of (await import(path.join(DESCRIPTORS, name))).descriptors) files.add(file);
-  const set = new BinaryWriter();
-  for (const file of files) set.tag(1, WireType.LengthDelimited).bytes(Buffer.from(file, 'base64'));
-  return Object.entries(loadFileDescriptorSetFromBuffer(Buffer.from(set.finish())))
-    .filter(([name]) => /^fleetport\..*Service$/.test(name))
-    .flatMap(([, service]) => Object.values(service));
-}
-
-const METHODS = await allMethods();
 
 /** The role that an RPC's name promises. An agent's watch registers it, and so is a write. */
 const onlyReads = ({ path }) => /\/(Get|List|Watch(?!Listeners)|Explain|Plan|Scrape|Federate)\w*$/.test(path);
@@ -50,31 +32,14 @@ function requestFor({ path }) {
     namespace: path.endsWith('Rollout') ? 'games' : '',
     resource,
     refresh: true,
-    sendSynced: true,
+    send_synced: true,
   };
 }
 
 /** Gives "OK" at the first reply, or else the failure's reason. */
 async function outcomeOf(channel: Client, method, token?: string) {
-  const metadata = new Metadata();
-  if (token) metadata.set('authorization', `Bearer ${token}`);
-  // On the wire, a unary call is a stream of one reply.
-  const call = channel.makeServerStreamRequest(
-    method.path,
-    method.requestSerialize,
-    (bytes) => bytes,
-    requestFor(method),
-    metadata,
-  );
-  call.on('error', () => undefined);
-  try {
-    await once(call, 'data');
-    return 'OK';
-  } catch (error) {
-    return errorDetailsOf(error)?.reason ?? status[error.code];
-  } finally {
-    call.cancel();
-  }
+  const error = await failureOfCall(channel, method, requestFor(method), token);
+  return error ? (errorDetailsOf(error)?.reason ?? status[error.code]) : 'OK';
 }
 
 describeWithTools(['openssl', 'sqlite3', 'grpcurl'], 'secured services', () => {

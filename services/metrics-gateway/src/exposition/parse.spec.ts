@@ -68,6 +68,7 @@ describe('text', () => {
     ['x 1 1.5\n', 'a time in milliseconds'],
     ['# TYPE x meh\n', 'not a metric type'],
     ['<html>\n', 'expected a metric name'],
+    ['# TYPE x counter\nx 1\n# EOF\n', 'must be named x_total or x_created'],
     [Buffer.from('x{k="\xff"} 1\n', 'latin1'), 'not UTF-8'],
   ])('refuses %j', async (page, message) => {
     await expect(parse({ page })).rejects.toMatchObject({
