@@ -1,18 +1,20 @@
 import { Command, CommanderError } from 'commander';
 import { quote, VERSION } from '#libs/service';
-import { addCheck } from './check/check.js';
 import { addApply, addDelete } from './commands/apply.js';
 import { addCompletion } from './commands/completion.js';
 import { addGet } from './commands/get.js';
 import { usageError } from './extension.js';
 import { EXTENSIONS } from './extensions.js';
 import { describeFailure, exitCodeOf } from './failure.js';
+import { addGlobalFlags } from './global-flags.js';
 import { handlersOf } from './manifest-handler.js';
 import { addRouter } from './launcher/router.js';
 import { PROGRAM_NAMES } from './launcher/serve.js';
 import { addUp } from './launcher/up.js';
 import { Printer, type Streams } from './output/printer.js';
-import { addGlobalFlags, Session } from './session.js';
+import { Session } from './session.js';
+import { addCheck } from './status/check.js';
+import { addStatus } from './status/status.js';
 
 function addServe(program: Command): void {
   // A known name never gets here: main.ts hands it, with its flags, to the service.
@@ -51,6 +53,7 @@ export function buildProgram(streams: Streams, sessionOf: () => Session): Comman
   addGet(program, sessionOf, kinds);
   addDelete(program, sessionOf, handlers, kinds);
   for (const extension of EXTENSIONS) extension.addCommands?.(program, sessionOf);
+  addStatus(program, sessionOf);
   addCheck(program, sessionOf);
   addRouter(program, sessionOf);
   addCompletion(program, streams, kinds);

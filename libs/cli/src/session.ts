@@ -1,22 +1,10 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { unreachableCause } from '#libs/contracts/call-error';
 import type { ConnectOptions } from '#libs/contracts/client';
 import { secured } from '#libs/contracts/security';
-import {
-  DEFAULT_PORT_BASE,
-  formatAddress,
-  integerFrom,
-  messageOf,
-  oneOf,
-  parseAddress,
-  parseDurationMs,
-  type Parser,
-  portsOf,
-  SERVICE_NAMES,
-  type ServiceName,
-} from '#libs/service';
+import { messageOf, type Parser, portsOf, type ServiceName } from '#libs/service';
 import { usageError } from './extension.js';
-import { type Format, FORMATS, Printer, type Streams } from './output/printer.js';
+import { type Format, Printer, type Streams } from './output/printer.js';
 
 /** Makes one of our parsers check a flag or an argument. */
 export function checked<T>(parse: Parser<T>): Parser<T> {
@@ -34,7 +22,7 @@ export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
-const ADDRESS_FLAGS = {
+export const ADDRESS_FLAGS = {
   'federation-join': 'federation',
   'port-allocator': 'allocator',
   'policy-detector': 'detector',
@@ -52,49 +40,6 @@ type GlobalFlags = Partial<Record<(typeof ADDRESS_FLAGS)[ServiceName], string>> 
   readonly keyFile?: string;
   readonly serverName?: string;
 };
-
-const SECURITY_FLAGS = [
-  ['--token-file <file>', 'a file with the bearer token; or put the token in FLEETPORT_TOKEN'],
-  ['--tls', "use TLS, trusting the system's authorities; the flags below imply it"],
-  ['--ca-file <file>', "the authority that signed the services' certificates"],
-  ['--cert-file <file>', 'a client certificate, for mutual TLS'],
-  ['--key-file <file>', 'the key of --cert-file'],
-  ['--server-name <name>', "the name in the services' certificates, where it is not the address's"],
-] as const;
-
-export function addGlobalFlags(program: Command): void {
-  program
-    .addOption(
-      new Option('-o, --output <format>', `how to print results: ${FORMATS.join(', ')}`)
-        .argParser(checked(oneOf(FORMATS)))
-        .default('table', 'table'),
-    )
-    .addOption(
-      new Option('--port-base <port>', 'the services are on this host, at this port plus 1 to 4')
-        .env('FLEETPORT_PORT_BASE')
-        .argParser(checked(integerFrom(1, 65_520)))
-        .default(DEFAULT_PORT_BASE),
-    )
-    .addOption(
-      new Option('--request-timeout <duration>', 'how long to wait for one call; 0 sets no limit')
-        .argParser(checked((text) => parseDurationMs(text) || Infinity))
-        .default(60_000, '60s'),
-    );
-  for (const service of SERVICE_NAMES) {
-    const flag = ADDRESS_FLAGS[service];
-    program.addOption(
-      new Option(`--${flag} <addr>`, `the gRPC address of ${service}, in place of --port-base`)
-        .env(`FLEETPORT_${flag.toUpperCase()}`)
-        .argParser(checked((text) => formatAddress(parseAddress(text)))),
-    );
-  }
-  for (const [flags, description] of SECURITY_FLAGS) {
-    const option = new Option(flags, description);
-    // Commander would read any value of a switch's variable, even "false", as on.
-    if (option.required) option.env(`FLEETPORT_${option.name().replace('-', '_').toUpperCase()}`);
-    program.addOption(option);
-  }
-}
 
 /** What one run of a command works with. */
 export class Session {

@@ -3,7 +3,7 @@ import { findingsOf, wordIssue } from './issues.js';
 import { type FieldPath, type Json, withoutNulls } from './json.js';
 import { MOST_PROBLEMS } from './problems.js';
 
-export type CheckResult<Output> =
+type CheckResult<Output> =
   | { readonly value: Output }
   | { readonly findings: readonly { readonly path: FieldPath; readonly text: string }[] };
 

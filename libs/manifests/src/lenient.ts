@@ -104,7 +104,6 @@ export const lenient = {
   word,
   parsed,
   named,
-  dnsLabel: named(dnsLabelFault),
   dnsSubdomain: named(dnsSubdomainFault),
   objectName: named(objectNameFault),
   namespaceOrEmpty: named((name) => (name === '' ? undefined : dnsLabelFault(name))),

@@ -82,7 +82,7 @@ const PORT_POOL = z.object({
   }),
 });
 
-export interface PortPoolItem {
+interface PortPoolItem {
   readonly name: string;
   readonly loadBalancerIds: readonly string[];
   readonly startPort: number;
@@ -92,7 +92,7 @@ export interface PortPoolItem {
   readonly external: string;
 }
 
-export interface PortPoolContent {
+interface PortPoolContent {
   readonly items: readonly PortPoolItem[];
   readonly policy: 'default' | 'average';
   readonly attribute: Readonly<Record<string, unknown>>;

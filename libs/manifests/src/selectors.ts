@@ -3,7 +3,7 @@ import { labelKeyFault, labelValueFault } from './names.js';
 
 export type Labels = Readonly<Record<string, string>>;
 
-export interface Requirement {
+interface Requirement {
   readonly key: string;
   /** Only the text form can write `Gt` and `Lt`. */
   readonly operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist' | 'Gt' | 'Lt';

@@ -4,10 +4,10 @@ import type { Target } from '#libs/contracts/metrics';
 import type { Finding, Overview, PoolUse, Propagation } from './gather.js';
 
 /** Rows that need attention come first, so a long table loses only the others. */
-export const MOST_ROWS = 100;
+const MOST_ROWS = 100;
 const NEARLY_FULL = 0.9;
 
-export type Tone = 'good' | 'warning' | 'bad';
+type Tone = 'good' | 'warning' | 'bad';
 
 export interface Cell {
   /** Users' text, to be shown as text. */

@@ -2,7 +2,7 @@ import { type Backoff, backoffDelayMs } from './backoff.js';
 import type { Action } from './classify.js';
 import { type Clock, systemClock } from './clock.js';
 
-export interface RetryOptions {
+interface RetryOptions {
   readonly backoff: Backoff;
   /** Retries after the first attempt. May be Infinity. */
   readonly maxRetries: number;

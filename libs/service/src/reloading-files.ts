@@ -5,7 +5,7 @@ import { invalidSetting, messageOf } from './errors.js';
 
 const POLL_MS = 2000;
 
-export interface ReloadingFiles<T> {
+interface ReloadingFiles<T> {
   /** The flags that name the files, for messages. */
   readonly flags: string;
   readonly paths: readonly string[];

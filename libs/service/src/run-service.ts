@@ -9,7 +9,7 @@ import { type Environment, readSettings } from './settings/read-settings.js';
 import type { SettingsOf, SettingSpecs } from './settings/setting.js';
 
 /** What a service that has started tells the process that forked it. */
-export interface StartedMessage {
+interface StartedMessage {
   readonly grpcAddress: string;
   readonly httpAddress: string;
 }

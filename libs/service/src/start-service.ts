@@ -18,7 +18,7 @@ import type { SettingsOf, SettingSpecs } from './settings/setting.js';
 import { formatAddress } from './settings/values.js';
 import { VERSION } from './version.js';
 
-export interface StartOptions {
+interface StartOptions {
   readonly env: Environment;
   readonly clock?: Clock;
   readonly logDestination?: DestinationStream;
@@ -26,7 +26,7 @@ export interface StartOptions {
   readonly signal?: AbortSignal;
 }
 
-export interface RunningService {
+interface RunningService {
   readonly grpcAddress: string;
   readonly httpAddress: string;
   stop(): Promise<void>;

@@ -15,7 +15,7 @@ import type { Chunks, Gateway, PageRequest } from './gateway.js';
 import { parseSelectors } from './merge/selector.js';
 
 /** A page holds its samples until it is sent, so their number is bounded, and so is a reader's silence. */
-export const MAX_OPEN_PAGES = 256;
+const MAX_OPEN_PAGES = 256;
 const STALLED_READER_MS = 30_000;
 const TARGET_PATH = '/metrics/';
 

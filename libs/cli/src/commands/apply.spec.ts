@@ -1,7 +1,8 @@
 import { Readable } from 'node:stream';
 import { expect, it } from '@jest/globals';
 import { Command } from 'commander';
-import { addGlobalFlags, Session } from '../session.js';
+import { addGlobalFlags } from '../global-flags.js';
+import { Session } from '../session.js';
 import { addApply, addDelete } from './apply.js';
 
 const manifest = (kind, name) => `---\napiVersion: v1\nkind: ${kind}\nmetadata: {name: ${name}}\n`;

@@ -16,7 +16,7 @@ import { losesDigits, resolvePlain } from './scalars.js';
 /** For each map and list, the offsets at which its entries were written. */
 export type Offsets = WeakMap<object, Map<string | number, number>>;
 
-export interface Root {
+interface Root {
   readonly value: Json;
   readonly offset: number;
 }

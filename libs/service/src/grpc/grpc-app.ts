@@ -72,7 +72,7 @@ function bind(server: Server, address: Address, credentials: ServerCredentials):
   });
 }
 
-export interface GrpcAppParts {
+interface GrpcAppParts {
   readonly context: ServiceContext;
   readonly authenticator: Authenticator;
   readonly credentials: ServerCredentials;

@@ -9,7 +9,7 @@ import type { Logger } from '../logger.js';
 const MAX_MESSAGE_BYTES = 2000;
 const MAX_METADATA_VALUE_BYTES = 256;
 
-export interface GrpcStatus {
+interface GrpcStatus {
   readonly code: status;
   readonly details: string;
   readonly metadata: Metadata;

@@ -17,7 +17,7 @@ export interface CollectionParts {
   readonly timeoutMs: number;
 }
 
-export interface SourceResult {
+interface SourceResult {
   readonly seconds: number;
   /** Undefined if the source was read in full. */
   readonly failure: { readonly error: unknown } | undefined;

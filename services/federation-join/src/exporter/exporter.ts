@@ -6,7 +6,7 @@ import { Collection, type CollectionParts } from './collection.js';
 const SENDING_SHARE = 0.2;
 const LONGEST_SENDING_MS = 1000;
 
-export interface ExporterParts extends CollectionParts {
+interface ExporterParts extends CollectionParts {
   readonly cacheMs: number;
   readonly logger: Logger;
 }

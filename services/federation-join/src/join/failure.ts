@@ -23,7 +23,7 @@ export interface Failure {
   readonly notBeforeMs?: number;
 }
 
-export interface Attempted {
+interface Attempted {
   readonly plan: JoinPlan;
   readonly name: string;
   readonly primaryAddress: string;

@@ -12,7 +12,7 @@ import { NO_ERROR, type Status } from './status-board.js';
 
 const MEMBERSHIP_POLL_MS = 60_000;
 
-export interface JoinerParts extends RunParts {
+interface JoinerParts extends RunParts {
   readonly settings: JoinSettings;
   /** Aborts at shutdown, once calls have drained. */
   readonly stopping: AbortSignal;

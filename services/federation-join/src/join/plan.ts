@@ -30,7 +30,7 @@ export interface JoinPlan {
   readonly backoff: Backoff;
 }
 
-export function invalidJoinSetting(message: string): FleetError {
+function invalidJoinSetting(message: string): FleetError {
   return new FleetError('FAILED_PRECONDITION', 'JOIN_SETTINGS_INVALID', message);
 }
 

@@ -10,7 +10,7 @@ import { LoginGuard } from './login-guard.js';
 import { PasswordSession } from './password-session.js';
 import { ApiKeySession, LOGIN_STATES, type Session } from './session.js';
 
-export interface ClientsParts {
+interface ClientsParts {
   readonly connection: Connection;
   readonly records: Records;
   readonly clock: Clock;

@@ -8,7 +8,7 @@ export const MAX_CALLS_IN_FLIGHT = 16;
 const MAX_ANSWER_BYTES = 128 * 1024 * 1024;
 const DEFAULT_TIMEOUT_MS = 30_000;
 
-export interface Trust {
+interface Trust {
   /** Without any, the controller is not verified. */
   readonly certificates: string[] | undefined;
   readonly serverName: string | undefined;

@@ -2,9 +2,9 @@
 // restarts its 60 minutes. These rules decide whether a login may be sent.
 
 /** One short of NeuVector's limit. */
-export const MAX_FAILURES = 4;
+const MAX_FAILURES = 4;
 /** Outlasts NeuVector's lock. */
-export const BLOCK_MS = 61 * 60_000;
+const BLOCK_MS = 61 * 60_000;
 /** Keeps a burst of scrapes from spending every try on one passing fault. */
 const REJECTION_PAUSE_MS = 5000;
 const PASSWORD_CHANGE_PAUSE_MS = 60_000;

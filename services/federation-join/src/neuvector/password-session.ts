@@ -28,7 +28,7 @@ function outcomeOf({ status, neuVectorCode }: Refusal): Exclude<Outcome, 'accept
   return neuVectorCode === NEUVECTOR_CODE.passwordExpired ? 'mustChange' : 'rejected';
 }
 
-export interface PasswordSessionParts {
+interface PasswordSessionParts {
   readonly connection: Connection;
   readonly guard: LoginGuard;
   readonly clock: Clock;

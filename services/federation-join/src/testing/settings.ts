@@ -4,7 +4,7 @@ import { encodeToken } from '../join/token.js';
 
 export const TOKEN = encodeToken({ host: 'primary.example.com', port: 11443 }, 'the-ticket');
 
-export const VALID_ENV = {
+const VALID_ENV = {
   ENABLE_FED_JOIN: 'true',
   PAAS_STORE_ID: 's1042b',
   JOIN_TOKEN: TOKEN,

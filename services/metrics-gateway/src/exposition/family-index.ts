@@ -5,7 +5,7 @@ import { Family, isMetricType, type MetricType, SUFFIXES, textSuffixOf } from '.
 import type { Metadata } from './syntax.js';
 
 /** Each name costs heap, which the limit on a body's bytes does not bound well. */
-export const MAX_METRIC_NAMES = 200_000;
+const MAX_METRIC_NAMES = 200_000;
 
 export interface FamilyIndex {
   declare(metadata: Metadata): void;

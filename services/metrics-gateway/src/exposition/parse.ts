@@ -68,7 +68,7 @@ function readLines(reader: LineReader, lines: Buffer, format: Format): void {
   }
 }
 
-export function bodyTooLarge(limit: number): ScrapeFailure {
+function bodyTooLarge(limit: number): ScrapeFailure {
   return new ScrapeFailure('BODY_SIZE_LIMIT', `the page is larger than body_size_limit, ${limit} bytes`);
 }
 

@@ -45,7 +45,7 @@ function convertSample(
   };
 }
 
-export interface Converted {
+interface Converted {
   readonly run: Run;
   /** Whether the run may still hold lines of the family's other parts. */
   readonly hasOthers: boolean;

@@ -3,9 +3,9 @@ import { FleetError } from '#libs/service';
 import { defineTable, type Schema, type Transaction } from '#libs/store';
 import type { TargetSpec } from './target.js';
 
-export const MAX_STORED_TARGETS = 1000;
+const MAX_STORED_TARGETS = 1000;
 
-export interface TargetRow {
+interface TargetRow {
   /** The target's name. */
   readonly id: string;
   readonly spec: TargetSpec;

@@ -44,7 +44,7 @@ export class TargetFault extends Error {
   }
 }
 
-export const MAX_TIMEOUT_MS = 3_600_000;
+const MAX_TIMEOUT_MS = 3_600_000;
 const MAX_URL_LENGTH = 4096;
 const MAX_LABELS = 32;
 const MAX_LABEL_BYTES = 1024;

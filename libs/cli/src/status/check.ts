@@ -3,9 +3,9 @@ import { connectTelemetry } from '#libs/contracts/telemetry';
 import { sectionsOf } from '#libs/overview';
 import { SERVICE_NAMES, type ServiceName, VERSION } from '#libs/service';
 import { describeFailure } from '../failure.js';
-import { gather, PATIENCE_MS } from '../metrics/status.js';
 import type { Session } from '../session.js';
 import { diagnoseNode, diagnoseService, diagnoseWork, type Verdict } from './diagnose.js';
+import { gather, PATIENCE_MS } from './gather.js';
 
 const HELP = `
 It checks that each service answers, accepts your credentials, is ready, has its database and is of this

@@ -1,0 +1,55 @@
+import { type Command, Option } from 'commander';
+import {
+  DEFAULT_PORT_BASE,
+  formatAddress,
+  integerFrom,
+  oneOf,
+  parseAddress,
+  parseDurationMs,
+  SERVICE_NAMES,
+} from '#libs/service';
+import { FORMATS } from './output/printer.js';
+import { ADDRESS_FLAGS, checked } from './session.js';
+
+const SECURITY_FLAGS = [
+  ['--token-file <file>', 'a file with the bearer token; or put the token in FLEETPORT_TOKEN'],
+  ['--tls', "use TLS, trusting the system's authorities; the flags below imply it"],
+  ['--ca-file <file>', "the authority that signed the services' certificates"],
+  ['--cert-file <file>', 'a client certificate, for mutual TLS'],
+  ['--key-file <file>', 'the key of --cert-file'],
+  ['--server-name <name>', "the name in the services' certificates, where it is not the address's"],
+] as const;
+
+export function addGlobalFlags(program: Command): void {
+  program
+    .addOption(
+      new Option('-o, --output <format>', `how to print results: ${FORMATS.join(', ')}`)
+        .argParser(checked(oneOf(FORMATS)))
+        .default('table', 'table'),
+    )
+    .addOption(
+      new Option('--port-base <port>', 'the services are on this host, at this port plus 1 to 4')
+        .env('FLEETPORT_PORT_BASE')
+        .argParser(checked(integerFrom(1, 65_520)))
+        .default(DEFAULT_PORT_BASE),
+    )
+    .addOption(
+      new Option('--request-timeout <duration>', 'how long to wait for one call; 0 sets no limit')
+        .argParser(checked((text) => parseDurationMs(text) || Infinity))
+        .default(60_000, '60s'),
+    );
+  for (const service of SERVICE_NAMES) {
+    const flag = ADDRESS_FLAGS[service];
+    program.addOption(
+      new Option(`--${flag} <addr>`, `the gRPC address of ${service}, in place of --port-base`)
+        .env(`FLEETPORT_${flag.toUpperCase()}`)
+        .argParser(checked((text) => formatAddress(parseAddress(text)))),
+    );
+  }
+  for (const [flags, description] of SECURITY_FLAGS) {
+    const option = new Option(flags, description);
+    // Commander would read any value of a switch's variable, even "false", as on.
+    if (option.required) option.env(`FLEETPORT_${option.name().replace('-', '_').toUpperCase()}`);
+    program.addOption(option);
+  }
+}
