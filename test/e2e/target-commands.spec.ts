@@ -58,6 +58,12 @@ test('targets are added, shown and deleted from the command line', async () => {
     output: expect.stringMatching(/has a bad url: expected http.*INVALID_TARGET/),
   });
   expect(await cli('add', 'target', 'bad', source.url, '--label', 'zone')).toMatchObject({ code: 2 });
+  await cli('add', 'target', 'other', source.url, '--label', 'zone=us');
+  expect((await cli('get', 'targets', '-l', 'zone=eu')).output.match(/^\w+/gm)).toEqual(['NAME', 'node']);
+  expect((await cli('delete', 'targets', '-l', 'zone!=eu')).output).toBe('target/other deleted\n');
+  expect((await cli('get', 'targets', '-l', 'zone=us')).output).toBe(
+    'There are no targets with these labels.\n',
+  );
   expect(await cli('delete', 'target', 'node', 'typo')).toEqual({
     code: 1,
     output: expect.stringContaining('There is no target "typo"'),

@@ -1,9 +1,12 @@
 import { connectMetrics, type MetricsClient, type Target } from '#libs/contracts/metrics';
+import { matchesSelector, parseSelector } from '#libs/manifests/selectors';
 import { readTargets, TARGET_FIELDS } from '#libs/overview';
 import { FleetError, quote } from '#libs/service';
-import type { ResourceKind } from '../extension.js';
+import { type ResourceKind, type Selection, usageError } from '../extension.js';
 import type { Column } from '../output/table.js';
 import type { Session } from '../session.js';
+
+const NONE_LABELLED = 'There are no targets with these labels.';
 
 const TARGET_COLUMNS: readonly Column<Target>[] = TARGET_FIELDS.map(({ header, cell }) => ({
   header: header.toUpperCase(),
@@ -14,21 +17,35 @@ export function gatewayOf(session: Session): MetricsClient {
   return session.client('metrics-gateway', connectMetrics);
 }
 
+async function targetsOf(gateway: MetricsClient, { names, labelSelector }: Selection): Promise<Target[]> {
+  if (names.length > 0 && labelSelector !== '') throw usageError('Give names or -l, not both.');
+  if (names.length > 0) return Promise.all(names.map((name) => gateway.getTarget({ name, refresh: true })));
+  const selector = parseSelector(labelSelector);
+  return (await readTargets(gateway)).filter(({ labels }) => matchesSelector(selector, labels));
+}
+
 export const targets: ResourceKind = {
   names: ['targets', 'target'],
+  hasLabels: true,
 
-  async get(session, { names }) {
-    const gateway = gatewayOf(session);
-    const named = await Promise.all(names.map((name) => gateway.getTarget({ name, refresh: true })));
-    const [only] = named;
-    const whenEmpty = 'There are no targets. Add one with "fleetport add target NAME URL".';
-    if (only && named.length === 1) session.printer.one(only, TARGET_COLUMNS);
-    else
-      session.printer.list(names.length > 0 ? named : await readTargets(gateway), TARGET_COLUMNS, whenEmpty);
+  async get(session, selection) {
+    const found = await targetsOf(gatewayOf(session), selection);
+    const [first] = found;
+    const whenEmpty =
+      selection.labelSelector === ''
+        ? 'There are no targets. Add one with "fleetport add target NAME URL".'
+        : NONE_LABELLED;
+    if (first && selection.names.length === 1) session.printer.one(first, TARGET_COLUMNS);
+    else session.printer.list(found, TARGET_COLUMNS, whenEmpty);
   },
 
-  async delete(session, { names }, dryRun) {
+  async delete(session, selection, dryRun) {
     const gateway = gatewayOf(session);
+    const names =
+      selection.labelSelector === ''
+        ? selection.names
+        : (await targetsOf(gateway, selection)).map(({ name }) => name);
+    if (names.length === 0) session.printer.note(NONE_LABELLED);
     // A first pass that changes nothing, so that one wrong name leaves the others in place.
     for (const name of names) {
       if ((await gateway.deleteTarget({ name, dryRun: true })).deleted) continue;
