@@ -138,7 +138,7 @@ export async function startNeuVectorProcess(options: Size & { latencyMs?: number
     () => /^.*\n/.exec(double.output.stdout)?.[0],
     'the NeuVector double listened',
   );
-  const env: Record<string, string> = JSON.parse(line);
+  const env = Object.fromEntries([...line.matchAll(/(\w+)=(\S+)/g)].map(([, name, value]) => [name, value]));
   const stop = async () => JSON.parse((await double.stop()).stdout.slice(line.length));
   return { address: env.CTRL_API_SERVICE, env, stop };
 }

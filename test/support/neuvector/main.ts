@@ -1,5 +1,5 @@
 // node --import ./test/support/typescript-loader.js test/support/neuvector/main.ts [--port N] [--workloads N] …
-// Prints the variables for federation-join as a line of JSON, and another line with its load when it is stopped.
+// Prints the variables for federation-join as a shell command, and its load as a line of JSON when it is stopped.
 import { once } from 'node:events';
 import { parseArgs } from 'node:util';
 import { cleanUp } from '../cleanup.js';
@@ -12,7 +12,8 @@ const { values } = parseArgs({
 });
 const options = Object.entries(values).map(([flag, text]) => [flag.replace('-ms', 'Ms'), Number(text)]);
 const controller = await startNeuVector(Object.fromEntries(options));
-console.log(JSON.stringify(controller.joinEnv()));
+const variables = Object.entries(controller.joinEnv()).map(([name, value]) => `${name}=${value}`);
+console.log(`export ${variables.join(' ')}`);
 
 await Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
 console.log(
