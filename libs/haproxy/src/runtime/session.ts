@@ -6,9 +6,11 @@ const PROMPT = '\n> ';
 const KEEP_OPEN = 'set timeout cli 24d';
 
 interface Waiter {
-  readonly resolve: (answer: Buffer) => void;
+  readonly resolve: (answer: Buffer[]) => void;
   readonly reject: (error: Error) => void;
 }
+
+const textOf = (chunks: readonly Buffer[]): string => Buffer.concat(chunks).toString().trim();
 
 /**
  * A connection to the runtime socket that stays open. It stays with the worker that accepted it, and keeps that
@@ -39,7 +41,7 @@ export class RuntimeSession {
 
   /** One command, without a payload. */
   async send(command: string, signal: AbortSignal): Promise<string> {
-    return (await this.sendForBytes(command, signal)).toString().trim();
+    return textOf(await this.sendForChunks(command, signal));
   }
 
   /** Pipelines commands in batches, between which other callers' commands get their turn. */
@@ -47,14 +49,14 @@ export class RuntimeSession {
     const answers = [];
     for (let start = 0; start < commands.length; start += COMMANDS_PER_BATCH) {
       const batch = await this.exchange(commands.slice(start, start + COMMANDS_PER_BATCH), signal);
-      answers.push(...batch.map((answer) => answer.toString().trim()));
+      answers.push(...batch.map(textOf));
     }
     return answers;
   }
 
-  /** An abort only ends the wait: HAProxy may still carry the command out. */
-  async sendForBytes(command: string, signal: AbortSignal): Promise<Buffer> {
-    const [answer = Buffer.alloc(0)] = await this.exchange([command], signal);
+  /** Megabytes of statistics are not copied. An abort only ends the wait: HAProxy may still carry the command out. */
+  async sendForChunks(command: string, signal: AbortSignal): Promise<Buffer[]> {
+    const [answer = []] = await this.exchange([command], signal);
     return answer;
   }
 
@@ -62,16 +64,16 @@ export class RuntimeSession {
     this.fail(new Error("The connection to HAProxy's runtime socket is closed."));
   }
 
-  private async exchange(commands: readonly string[], signal: AbortSignal): Promise<Buffer[]> {
+  private async exchange(commands: readonly string[], signal: AbortSignal): Promise<Buffer[][]> {
     signal.throwIfAborted();
     if (this.failure) throw this.failure;
     const answers = commands.map(
-      () => new Promise<Buffer>((resolve, reject) => this.waiters.push({ resolve, reject })),
+      () => new Promise<Buffer[]>((resolve, reject) => this.waiters.push({ resolve, reject })),
     );
     this.socket.write(`${commands.join('\n')}\n`);
     let giveUp = (): void => undefined;
     try {
-      return await new Promise<Buffer[]>((resolve, reject) => {
+      return await new Promise<Buffer[][]>((resolve, reject) => {
         giveUp = () => reject(signal.reason as Error);
         signal.addEventListener('abort', giveUp);
         Promise.all(answers).then(resolve, reject);
@@ -85,7 +87,7 @@ export class RuntimeSession {
     // The prompt may straddle two chunks, so the last bytes are always held apart and searched again.
     let rest = Buffer.concat([...this.received.splice(-1), chunk]);
     for (let at = rest.indexOf(PROMPT); at >= 0; at = rest.indexOf(PROMPT)) {
-      this.waiters.shift()?.resolve(Buffer.concat([...this.received, rest.subarray(0, at + 1)]));
+      this.waiters.shift()?.resolve([...this.received, rest.subarray(0, at + 1)]);
       this.received = [];
       rest = rest.subarray(at + PROMPT.length);
     }

@@ -8,7 +8,7 @@ export const service = defineService({
   settings: routerSettings,
   // Each reload and each scrape leaves tens of megabytes of garbage.
   collectsOften: true,
-  heapGrowthPercent: 30,
+  heapGrowthPercent: 15,
   httpFallback: ({ listenAddr, statsPort, metrics }) =>
     listenAddr ?? (metrics === 'csv' ? undefined : onEveryInterface(statsPort)),
   shutdownDelayMs: ({ shutdownDelay }) => shutdownDelay,

@@ -47,7 +47,7 @@ export class Counters {
   }
 
   private async add(worker: Worker, command: string, signal: AbortSignal): Promise<readonly StatsRow[]> {
-    const { rows } = await readStatsCsv([await worker.session.sendForBytes(command, signal)]);
+    const { rows } = await readStatsCsv(await worker.session.sendForChunks(command, signal));
     this.baselines.set(worker, await this.tally.add(rows, this.baselines.get(worker) ?? NEW_PROCESS));
     return rows;
   }
