@@ -1,7 +1,7 @@
 import { AdoptionAction, type AdoptionStep } from '#libs/contracts/ports';
 import type { ResourceKind } from '../extension.js';
 import { type Column, formatEnum, formatTable } from '../output/table.js';
-import { allocatorOf } from './common.js';
+import { allocatorOf } from './allocator.js';
 
 const COLUMNS: readonly Column<AdoptionStep>[] = [
   { header: 'KIND', cell: ({ kind }) => kind },

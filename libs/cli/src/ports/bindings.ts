@@ -4,7 +4,8 @@ import { formatAddress } from '#libs/service';
 import { printReports } from '../commands/change-files.js';
 import type { Outcome, ResourceKind, Selection } from '../extension.js';
 import { formatAge, formatEnum } from '../output/table.js';
-import { allocatorOf, type Layout, type Named, namesIn, printEvents, printFound, scopeOf } from './common.js';
+import { allocatorOf, type Named, namesIn, scopeOf } from './allocator.js';
+import { type Layout, printEvents, printFound } from './layout.js';
 
 interface BindingRow {
   readonly binding: Binding;

@@ -1,19 +1,20 @@
 import { type Command, Option } from 'commander';
-import {
-  type AllocateRequest,
-  type Binding,
-  BindingState,
-  EventType,
-  type PortRequest,
-  type PortsClient,
-  Protocol,
-} from '#libs/contracts/ports';
-import { FleetError, integerFrom, oneOf, parseAddress, parseDurationMs, quote } from '#libs/service';
+import { type Binding, BindingState, EventType, type PortsClient } from '#libs/contracts/ports';
+import { FleetError, parseDurationMs, quote } from '#libs/service';
 import { printReports } from '../commands/change-files.js';
-import { usageError } from '../extension.js';
 import { checked, type Session } from '../session.js';
 import { BINDING_LAYOUT, releaseAll } from './bindings.js';
-import { allocatorOf, tableOf } from './common.js';
+import { allocatorOf } from './allocator.js';
+import { tableOf } from './layout.js';
+import {
+  type AllocateFlags,
+  durationOf,
+  parseLabel,
+  parsePort,
+  parseProtocol,
+  parseTarget,
+  portRequestsOf,
+} from './allocate-flags.js';
 
 const ALLOCATE_EXAMPLES = `
 Examples:
@@ -26,75 +27,8 @@ Examples:
   fleetport release web
   fleetport release game-0 game-1 -n games --skip-keep`;
 
-type PortFlag = Partial<Pick<PortRequest, 'pool' | 'protocol'>> & Pick<PortRequest, 'targetPort'>;
-
-interface AllocateFlags {
-  readonly namespace: string;
-  readonly pool?: string;
-  readonly item?: string;
-  readonly port?: readonly PortFlag[];
-  readonly protocol?: Protocol;
-  readonly target?: { readonly host: string; readonly port?: number };
-  readonly keep?: number;
-  readonly ttl?: number;
-  readonly owner?: string;
-  readonly label?: readonly [string, string][];
-  readonly wait?: number;
-  readonly dryRun?: boolean;
-}
-
-const parseProtocol = (text: string): Protocol =>
-  Protocol[`PROTOCOL_${oneOf(['TCP', 'UDP', 'TCP_UDP'])(text)}`];
-
-function parsePort(text: string): PortFlag {
-  const [, pool, port = '', protocol] = /^(?:([^:]+):)?(\d+)(?:\/(.+))?$/.exec(text) ?? [];
-  if (port === '') throw new Error('expected [POOL:]PORT[/PROTOCOL], such as 8000 or edge:7777/udp');
-  return {
-    pool,
-    targetPort: integerFrom(1, 65_535)(port),
-    protocol: protocol === undefined ? undefined : parseProtocol(protocol),
-  };
-}
-
-function parseTarget(text: string): AllocateFlags['target'] {
-  return /^(\[.*\]|[^:]+):\d+$/.test(text) ? parseAddress(text) : { host: text };
-}
-
-function parseLabel(text: string): [string, string] {
-  const equals = text.indexOf('=');
-  if (equals < 1) throw new Error('expected KEY=VALUE');
-  return [text.slice(0, equals), text.slice(equals + 1)];
-}
-
 function appending<T>(parse: (text: string) => T): (text: string, earlier?: readonly T[]) => T[] {
   return (text, earlier = []) => [...earlier, checked(parse)(text)];
-}
-
-function durationOf(ms: number | undefined): AllocateRequest['keep'] {
-  return ms === undefined
-    ? undefined
-    : { seconds: Math.floor(ms / 1000), nanos: Math.floor((ms % 1000) * 1e6) };
-}
-
-function portRequestsOf({ port = [], target, item = '', ...flags }: AllocateFlags): PortRequest[] {
-  if (target?.port !== undefined && port.length > 0)
-    throw usageError('Give the port in --target or in --port, not in both.');
-  const wanted: readonly PortFlag[] = target?.port === undefined ? port : [{ targetPort: target.port }];
-  if (wanted.length === 0)
-    throw usageError("Give the target's port: --port 8000, or --target 127.0.0.1:8000.");
-  return wanted.map(
-    ({ pool = flags.pool, protocol = flags.protocol ?? Protocol.PROTOCOL_TCP, targetPort }) => {
-      if (pool === undefined) throw usageError('Name a pool with --pool. "fleetport get pools" lists them.');
-      const slash = pool.indexOf('/');
-      return {
-        poolNamespace: pool.slice(0, Math.max(slash, 0)),
-        pool: pool.slice(slash + 1),
-        item,
-        protocol,
-        targetPort,
-      };
-    },
-  );
 }
 
 /** Gives the binding once it is ready, or as it was last seen when time ran out or it was released. */

@@ -3,7 +3,7 @@ import { AllocatePolicy, PoolAction, Protocol } from '#libs/contracts/ports';
 import type { Manifest } from '#libs/manifests';
 import type { Outcome } from '../extension.js';
 import type { ManifestHandler } from '../manifest-handler.js';
-import { allocatorOf } from './common.js';
+import { allocatorOf } from './allocator.js';
 
 const ACTIONS: Partial<Record<PoolAction, string>> = {
   [PoolAction.POOL_ACTION_CREATED]: 'created',

@@ -3,7 +3,8 @@ import type { Pool, PoolItem, PortsClient, ProtocolUsage } from '#libs/contracts
 import { printReports } from '../commands/change-files.js';
 import type { ResourceKind, Selection } from '../extension.js';
 import { formatAge, formatEnum } from '../output/table.js';
-import { allocatorOf, type Layout, namesIn, printEvents, printFound, scopeOf } from './common.js';
+import { allocatorOf, namesIn, scopeOf } from './allocator.js';
+import { type Layout, printEvents, printFound } from './layout.js';
 
 interface PoolRow {
   readonly pool: Pool;

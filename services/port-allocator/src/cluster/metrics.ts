@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
-import type { Caches } from './caches.js';
+import type { Caches } from './loops/caches.js';
 
 /** BCS's names are kept, for its users' dashboards. */
 export class ClusterMetrics {

@@ -8,7 +8,7 @@ import type { Gate } from '../gate.js';
 import type { Settings } from '../settings.js';
 import { Adoption } from './adoption.js';
 import { COMPARING, openGateWhenCompared } from './identity.js';
-import { leadCluster } from './leader.js';
+import { leadCluster } from './loops/leader.js';
 import { ClusterMetrics } from './metrics.js';
 
 const DRY_RUN =

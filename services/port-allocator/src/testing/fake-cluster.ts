@@ -4,8 +4,8 @@ import { inject } from '../admission/inject.js';
 import { reserve } from '../admission/reserve.js';
 import { BINDINGS } from '../bindings/binding.js';
 import { entryOf } from '../cluster/entries.js';
-import { followPod } from '../cluster/follow-pod.js';
-import { adoptCluster } from '../cluster/follow-pools.js';
+import { followPod } from '../cluster/decisions/follow-pod.js';
+import { adoptCluster } from '../cluster/decisions/follow-pools.js';
 import { podFactsOf, RESERVATION_LABEL } from '../cluster/pod-facts.js';
 import { ANY_ID, World } from './state.js';
 

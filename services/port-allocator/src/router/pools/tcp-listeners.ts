@@ -17,7 +17,7 @@ export function mostListeningPorts(): number {
   }
 }
 
-export function spansOf(sortedPorts: readonly number[]): PortSpan[] {
+function spansOf(sortedPorts: readonly number[]): PortSpan[] {
   const spans: [number, number][] = [];
   for (const port of sortedPorts) {
     const last = spans.at(-1);

@@ -2,15 +2,22 @@
 import { randomUUID } from 'node:crypto';
 import { FleetError, quote } from '#libs/service';
 import type { Transaction, View } from '#libs/store';
-import { type Binding, BINDINGS, type BoundPort, newBinding } from '../bindings/binding.js';
-import { finishDraining, freeSlots, holdSlot, itemOf, removeBinding, slotIdFor } from '../bindings/hold.js';
-import { releaseBinding, retargeted } from '../bindings/lifecycle.js';
-import { portsNotIn, usablePool } from '../bindings/take-ports.js';
-import { nameOf } from '../names.js';
-import { SLOTS } from '../pools/slots.js';
-import { attempt } from './attempt.js';
-import { portsIn } from './entries.js';
-import { type PodFacts, reservationIdOf } from './pod-facts.js';
+import { type Binding, BINDINGS, type BoundPort, newBinding } from '../../bindings/binding.js';
+import {
+  finishDraining,
+  freeSlots,
+  holdSlot,
+  itemOf,
+  removeBinding,
+  slotIdFor,
+} from '../../bindings/hold.js';
+import { releaseBinding, retargeted } from '../../bindings/lifecycle.js';
+import { portsNotIn, usablePool } from '../../bindings/take-ports.js';
+import { nameOf } from '../../names.js';
+import { SLOTS } from '../../pools/slots.js';
+import { attempt } from '../attempt.js';
+import { portsIn } from '../entries.js';
+import { type PodFacts, reservationIdOf } from '../pod-facts.js';
 import { activePod, type Snapshot } from './snapshot.js';
 
 const RECREATE = 'Delete the pod, so that it is made again with ports of its own.';

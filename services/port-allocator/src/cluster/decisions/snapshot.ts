@@ -1,5 +1,5 @@
-import { isFromBcs, type PortBinding, type PortPool } from './bcs.js';
-import type { PodFacts } from './pod-facts.js';
+import { isFromBcs, type PortBinding, type PortPool } from '../bcs.js';
+import type { PodFacts } from '../pod-facts.js';
 
 /** Objects by `namespace/name`: a watch cache, or a map of one list. */
 export interface Objects<T> {

@@ -1,14 +1,14 @@
 import { type ControlLoop, isKubeStatus, PODS, sameJson } from '#libs/kube';
 import { type Change, changesOf, type View } from '#libs/store';
-import { BINDINGS } from '../bindings/binding.js';
-import { failureOf, stateOf } from '../bindings/status.js';
-import { nameOf } from '../names.js';
-import { POOLS } from '../pools/pool.js';
-import { ANNOTATIONS, type Pod, READY_CONDITION } from './bcs.js';
-import { completeEntriesOf } from './entries.js';
-import { belongsTo, followPod, isInStep } from './follow-pod.js';
-import { podBindingIds } from './follow-pools.js';
-import { jsonIn, type PodFacts } from './pod-facts.js';
+import { BINDINGS } from '../../bindings/binding.js';
+import { failureOf, stateOf } from '../../bindings/status.js';
+import { nameOf } from '../../names.js';
+import { POOLS } from '../../pools/pool.js';
+import { ANNOTATIONS, type Pod, READY_CONDITION } from '../bcs.js';
+import { completeEntriesOf } from '../entries.js';
+import { belongsTo, followPod, isInStep } from '../decisions/follow-pod.js';
+import { podBindingIds } from '../decisions/follow-pools.js';
+import { jsonIn, type PodFacts } from '../pod-facts.js';
 import type { SyncContext } from './sync-context.js';
 
 interface News {

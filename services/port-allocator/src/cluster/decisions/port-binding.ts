@@ -2,12 +2,12 @@
 import { createHash } from 'node:crypto';
 import { labelKeyFault, labelValueFault } from '#libs/manifests/names';
 import type { View } from '#libs/store';
-import type { Binding } from '../bindings/binding.js';
-import { itemOf } from '../bindings/hold.js';
-import { portStateOf, stateOf } from '../bindings/status.js';
-import { nameOf } from '../names.js';
-import { ANNOTATIONS, type PortBinding, TYPE_LABEL } from './bcs.js';
-import { completeEntriesOf, entryOf, keepMsIn } from './entries.js';
+import type { Binding } from '../../bindings/binding.js';
+import { itemOf } from '../../bindings/hold.js';
+import { portStateOf, stateOf } from '../../bindings/status.js';
+import { nameOf } from '../../names.js';
+import { ANNOTATIONS, type PortBinding, TYPE_LABEL } from '../bcs.js';
+import { completeEntriesOf, entryOf, keepMsIn } from '../entries.js';
 
 const POOL_LABEL_PREFIX = 'portpool.';
 const STATUSES = {

@@ -1,13 +1,13 @@
 import { PODS } from '#libs/kube';
 import { KUBE_WATCH_BACKOFF, retry } from '#libs/retry';
-import { type Binding, BINDINGS } from '../bindings/binding.js';
-import { watchExpiry } from '../bindings/expiry.js';
-import { expireIfDue } from '../bindings/lifecycle.js';
-import { portsNotIn } from '../bindings/take-ports.js';
-import { nameOf } from '../names.js';
-import type { Pod } from './bcs.js';
-import { belongsTo } from './follow-pod.js';
-import { type PodFacts, podFactsOf, RESERVATION_LABEL, tokenIn } from './pod-facts.js';
+import { type Binding, BINDINGS } from '../../bindings/binding.js';
+import { watchExpiry } from '../../bindings/expiry.js';
+import { expireIfDue } from '../../bindings/lifecycle.js';
+import { portsNotIn } from '../../bindings/take-ports.js';
+import { nameOf } from '../../names.js';
+import type { Pod } from '../bcs.js';
+import { belongsTo } from '../decisions/follow-pod.js';
+import { type PodFacts, podFactsOf, RESERVATION_LABEL, tokenIn } from '../pod-facts.js';
 import type { SyncContext } from './sync-context.js';
 
 const REPRIEVE_MS = 10_000;

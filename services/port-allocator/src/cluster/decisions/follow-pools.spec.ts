@@ -1,12 +1,12 @@
 import { expect, test } from '@jest/globals';
 import { ALLOWED_NAMESPACES } from '#libs/manifests/port-pool';
-import { stateOf } from '../bindings/status.js';
-import { wantedOn } from '../drivers/wanted.js';
-import { recordDescriptions } from '../pools/balancer.js';
-import { POOLS } from '../pools/pool.js';
-import { ClusterWorld } from '../testing/fake-cluster.js';
-import { aPod, aPortPool, BCS_FINALIZER, ENABLED, ENTRIES, KEEP, STATUS } from '../testing/pods.js';
-import { someFacts } from '../testing/state.js';
+import { stateOf } from '../../bindings/status.js';
+import { wantedOn } from '../../drivers/wanted.js';
+import { recordDescriptions } from '../../pools/balancer.js';
+import { POOLS } from '../../pools/pool.js';
+import { ClusterWorld } from '../../testing/fake-cluster.js';
+import { aPod, aPortPool, BCS_FINALIZER, ENABLED, ENTRIES, KEEP, STATUS } from '../../testing/pods.js';
+import { someFacts } from '../../testing/state.js';
 import { portBindingOf } from './port-binding.js';
 
 const ITEM = { itemName: 'a', loadBalancerIDs: ['lb-1'], startPort: 1000, endPort: 1010 };

@@ -1,7 +1,7 @@
 import { type Kube, PODS, WatchCache } from '#libs/kube';
-import { type Pod, PORT_BINDINGS, PORT_POOLS, type PortBinding, type PortPool } from './bcs.js';
-import { type PodFacts, podFactsOf } from './pod-facts.js';
-import type { Snapshot } from './snapshot.js';
+import { type Pod, PORT_BINDINGS, PORT_POOLS, type PortBinding, type PortPool } from '../bcs.js';
+import { type PodFacts, podFactsOf } from '../pod-facts.js';
+import type { Snapshot } from '../decisions/snapshot.js';
 
 /** They last one term, so a new leader never decides on a view older than its predecessor's. */
 export class Caches implements Snapshot {

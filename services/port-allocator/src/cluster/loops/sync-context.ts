@@ -1,7 +1,7 @@
 import type { Kube } from '#libs/kube';
 import type { Store, Term } from '#libs/store';
 import type { Caches } from './caches.js';
-import type { ClusterMetrics } from './metrics.js';
+import type { ClusterMetrics } from '../metrics.js';
 
 /** What the leader's loops work with. */
 export interface SyncContext {

@@ -1,12 +1,12 @@
 import { type ControlLoop, isKubeStatus } from '#libs/kube';
 import type { View } from '#libs/store';
-import { type Binding, BINDINGS } from '../bindings/binding.js';
-import { removeBinding } from '../bindings/hold.js';
-import { POOLS } from '../pools/pool.js';
-import { BCS_FINALIZER, isFromBcs, isNodeBinding, PORT_BINDINGS, type PortBinding } from './bcs.js';
-import { podBindingIds } from './follow-pools.js';
-import { portBindingOf, portBindingStatusOf } from './port-binding.js';
-import { activePod } from './snapshot.js';
+import { type Binding, BINDINGS } from '../../bindings/binding.js';
+import { removeBinding } from '../../bindings/hold.js';
+import { POOLS } from '../../pools/pool.js';
+import { BCS_FINALIZER, isFromBcs, isNodeBinding, PORT_BINDINGS, type PortBinding } from '../bcs.js';
+import { podBindingIds } from '../decisions/follow-pools.js';
+import { portBindingOf, portBindingStatusOf } from '../decisions/port-binding.js';
+import { activePod } from '../decisions/snapshot.js';
 import type { SyncContext } from './sync-context.js';
 
 /** Keeps a PortBinding for each pod's binding. It is a record for people and for recovery; the database decides. */

@@ -1,71 +1,17 @@
 import type { ControlLoop } from '#libs/kube';
 import { ALLOWED_NAMESPACES } from '#libs/manifests/port-pool';
 import { type Change, changesOf, type View } from '#libs/store';
-import { BALANCERS } from '../pools/balancer.js';
-import { NOT_LOOKED_UP } from '../pools/capacity.js';
-import { POOLS } from '../pools/pool.js';
-import { poolsAffectedBy, statusOf } from '../pools/status.js';
-import type { PoolPolicy } from './adoption.js';
-import {
-  BCS_FINALIZER,
-  isFromBcs,
-  isNodeBinding,
-  PORT_POOLS,
-  type PortPool,
-  type PortPoolItemStatus,
-} from './bcs.js';
-import { loadBalancerEntriesOf } from './entries.js';
-import { clusterPoolIds, followPools } from './follow-pools.js';
+import { BALANCERS } from '../../pools/balancer.js';
+import { NOT_LOOKED_UP } from '../../pools/capacity.js';
+import { POOLS } from '../../pools/pool.js';
+import { poolsAffectedBy } from '../../pools/status.js';
+import type { PoolPolicy } from '../adoption.js';
+import { BCS_FINALIZER, isFromBcs, isNodeBinding, PORT_POOLS, type PortPool } from '../bcs.js';
+import { clusterPoolIds, followPools } from '../decisions/follow-pools.js';
 import type { SyncContext } from './sync-context.js';
+import { portPoolStatusOf } from '../decisions/pool-status.js';
 
 const FINALIZER = 'fleetport.io/port-pool';
-const ITEM_STATUSES = { ready: 'Ready', 'not-ready': 'NotReady', draining: 'Deleting' };
-
-/** `refusal` says why the spec is not in force. */
-function portPoolStatusOf(
-  view: View,
-  id: string,
-  object: PortPool,
-  refusal: string | undefined,
-): PortPool['status'] {
-  const pool = view.get(POOLS, id);
-  const status = pool?.origin === 'cluster' ? statusOf(view, pool) : undefined;
-  const inForce = (status?.items ?? []).map(({ item, state, message }): PortPoolItemStatus => ({
-    itemName: item.name,
-    loadBalancerIDs: item.loadBalancerIds,
-    startPort: item.startPort,
-    endPort: item.endPort,
-    segmentLength: item.segmentLength,
-    protocol: item.protocols,
-    external: item.external === '' ? undefined : item.external,
-    poolItemLoadBalancers: loadBalancerEntriesOf(view, item),
-    status: ITEM_STATUSES[state],
-    message:
-      refusal === undefined ? message : `The spec is refused, and this item stays as it was. ${refusal}`,
-  }));
-  if (refusal === undefined) return { status: status?.ready ? 'Ready' : 'NotReady', poolItems: inForce };
-
-  // BCS's CRD has a message only on items. Without load balancers, these are not mistaken for items in service.
-  const refused = (object.spec?.poolItems ?? [])
-    .filter(({ itemName }) => !inForce.some((item) => item.itemName === itemName))
-    .map(({ itemName = '', startPort = 0, endPort = 0, segmentLength = 0 }) => {
-      const earlier = object.status?.poolItems?.find(
-        (item) => item.itemName === itemName && item.loadBalancerIDs,
-      );
-      return {
-        itemName,
-        startPort,
-        endPort,
-        segmentLength,
-        protocol: [],
-        ...earlier,
-        status: 'NotReady',
-        message: refusal,
-      };
-    });
-  return { status: 'NotReady', poolItems: [...inForce, ...refused] };
-}
-
 /** All of a PortPool that the database depends on. */
 function versionOf(object: PortPool | undefined): string | undefined {
   if (!object || object.metadata.deletionTimestamp !== undefined) return undefined;

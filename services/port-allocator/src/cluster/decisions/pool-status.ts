@@ -1,0 +1,52 @@
+import type { View } from '#libs/store';
+import { POOLS } from '../../pools/pool.js';
+import { statusOf } from '../../pools/status.js';
+import type { PortPool, PortPoolItemStatus } from '../bcs.js';
+import { loadBalancerEntriesOf } from '../entries.js';
+
+const ITEM_STATUSES = { ready: 'Ready', 'not-ready': 'NotReady', draining: 'Deleting' };
+
+/** `refusal` says why the spec is not in force. */
+export function portPoolStatusOf(
+  view: View,
+  id: string,
+  object: PortPool,
+  refusal: string | undefined,
+): PortPool['status'] {
+  const pool = view.get(POOLS, id);
+  const status = pool?.origin === 'cluster' ? statusOf(view, pool) : undefined;
+  const inForce = (status?.items ?? []).map(({ item, state, message }): PortPoolItemStatus => ({
+    itemName: item.name,
+    loadBalancerIDs: item.loadBalancerIds,
+    startPort: item.startPort,
+    endPort: item.endPort,
+    segmentLength: item.segmentLength,
+    protocol: item.protocols,
+    external: item.external === '' ? undefined : item.external,
+    poolItemLoadBalancers: loadBalancerEntriesOf(view, item),
+    status: ITEM_STATUSES[state],
+    message:
+      refusal === undefined ? message : `The spec is refused, and this item stays as it was. ${refusal}`,
+  }));
+  if (refusal === undefined) return { status: status?.ready ? 'Ready' : 'NotReady', poolItems: inForce };
+
+  // BCS's CRD has a message only on items. Without load balancers, these are not mistaken for items in service.
+  const refused = (object.spec?.poolItems ?? [])
+    .filter(({ itemName }) => !inForce.some((item) => item.itemName === itemName))
+    .map(({ itemName = '', startPort = 0, endPort = 0, segmentLength = 0 }) => {
+      const earlier = object.status?.poolItems?.find(
+        (item) => item.itemName === itemName && item.loadBalancerIDs,
+      );
+      return {
+        itemName,
+        startPort,
+        endPort,
+        segmentLength,
+        protocol: [],
+        ...earlier,
+        status: 'NotReady',
+        message: refusal,
+      };
+    });
+  return { status: 'NotReady', poolItems: [...inForce, ...refused] };
+}
