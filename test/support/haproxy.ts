@@ -35,7 +35,8 @@ ${text}
 `,
     );
   write(sections);
-  const master = start('haproxy', ['-W', '-f', file]);
+  const masterSocket = path.join(folder, 'master.sock');
+  const master = start('haproxy', ['-W', '-S', masterSocket, '-f', file]);
   const command = (line: string) => sendCommand(socketPath, line, AbortSignal.timeout(30_000));
   const workerPid = () =>
     command('show info').then(
@@ -48,15 +49,10 @@ ${text}
   const reload = async (newSections = sections) => {
     const before = await workerPid();
     write(newSections);
-    await master.until(async () => {
-      if (((await workerPid()) ?? before) !== before) return true;
-      // The master ignores the signal until it has finished starting, and says so when it has.
-      const started = master.output.stderr.split('Loading success').length - 1;
-      if (started > signalled) signalled += Number(master.child.kill('SIGUSR2'));
-      return false;
-    }, 'HAProxy reloaded');
+    // A master that is still starting drops a signal, but keeps a command. It may hang up without an answer.
+    await sendCommand(masterSocket, 'reload', AbortSignal.timeout(30_000)).catch(() => undefined);
+    await master.until(async () => ((await workerPid()) ?? before) !== before, 'HAProxy reloaded');
   };
-  let signalled = 0;
   return { socketPath, statsUrl: `http://127.0.0.1:${statsPort}/stats`, command, reload, stop: master.stop };
 }
 
