@@ -50,6 +50,7 @@ describeWithTools(['haproxy'], 'fleetport router render', () => {
   test.each([
     ['global\n  no-such-keyword\n', /haproxy.cfg:2\].*no-such-keyword.*check the template/],
     ['global\n<%= nothing %>\n', /fails at line 2: nothing is not defined/],
+    ['\n', /--template .*it is empty/],
     ['<% if ( %>', /--template .*Bad template syntax/],
     ['<%= "open %>', /--template .*unclosed string at line 1/],
   ])('says what is wrong with the template %j', async (text, cause) => {

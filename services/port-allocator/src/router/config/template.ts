@@ -40,6 +40,8 @@ export class Template {
   private readonly compiled: TemplateFunction;
 
   constructor(source: string) {
+    // HAProxy would accept it, and serve nothing.
+    if (source.trim() === '') throw new Error('it is empty; start from "fleetport router template"');
     if (/\{\{-?\s*define /.test(source)) {
       throw new Error(
         'it is a Go template, and this router reads Eta; start from "fleetport router template"',
