@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Column, COLUMNS, type RowKind } from './columns.js';
 import { HaproxyReadError } from './errors.js';
 import { inSlices } from './slices.js';
@@ -23,6 +24,7 @@ interface Block {
 const [LINE_FEED, SPACE, ZERO, CLOSING_BRACE] = [0x0a, 0x20, 0x30, 0x7d];
 // The brace, a space, the longest number that JavaScript prints, and the line feed.
 const LONGEST_LINE_END = 28;
+const BYTES_PER_TURN = 1 << 22;
 
 function blockOf(kind: RowKind, column: Column, series: readonly Series[]): Block {
   const family = `haproxy_${kind}_${column.suffix}`;
@@ -59,7 +61,7 @@ function mostBytesFor(blocks: readonly Block[]): number {
 /** Copies ready-made bytes into one buffer: building a string per sample takes several times as long. */
 class PageWriter {
   private readonly page: Buffer;
-  private length = 0;
+  length = 0;
 
   constructor(
     mostBytes: number,
@@ -108,9 +110,11 @@ export async function writePage(series: SeriesByKind, options: PageOptions): Pro
   const blocks = blocksOf(series, options);
   const writer = new PageWriter(options.head.length + mostBytesFor(blocks), options.maxBytes);
   writer.text(options.head);
+  let lengthAtLastTurn = 0;
   for (const [index, { family, comments, lineStart, slot, series: rows }] of blocks.entries()) {
     if (family !== blocks[index - 1]?.family) writer.text(comments);
     await inSlices(rows, ({ labels, values }) => writer.sample(lineStart, labels, values[slot] ?? NaN));
+    if (writer.length - lengthAtLastTurn > BYTES_PER_TURN) lengthAtLastTurn = await nextTurn(writer.length);
   }
   return writer.finish();
 }
