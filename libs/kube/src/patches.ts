@@ -49,6 +49,18 @@ export function jsonPatchBetween(before: object, after: object): PatchOperation[
   return operations;
 }
 
+/** What a merge patch makes of a value. */
+export function mergePatched(value: unknown, patch: unknown): unknown {
+  if (!isFields(patch)) return patch;
+  const fields = isFields(value) ? value : {};
+  const merged = new Map(Object.entries(fields));
+  for (const [key, change] of Object.entries(patch)) {
+    if (change === null) merged.delete(key);
+    else if (change !== undefined) merged.set(key, mergePatched(own(fields, key), change));
+  }
+  return Object.fromEntries(merged);
+}
+
 /** The merge patch (RFC 7386) from one object to another, or undefined if there is nothing to write. Lists go whole. */
 export function mergePatchBetween(before: object, after: object): Record<string, unknown> | undefined {
   const changes = keysOfBoth(before as Fields, after as Fields).flatMap((key): [string, unknown][] => {

@@ -27,8 +27,8 @@ export interface WriteOptions extends CallOptions {
   readonly subresource?: string;
   /** The default is the program's name. */
   readonly fieldManager?: string;
-  /** `Strict` refuses unknown fields, which are otherwise dropped. */
-  readonly fieldValidation?: 'Strict';
+  /** `Strict` refuses unknown fields, which are otherwise dropped. `Ignore` spares the server the search for them. */
+  readonly fieldValidation?: 'Strict' | 'Ignore';
 }
 
 export interface DeleteOptions extends CallOptions {

@@ -1,4 +1,4 @@
-import { mergePatchBetween } from '#libs/kube/patches';
+import { mergePatchBetween, mergePatched } from '#libs/kube/patches';
 import type { Binding, Requirer, TargetCluster } from '../model/binding.js';
 import { claimIn, isSameClaim, marksOf } from '../model/claim.js';
 import {
@@ -40,6 +40,8 @@ export interface Trappings {
 export interface StoredBinding extends Trappings {
   readonly binding: Binding;
   readonly version: string;
+  /** The JSON of what an update must send back. As text it takes a fraction of the memory. */
+  readonly text: string;
 }
 
 const idLabelOf = (namespace: string): string =>
@@ -117,6 +119,7 @@ export function readStoredBinding(object: Stored): StoredBinding {
   return {
     binding,
     version: resourceVersion,
+    text: JSON.stringify({ metadata: { ...object.metadata, managedFields: undefined }, spec }),
     permanentId: labels[idLabelOf(namespace)] ?? '',
     finalizers: shared(finalizers),
     dependedBy: shared(filterKeys(labels, (key) => key.startsWith(DEPENDED_BY))),
@@ -198,4 +201,9 @@ export function bindingPatch(stored: StoredBinding, binding: Binding, trappings:
       annotations: { ...objectAt(metadata, 'annotations'), ...claim?.annotations },
     },
   };
+}
+
+/** For an update, which costs the API server less than a patch does. It too fails if the binding has changed. */
+export function updatedBindingObject(stored: StoredBinding, binding: Binding, trappings: Trappings): Stored {
+  return mergePatched(JSON.parse(stored.text), bindingPatch(stored, binding, trappings)) as Stored;
 }

@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { isKubeStatus, KubeError } from '#libs/kube';
 import { inParallel, retry } from '#libs/retry';
 import { FleetError } from '#libs/service';
-import { runAtOnce, type Work } from '#libs/service/pacer';
-import type { CommitListener, View } from '#libs/store';
+import type { Work } from '#libs/service/pacer';
+import type { CommitListener, Transaction, View } from '#libs/store';
 import { Draft } from '../claims/draft.js';
-import type { ChangeOptions, Fleet, Mode, Put } from '../fleet.js';
+import type { ChangeOptions, Fleet, Mode, Put, Term } from '../fleet.js';
 import type { Submission } from '../manifests/submission.js';
 import type { PolicyManifest } from '../model/policy.js';
 import { policyIdOf } from '../model/refs.js';
@@ -16,14 +16,16 @@ import type { Cluster } from './cluster.js';
 import { activatedSpec, mergedInto } from './policy-object.js';
 import type { Stored } from './resources.js';
 import type { Role } from './role.js';
+import { Workbench } from './workbench.js';
 import { Writer, WRITES_AT_ONCE } from './writer.js';
 
 /** How long Karmada is given to see a policy that we wrote, before claims move to it. */
 const KARMADA_CATCH_UP_MS = 1000;
 
-/** The cluster is the truth: a call is decided on the mirror, and its intents are written through. */
+/** The cluster is the truth: a call is decided on a copy of the mirror, and its intents are written through. */
 export class ClusterFleet implements Fleet {
   readonly rules: Rules;
+  private readonly workbench: Workbench;
 
   constructor(
     readonly mode: Mode,
@@ -31,6 +33,7 @@ export class ClusterFleet implements Fleet {
     private readonly role: Role,
   ) {
     this.rules = cluster.rules;
+    this.workbench = new Workbench(cluster.mirror);
   }
 
   kinds(): Promise<readonly Kind[]> {
@@ -74,18 +77,13 @@ export class ClusterFleet implements Fleet {
   }
 
   async change<T>(decide: (draft: Draft) => Work<T>, { dryRun, term }: ChangeOptions = {}): Promise<T> {
-    const { kube, mirror } = this.cluster;
+    const { kube } = this.cluster;
     const attempt = async (): Promise<T> => {
       this.assertRead();
-      const draft = new Draft(mirror.state, {
-        rules: { ...this.rules, scheduler: 'guessed' },
-        newId: randomUUID,
-      });
-      // With no pause: a watch event would settle the draft's rows in the mirror, and loops would act on them.
-      const result = mirror.state.transact(() => runAtOnce(decide(draft)), { dryRun: true });
+      const { result, stages, writer } = await this.workbench.tryOut((tx) => this.draft(tx, decide, term));
       if (dryRun) return result;
-      await new Writer(this.cluster, this.role, term?.signal).carryOut(draft.stages);
-      const putsPolicy = draft.stages.flat().some(({ type }) => type === 'put-policy');
+      await writer.carryOut(stages);
+      const putsPolicy = stages.flat().some(({ type }) => type === 'put-policy');
       if (term && this.rules.besideKarmada && putsPolicy)
         await kube.clock.sleep(KARMADA_CATCH_UP_MS, term.signal);
       return result;
@@ -97,6 +95,17 @@ export class ClusterFleet implements Fleet {
       classify,
       clock: kube.clock,
     });
+  }
+
+  private *draft<T>(
+    tx: Transaction,
+    decide: (draft: Draft) => Work<T>,
+    term: Term | undefined,
+  ): Work<{ result: T; stages: Draft['stages']; writer: Writer }> {
+    // Before the first pause, as it notes the versions that the decision sees.
+    const writer = new Writer(this.cluster, this.role, term?.signal);
+    const draft = new Draft(tx, { rules: { ...this.rules, scheduler: 'guessed' }, newId: randomUUID });
+    return { result: yield* decide(draft), stages: draft.stages, writer };
   }
 
   private async tryOut(

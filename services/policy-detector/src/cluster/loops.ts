@@ -7,7 +7,8 @@ import type { Cluster } from './cluster.js';
 import { policyResourceOf } from './resources.js';
 import type { Role } from './role.js';
 
-const TEMPLATES_AT_ONCE = 24;
+/** Enough for etcd to sync writes in groups, and short of the connections that the client has. */
+const TEMPLATES_AT_ONCE = 48;
 
 /** The leader's work on a cluster. There is one key for each template, so two passes never race on one. */
 export class Loops {

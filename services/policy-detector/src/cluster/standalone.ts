@@ -7,11 +7,11 @@ import { describeObject, policyIdOf, type PolicyRef } from '../model/refs.js';
 import { bindings, bindingsByClaim, policies, templates, templatesByClaim } from '../model/tables.js';
 import type { Template } from '../model/template.js';
 import {
-  bindingPatch,
   DEPENDENCIES_FINALIZER,
   dependedByLabelOf,
   finalizersFor,
   newBindingObject,
+  updatedBindingObject,
 } from './binding-object.js';
 import type { Cluster } from './cluster.js';
 import type { KarmadaGuard } from './karmada-guard.js';
@@ -119,12 +119,10 @@ export class Standalone implements Role {
       scheduling: stored?.scheduling,
     };
     const resource = bindingResourceOf(binding.resource);
-    const object = newBindingObject(binding, trappings);
+    const options = { signal, fieldValidation: 'Ignore' } as const;
     const written = stored
-      ? await kube.client.mergePatch(resource, object.metadata, bindingPatch(stored, binding, trappings), {
-          signal,
-        })
-      : await kube.client.create(resource, object, { signal });
+      ? await kube.client.replace(resource, updatedBindingObject(stored, binding, trappings), options)
+      : await kube.client.create(resource, newBindingObject(binding, trappings), options);
     mirror.bindingCache(binding.resource).remember(written);
   }
 

@@ -28,7 +28,8 @@ export class RolloutRunner {
 
   async run(term: Term): Promise<void> {
     let changed = new AbortController();
-    const wake = (): void => changed.abort();
+    // With no reason given, each call would build an error and its stack trace.
+    const wake = (): void => changed.abort(null);
     const unsubscribe = this.fleet.subscribe(wake);
     term.signal.addEventListener('abort', wake);
     try {

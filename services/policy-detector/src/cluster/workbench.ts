@@ -1,0 +1,70 @@
+import { Pacer, type Work } from '#libs/service/pacer';
+import { MemoryState, type Table, type Transaction } from '#libs/store';
+import { MODEL } from '../model/tables.js';
+import type { Mirror } from './mirror.js';
+
+const UNDONE_PER_STEP = 100;
+
+/**
+ * A copy of the mirror on which drafts are worked out, one at a time. A long draft must pause for health checks, and
+ * on the mirror itself the loops would then act on its rows. The copy shares the mirror's rows, and is made when
+ * first needed.
+ */
+export class Workbench {
+  private readonly copy = new MemoryState(MODEL);
+  private readonly pacer = new Pacer();
+  /** The IDs of the rows that the copy lacks, has in vain, or has in an older state. */
+  private outdated: ReadonlyMap<Table, Set<string>> | undefined;
+  private lastTurn: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly mirror: Pick<Mirror, 'state' | 'subscribe'>) {}
+
+  /** `attempt` starts at a moment when the copy equals the mirror. What it writes is thrown away. */
+  tryOut<T>(attempt: (tx: Transaction) => Work<T>): Promise<T> {
+    const turn = this.lastTurn.then(() => this.pacer.run(this.work(attempt)));
+    this.lastTurn = turn.catch(() => undefined);
+    return turn;
+  }
+
+  private *work<T>(attempt: (tx: Transaction) => Work<T>): Work<T> {
+    const { copy } = this;
+    yield* this.catchUp();
+    try {
+      return yield* attempt(copy);
+    } finally {
+      while (copy.mark() > 0) {
+        copy.rollBack(Math.max(0, copy.mark() - UNDONE_PER_STEP));
+        yield;
+      }
+    }
+  }
+
+  private *catchUp(): Work {
+    const outdated = (this.outdated ??= this.follow());
+    while ([...outdated.values()].some(({ size }) => size > 0)) {
+      for (const [table, ids] of outdated) {
+        for (const id of ids) {
+          const row = this.mirror.state.get(table, id);
+          if (row) this.copy.put(table, row);
+          else this.copy.delete(table, id);
+          this.copy.settle();
+          ids.delete(id);
+          yield;
+        }
+      }
+    }
+  }
+
+  private follow(): ReadonlyMap<Table, Set<string>> {
+    const idsIn = (table: Table): Set<string> => new Set(Array.from(this.mirror.state.rows(table), ({ id }) => id));
+    const outdated = new Map(MODEL.tables.map((table) => [table, idsIn(table)]));
+    this.mirror.subscribe((changes) => {
+      for (const { table, id, after } of changes) {
+        // Objects that come and go between two drafts must leave nothing behind.
+        if (after === this.copy.get(table, id) && this.copy.mark() === 0) outdated.get(table)?.delete(id);
+        else outdated.get(table)?.add(id);
+      }
+    });
+    return outdated;
+  }
+}
