@@ -2,13 +2,14 @@ import path from 'node:path';
 import { standaloneCommand, toolsFolder } from '#test/karmada';
 import { freePorts } from '#test/ports';
 import { run } from '#test/processes';
-import type { Benchmark } from './benchmark.js';
+import { type Benchmark, median } from './benchmark.js';
 
 const {
   FLEETPORT_CONFORMANCE_DIR: conformance,
   KARMADA_CONTROLLER_MANAGER: karmada,
   KARMADA_CRDS: crds,
 } = process.env;
+const ROUNDS = 3;
 const PHASES = [
   { phase: 'create', work: 'Bind', target: 2, writesEach: 2 },
   { phase: 'change', work: 'Change the placement of', target: 1.5, writesEach: 1 },
@@ -36,6 +37,13 @@ async function karmadaCommand() {
   return `'${karmada}' --kubeconfig={kubeconfig} ${quiet} ${raised}`;
 }
 
+/** For each phase, the run that took the median time. */
+function medianRunsOf(runs) {
+  const medianOf = (phases) =>
+    phases.find(({ seconds }) => seconds === median(phases.map((one) => one.seconds)));
+  return Object.fromEntries(PHASES.map(({ phase }) => [phase, medianOf(runs.map((run) => run[phase]))]));
+}
+
 const measurementOf = (name, { seconds, cpuSeconds, peakRssMiB }) => ({
   name,
   value: seconds,
@@ -54,8 +62,14 @@ export default {
       return [];
     }
     const count = Math.round(2000 * scale);
-    const ours = await measure(standaloneCommand(), count);
-    const peer = karmada && crds ? await measure(await karmadaCommand(), count) : undefined;
+    const hasPeer = Boolean(karmada && crds);
+    const [ourRuns, peerRuns] = [[], []];
+    // Larger runs are long enough to even out by themselves.
+    for (let round = 0; round < (scale > 1 ? 1 : ROUNDS); round++) {
+      ourRuns.push(await measure(standaloneCommand(), count));
+      if (hasPeer) peerRuns.push(await measure(await karmadaCommand(), count));
+    }
+    const [ours, peer] = [medianRunsOf(ourRuns), hasPeer ? medianRunsOf(peerRuns) : undefined];
     return PHASES.map(({ phase, work, target, writesEach }) => ({
       work: `${work} ${count} Deployments`,
       unit: 's',

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as api from '#libs/contracts/policy';
 import { type Change, changesOf, netChanges, type Row, type Table, type View } from '#libs/store';
 import { templateOf } from '../claims/standing.js';
-import { type Filter, prefixOf } from '../matching/selection.js';
+import { type Filter, prefixOf } from './selection.js';
 import type { Binding } from '../model/binding.js';
 import { bindingIdOf } from '../model/refs.js';
 import type { Rules } from '../model/rules.js';

@@ -3,7 +3,7 @@ import { matchesSelector, parseSelector } from '#libs/manifests/selectors';
 import { FleetError, pageOf, quote, WatchQueue } from '#libs/service';
 import { applyObjects, deleteObjects, reconcile } from '../claims/operations.js';
 import type { Fleet } from '../fleet.js';
-import { clusterScoped, filterOf, prefixOf, resolveRef, selected } from '../matching/selection.js';
+import { clusterScoped, filterOf, prefixOf, resolveRef, selected } from './selection.js';
 import { describeObject, describePolicy, isPolicyKind, policyIdOf, templateIdOf } from '../model/refs.js';
 import { policies, policiesInOrder, templates } from '../model/tables.js';
 import { BindingSelection } from './binding-events.js';

@@ -5,7 +5,7 @@ import type { Work } from '#libs/service/pacer';
 import type { View } from '#libs/store';
 import type { Draft } from '../claims/draft.js';
 import type { Fleet } from '../fleet.js';
-import { prefixOf, resolveRef } from '../matching/selection.js';
+import { prefixOf, resolveRef } from './selection.js';
 import { describePolicy, policyIdOf, type PolicyRef } from '../model/refs.js';
 import type { Rollout } from '../model/rollout.js';
 import type { Rules } from '../model/rules.js';

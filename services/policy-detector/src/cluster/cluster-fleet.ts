@@ -83,9 +83,10 @@ export class ClusterFleet implements Fleet {
       const { result, stages, writer } = await this.workbench.tryOut((tx) => this.draft(tx, decide, term));
       if (dryRun) return result;
       await writer.carryOut(stages);
-      const putsPolicy = stages.flat().some(({ type }) => type === 'put-policy');
-      if (term && this.rules.besideKarmada && putsPolicy)
-        await kube.clock.sleep(KARMADA_CATCH_UP_MS, term.signal);
+      const types = new Set(stages.flat().map(({ type }) => type));
+      const isOfRollout = term !== undefined || types.has('save-rollout');
+      if (isOfRollout && this.rules.besideKarmada && types.has('put-policy'))
+        await kube.clock.sleep(KARMADA_CATCH_UP_MS, term?.signal);
       return result;
     };
     const classify = (error: unknown): 'retry' | 'stop' => (isKubeStatus(error, 409) ? 'retry' : 'stop');

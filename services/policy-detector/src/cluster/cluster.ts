@@ -50,7 +50,9 @@ export class Cluster {
     const { client } = this.kube;
     const patch = { metadata: { ...marks, resourceVersion: version } };
     try {
-      watch.cache.remember(await client.mergePatch(watch.resource, ref, patch, { signal, fieldValidation: 'Ignore' }));
+      watch.cache.remember(
+        await client.mergePatch(watch.resource, ref, patch, { signal, fieldValidation: 'Ignore' }),
+      );
     } catch (error) {
       const latest = isKubeStatus(error, 409) ? await client.get(watch.resource, ref, { signal }) : undefined;
       if (latest) watch.cache.remember(latest);

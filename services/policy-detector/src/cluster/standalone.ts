@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { type Decision, decide } from '../claims/decide.js';
-import { templateOf, standingOf } from '../claims/standing.js';
+import { templateOf } from '../claims/standing.js';
 import type { Binding } from '../model/binding.js';
 import { type Policy, strategyOf } from '../model/policy.js';
-import { describeObject, policyIdOf, type PolicyRef } from '../model/refs.js';
+import { policyIdOf, type PolicyRef } from '../model/refs.js';
 import { bindings, bindingsByClaim, policies, templates, templatesByClaim } from '../model/tables.js';
 import type { Template } from '../model/template.js';
+import { collisionOf } from '../preview/collisions.js';
 import {
   DEPENDENCIES_FINALIZER,
   dependedByLabelOf,
@@ -129,17 +130,14 @@ export class Standalone implements Role {
   private reportCollision(id: string): void {
     const { kube, mirror, rules } = this.cluster;
     const template = mirror.state.get(templates, id);
-    const standing = template && standingOf(mirror.state, template, rules);
-    // A binding whose template is gone is about to be collected, which is no news.
-    if (!template || standing?.state !== 'name-taken' || !templateOf(mirror.state, standing.by)) return;
+    const collision = template && collisionOf(mirror.state, template, rules);
+    if (!template || collision === undefined) return;
     const { apiVersion, kind, namespace, name } = template.ref;
-    const other = standing.by.resource;
-    const message = `Not propagated: ${describeObject(other)} (${other.apiVersion}) has the same binding name. Rename one of the two.`;
     kube.events.record(
       { apiVersion, kind, metadata: { namespace, name, uid: template.uid } },
       'Warning',
       'BindingNameTaken',
-      message,
+      `${collision}. Rename one of the two.`,
     );
   }
 }

@@ -56,7 +56,8 @@ export class Workbench {
   }
 
   private follow(): ReadonlyMap<Table, Set<string>> {
-    const idsIn = (table: Table): Set<string> => new Set(Array.from(this.mirror.state.rows(table), ({ id }) => id));
+    const idsIn = (table: Table): Set<string> =>
+      new Set(Array.from(this.mirror.state.rows(table), ({ id }) => id));
     const outdated = new Map(MODEL.tables.map((table) => [table, idsIn(table)]));
     this.mirror.subscribe((changes) => {
       for (const { table, id, after } of changes) {
