@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import fs from 'node:fs';
+import { Worker } from 'node:worker_threads';
 
 /** What one side of a comparison took. */
 export interface Measurement {
@@ -68,19 +70,12 @@ export function usageOf(pid: number) {
 
 /** Polls /healthz until told to stop, which gives the slowest answer in milliseconds. */
 export function watchHealth(httpAddress: string) {
-  let [running, slowestMs] = [true, 0];
-  const polling = (async () => {
-    while (running) {
-      slowestMs = Math.max(
-        slowestMs,
-        await elapsedMs(async () => (await fetch(`http://${httpAddress}/healthz`)).text()),
-      );
-      await new Promise((resolve) => setTimeout(resolve, 50));
-    }
-  })();
+  // In a thread of its own, so that the benchmark's work is not taken for the service's.
+  const prober = new Worker(new URL('health-prober.js', import.meta.url), { workerData: httpAddress, execArgv: [] });
+  const slowest = once(prober, 'message');
+  slowest.catch(() => undefined);
   return async () => {
-    running = false;
-    await polling;
-    return slowestMs;
+    prober.postMessage('stop');
+    return (await slowest)[0] as number;
   };
 }

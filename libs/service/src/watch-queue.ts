@@ -4,7 +4,7 @@ const MAX_BACKLOG = 10_000;
 
 /** The events between a source and one watcher. A watcher that falls too far behind is dropped. */
 export class WatchQueue<Event> {
-  private batches: (readonly Event[])[] = [];
+  private waiting: (readonly Event[])[] = [];
   private backlog = 0;
   private failure: Error | undefined;
   private wake: (() => void) | undefined;
@@ -16,11 +16,11 @@ export class WatchQueue<Event> {
     // Tested before adding, so one large commit does not drop a reader that had kept up.
     if (this.backlog >= this.maxBacklog) {
       const message = `This watch fell more than ${this.maxBacklog} events behind. Start it again.`;
-      this.batches = [];
+      this.waiting = [];
       this.fail(new FleetError('ABORTED', 'WATCH_TOO_SLOW', message));
       return;
     }
-    this.batches.push(events);
+    this.waiting.push(events);
     this.backlog += events.length;
     this.wake?.();
   }
@@ -32,14 +32,19 @@ export class WatchQueue<Event> {
 
   /** Yields events in order, and returns when the signal aborts. */
   async *events(signal: AbortSignal): AsyncGenerator<Event, void> {
+    for await (const batch of this.batches(signal)) yield* batch;
+  }
+
+  /** The same, as they were pushed. */
+  async *batches(signal: AbortSignal): AsyncGenerator<readonly Event[], void> {
     const wake = (): void => this.wake?.();
     signal.addEventListener('abort', wake);
     try {
       while (!signal.aborted) {
-        const batch = this.batches.shift();
+        const batch = this.waiting.shift();
         if (batch) {
           this.backlog -= batch.length;
-          yield* batch;
+          yield batch;
         } else if (this.failure) throw this.failure;
         else await new Promise<void>((resolve) => (this.wake = resolve));
       }

@@ -1,12 +1,13 @@
 import type * as api from '#libs/contracts/policy';
 import { matchesSelector, parseSelector } from '#libs/manifests/selectors';
-import { FleetError, pageOf, quote, WatchQueue } from '#libs/service';
+import { FleetError, pageOf, quote } from '#libs/service';
 import { applyObjects, deleteObjects, reconcile } from '../claims/operations.js';
 import type { Fleet } from '../fleet.js';
 import { clusterScoped, filterOf, prefixOf, resolveRef, selected } from './selection.js';
 import { describeObject, describePolicy, isPolicyKind, policyIdOf, templateIdOf } from '../model/refs.js';
 import { policies, policiesInOrder, templates } from '../model/tables.js';
-import { BindingSelection } from './binding-events.js';
+import { watchBindings } from './binding-events.js';
+import { BindingSelection } from './binding-selection.js';
 import {
   bindingMessage,
   effectsMessage,
@@ -140,21 +141,8 @@ export class PolicyApi {
     });
   }
 
-  async *watchBindings(
-    request: api.WatchBindingsRequest,
-    signal: AbortSignal,
-  ): AsyncGenerator<api.BindingEvent> {
-    const selection = this.bindingSelection(request);
-    const queue = new WatchQueue<api.BindingEvent>();
-    const unsubscribe = await this.fleet.read((view) => {
-      queue.push(selection.initialEvents(view));
-      return this.fleet.subscribe((changes, after) => queue.push(selection.eventsFor(changes, after)));
-    });
-    try {
-      yield* queue.events(signal);
-    } finally {
-      unsubscribe();
-    }
+  async *watchBindings(request: api.WatchBindingsRequest, signal: AbortSignal): AsyncGenerator<api.BindingEvent> {
+    yield* watchBindings(this.fleet, this.bindingSelection(request), signal);
   }
 
   private bindingSelection(request: api.WatchBindingsRequest): BindingSelection {

@@ -1,0 +1,44 @@
+import type * as api from '#libs/contracts/policy';
+import type { View } from '#libs/store';
+import { templateOf } from '../claims/standing.js';
+import type { Binding } from '../model/binding.js';
+import type { Rules } from '../model/rules.js';
+import { bindings, bindingsInOrder, type Lookup } from '../model/tables.js';
+import { bindingMessage } from './messages.js';
+import { type Filter, prefixOf } from './selection.js';
+
+/** The bindings of one list or watch. */
+export class BindingSelection {
+  private readonly prefix: string;
+
+  /** Without a filter, a binding whose template is gone is selected too. */
+  constructor(
+    namespace: string,
+    private readonly filter: Filter | undefined,
+    private readonly rules: Rules,
+  ) {
+    this.prefix = prefixOf(namespace);
+  }
+
+  *list(view: View, after?: string): Generator<Binding> {
+    for (const binding of view.index(bindingsInOrder).range({ prefix: this.prefix, after })) {
+      if (this.includes(view, binding)) yield binding;
+    }
+  }
+
+  messageIn(view: Lookup, id: string): api.Binding | undefined {
+    const binding = view.get(bindings, id);
+    return binding && this.includes(view, binding) ? bindingMessage(view, binding, this.rules) : undefined;
+  }
+
+  /** By a template's or a binding's ID. What has no namespace may be an override that a policy waits for. */
+  mayDependOn(id: string): boolean {
+    return id.startsWith(this.prefix) || id.startsWith('/');
+  }
+
+  private includes(view: Lookup, binding: Binding): boolean {
+    if (!binding.id.startsWith(this.prefix)) return false;
+    const template = templateOf(view, binding);
+    return !this.filter || (template !== undefined && this.filter(template));
+  }
+}
