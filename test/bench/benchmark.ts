@@ -71,7 +71,10 @@ export function usageOf(pid: number) {
 /** Polls /healthz until told to stop, which gives the slowest answer in milliseconds. */
 export function watchHealth(httpAddress: string) {
   // In a thread of its own, so that the benchmark's work is not taken for the service's.
-  const prober = new Worker(new URL('health-prober.js', import.meta.url), { workerData: httpAddress, execArgv: [] });
+  const prober = new Worker(new URL('health-prober.js', import.meta.url), {
+    workerData: httpAddress,
+    execArgv: [],
+  });
   const slowest = once(prober, 'message');
   slowest.catch(() => undefined);
   return async () => {

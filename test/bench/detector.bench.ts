@@ -8,7 +8,6 @@ import { serve } from '#test/processes';
 import { waitFor } from '#test/wait';
 import { type Benchmark, elapsedMs, type Result, usageOf, watchHealth } from './benchmark.js';
 
-const PER_APPLY = 2000;
 const PATIENCE_MS = 1_800_000;
 
 const placedOn = (cluster: string) => ({
@@ -75,10 +74,9 @@ async function measure(where: string, args: string[], count: number, create): Pr
 }
 
 function inDatabase(count: number) {
-  return measure('in a database', ['--data-dir', scratchFolder()], count, async (api, deployments) => {
-    for (let at = 0; at < count; at += PER_APPLY)
-      await api.apply({ manifests: manifestsOf(deployments.slice(at, at + PER_APPLY)), summaryOnly: true });
-  });
+  return measure('in a database', ['--data-dir', scratchFolder()], count, (api, deployments) =>
+    api.apply({ manifests: manifestsOf(deployments), summaryOnly: true }),
+  );
 }
 
 async function onCluster(count: number) {
@@ -95,6 +93,6 @@ export default {
     'policy-detector alone, in a database and on an API server: binding, previewing, moving and restarting with 2,000 Deployments times --scale.',
   async run({ scale }) {
     const count = Math.ceil(2000 * scale);
-    return [...(await inDatabase(count)), ...(process.env.XDB ? [] : await onCluster(count))];
+    return [...(await inDatabase(count)), ...(await onCluster(count))];
   },
 } satisfies Benchmark;

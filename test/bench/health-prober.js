@@ -8,7 +8,9 @@ let slowestMs = 0;
 do {
   const startedMs = performance.now();
   await text(
-    await new Promise((resolve, reject) => http.get(`http://${workerData}/healthz`, resolve).on('error', reject)),
+    await new Promise((resolve, reject) =>
+      http.get(`http://${workerData}/healthz`, resolve).on('error', reject),
+    ),
   );
   slowestMs = Math.max(slowestMs, performance.now() - startedMs);
   await sleep(50);

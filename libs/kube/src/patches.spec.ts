@@ -1,6 +1,6 @@
 import { expect, it } from '@jest/globals';
 import fc from 'fast-check';
-import { jsonPatchBetween, mergePatchBetween } from './patches.js';
+import { jsonPatchBetween, mergePatchBetween, mergePatched } from './patches.js';
 
 const { object } = fc.letrec((tie) => ({
   value: fc.oneof(
@@ -53,6 +53,7 @@ it('derives patches that turn one object into the other, and none between equals
       expect(applyMergePatch(bare(before), bare(mergePatchBetween(before, after) ?? {}))).toEqual(
         bare(after),
       );
+      expect(bare(mergePatched(before, mergePatchBetween(before, after) ?? {}))).toEqual(bare(after));
       expect([jsonPatchBetween(after, bare(after)), mergePatchBetween(after, bare(after))]).toEqual([
         [],
         undefined,

@@ -302,7 +302,8 @@ describeWithTools(CONTROL_PLANE_TOOLS, 'on a real API server', () => {
         { dryRun: true },
       );
 
-    async function mutate({ object, dryRun }) {
+    async function mutate({ object: given, dryRun }) {
+      const object = structuredClone(given);
       const { annotations } = object.metadata;
       if (annotations.wish === 'refuse')
         throw new FleetError('RESOURCE_EXHAUSTED', 'FULL', 'The pool is full. Widen it.');

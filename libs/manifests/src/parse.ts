@@ -3,6 +3,7 @@ import { decodeText } from './decode.js';
 import { Document } from './document.js';
 import { type Budget, budgetFor, LIMITS, MIB } from './limits.js';
 import { Locator } from './locator.js';
+import { parseLongList } from './long-list.js';
 import { Manifest, objectsIn } from './manifest.js';
 import { type Passage, splitPassages } from './passages.js';
 import { checkEach, checkInSlices, type ManifestError, overLimit } from './problems.js';
@@ -84,11 +85,27 @@ export function parseDocuments(content: Source['content'], file: string): Docume
   return checkEach(countedParts(partsOf(texts, {})), ({ passage }) => documentsIn(passage, budget)).flat();
 }
 
-function manifestsIn({ passage, objects, namespace }: BundlePart, budget: Budget): Manifest[] {
-  const chosen = documentsIn(passage, budget)
-    .flatMap(objectsIn)
-    .filter((object) => objects?.has(placeOf(object)) ?? true);
-  return checkEach(chosen, (object) => new Manifest(object, namespace));
+function chosenIn(documents: readonly Document[], { objects }: BundlePart): Document[] {
+  return documents.flatMap(objectsIn).filter((object) => objects?.has(placeOf(object)) ?? true);
+}
+
+function manifestsIn(part: BundlePart, budget: Budget): Manifest[] {
+  const chosen = chosenIn(documentsIn(part.passage, budget), part);
+  return checkEach(chosen, (object) => new Manifest(object, part.namespace));
+}
+
+type Task = (() => Manifest[]) | undefined;
+
+/** The work of `manifestsIn` as short tasks, among which are pauses in the parsing of a long list. */
+function* tasksFor(parts: readonly BundlePart[], budget: Budget): Generator<Task, void> {
+  for (const part of parts) {
+    const list = yield* parseLongList(part.passage, budget);
+    if (list === undefined) yield () => manifestsIn(part, budget);
+    else {
+      const document = new Document(list, { locator: new Locator(part.passage), path: [0] });
+      for (const object of chosenIn([document], part)) yield () => [new Manifest(object, part.namespace)];
+    }
+  }
 }
 
 export function parseSources(sources: readonly Source[], options: ManifestOptions = {}): Manifest[] {
@@ -105,7 +122,7 @@ export function parseManifests(
   return parseSources([{ file, content }], options);
 }
 
-/** `parseManifests` for a service: the event loop turns between documents. A list is one document. */
+/** `parseManifests` for a service: the event loop turns between documents, and within a long list. */
 export async function parseManifestsInSlices(
   content: Source['content'],
   file = 'manifests',
@@ -113,5 +130,5 @@ export async function parseManifestsInSlices(
 ): Promise<Manifest[]> {
   const { texts, budget } = admit([{ file, content }]);
   const parts = countedParts(partsOf(texts, options));
-  return (await checkInSlices(parts, (part) => manifestsIn(part, budget))).flat();
+  return (await checkInSlices(tasksFor(parts, budget), (task) => task?.() ?? [])).flat();
 }

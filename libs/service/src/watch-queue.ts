@@ -15,7 +15,7 @@ export class WatchQueue<Event> {
     if (this.failure || events.length === 0) return;
     // Tested before adding, so one large commit does not drop a reader that had kept up.
     if (this.backlog >= this.maxBacklog) {
-      const message = `This watch fell more than ${this.maxBacklog} events behind. Start it again.`;
+      const message = `This watch fell more than ${this.maxBacklog} changes behind. Start it again.`;
       this.waiting = [];
       this.fail(new FleetError('ABORTED', 'WATCH_TOO_SLOW', message));
       return;

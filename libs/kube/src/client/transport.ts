@@ -1,7 +1,7 @@
 import { createSecureContext } from 'node:tls';
 import { type Dispatcher, Pool } from 'undici';
 import { type Clock, kubeThrottleDelayMs } from '#libs/retry';
-import { messageOf } from '#libs/service';
+import { expectingServerName, messageOf } from '#libs/service';
 import { type ClusterAccess, CredentialCache, type Credentials } from '../access/credentials.js';
 import type { KubeMetrics } from '../metrics.js';
 import { KubeError, statusIn, unreachable } from './errors.js';
@@ -148,7 +148,7 @@ export class Transport {
     const { server, ca, serverName, skipVerification = false } = this.access;
     const connect = {
       secureContext: createSecureContext({ ca, cert, key }),
-      servername: serverName,
+      ...expectingServerName(serverName),
       rejectUnauthorized: !skipVerification,
     };
     const shared = { connect, headersTimeout: SILENCE_MS, keepAliveTimeout: 30_000 };

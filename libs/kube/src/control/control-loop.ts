@@ -8,7 +8,8 @@ import type { Change, WatchCache } from './watch-cache.js';
 import { type Priority, type Work, WorkQueue } from './work-queue.js';
 
 /** Passes that need no I/O never yield by themselves, and a long backlog of them would stall health checks. */
-const PASSES_PER_TURN = 16;
+const PASSES_PER_TURN = 64;
+const DEFAULT_CONCURRENCY = 8;
 
 /** Thrown by a pass that cannot succeed until its object changes. It is logged, and not retried. */
 export class TerminalError extends Error {}
@@ -37,6 +38,7 @@ interface Trigger {
 /** Runs `reconcile` for each key that may be out of step, and owns the retries. */
 export class ControlLoop {
   readonly name: string;
+  private readonly concurrency: number;
   private readonly triggers: Trigger[] = [];
   private queue: WorkQueue | undefined;
   private working = false;
@@ -46,6 +48,7 @@ export class ControlLoop {
     private readonly options: LoopOptions,
   ) {
     this.name = options.name;
+    this.concurrency = options.concurrency ?? DEFAULT_CONCURRENCY;
     for (const result of ['ok', 'error', 'terminal'])
       runtime.metrics.reconciles.inc({ loop: this.name, result }, 0);
   }
@@ -103,9 +106,7 @@ export class ControlLoop {
       for (const key of (await this.options.backlog?.()) ?? []) queue.add(key, 'low');
       this.working = true;
       const failures = new Map<string, number>();
-      await Promise.all(
-        Array.from({ length: this.options.concurrency ?? 8 }, () => this.work(queue, failures, signal)),
-      );
+      await Promise.all(Array.from({ length: this.concurrency }, () => this.work(queue, failures, signal)));
     } catch (error) {
       if (!signal.aborted) throw error;
     } finally {
@@ -123,7 +124,7 @@ export class ControlLoop {
       const delayMs = await this.pass(work, failures, signal);
       if (delayMs !== undefined) queue.addAfter(work.key, delayMs, work.priority);
       queue.done(work.key);
-      if (passes % PASSES_PER_TURN === 0) await nextTurn();
+      if (passes % Math.ceil(PASSES_PER_TURN / this.concurrency) === 0) await nextTurn();
     }
   }
 

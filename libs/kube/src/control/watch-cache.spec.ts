@@ -128,3 +128,17 @@ it('outlives a transform and a listener that throw', async () => {
   watch.event('ADDED', pod('b', 7));
   await eventually(() => expect([...cache.values()]).toEqual(['1', '7']));
 });
+
+it('shows a gradual list object by object, and is synced only after the last', async () => {
+  const request = await server.next();
+  const gradual = (await connectKube(contextWith(context.settings, clock))).cache(PODS, { gradual: true });
+  const seen = [];
+  gradual.onChange(({ key }) => seen.push([key, gradual.size, gradual.synced]));
+  (await server.next()).answer(200, page(5, [pod('a', 1), pod('b', 2)]));
+  await gradual.whenSynced();
+  expect(seen).toEqual([
+    ['a', 1, false],
+    ['b', 2, false],
+  ]);
+  request.answer(200, page(5, []));
+});

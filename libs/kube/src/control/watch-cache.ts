@@ -1,4 +1,5 @@
 import { EventEmitter, once } from 'node:events';
+import { Pacer } from '#libs/service/pacer';
 import type { ListOptions, Page } from '../client/client.js';
 import type { WatchEvent } from '../client/watch-events.js';
 import { keyOf, type KubeObject, nameOfResource, type Resource } from '../resources.js';
@@ -10,6 +11,11 @@ export interface CacheOptions<T, Kept> extends Omit<ListOptions, 'signal'> {
   /** What to keep of an object; undefined keeps nothing. The default keeps all but `managedFields`. */
   readonly transform?: (object: T) => Kept | undefined;
   readonly indexes?: Indexes<Kept>;
+  /**
+   * For listeners too slow to hear of a whole list in one turn. A complete list is then shown object by object, with
+   * pauses, as if by a watch, and the cache is synced after the last.
+   */
+  readonly gradual?: boolean;
 }
 
 export interface Change<Kept> {
@@ -24,6 +30,8 @@ interface Entry<Kept> {
   readonly version: string;
   readonly kept: Kept;
 }
+
+const pacer = new Pacer();
 
 /** Versions are decimal counters. One that is not cannot be compared, and is never taken to be newer. */
 function isNewer(version: string, than: string): boolean {
@@ -145,17 +153,21 @@ export class WatchCache<T extends KubeObject, Kept = T> {
   private async replace(pages: AsyncIterable<Page<T>>): Promise<void> {
     const listed = new Map<string, Entry<Kept>>();
     for await (const { items } of pages) {
-      for (const object of items) {
+      await pacer.each(items, (object) => {
         const key = keyOf(object.metadata);
         const held = this.entries.get(key);
         const entry = held?.version === object.metadata.resourceVersion ? held : this.entryOf(object);
         if (entry) listed.set(key, entry);
-      }
+      });
     }
-    const changes: Change<Kept>[] = [];
-    for (const key of this.entries.keys()) if (!listed.has(key)) changes.push(this.put(key, undefined));
-    for (const [key, entry] of listed)
-      if (this.entries.get(key) !== entry) changes.push(this.put(key, entry));
+    const gone = [...this.entries.keys()].filter((key) => !listed.has(key));
+    const changed = [
+      ...gone,
+      ...[...listed.keys()].filter((key) => this.entries.get(key) !== listed.get(key)),
+    ];
+    const show = (key: string): Change<Kept> => this.put(key, listed.get(key));
+    if (this.options.gradual) await pacer.each(changed.splice(0), (key) => this.announce(show(key)));
+    const changes = changed.map(show);
     this.listed = true;
     for (const change of changes) this.announce(change);
     this.firstList.emit('complete');

@@ -2,7 +2,15 @@ import { isDeepStrictEqual } from 'node:util';
 import * as api from '#libs/contracts/policy';
 import { WatchQueue } from '#libs/service';
 import { Pacer } from '#libs/service/pacer';
-import { type Change, changesOf, isChangeOf, MemoryState, type Row, type Table, type View } from '#libs/store';
+import {
+  type Change,
+  changesOf,
+  isChangeOf,
+  MemoryState,
+  type Row,
+  type Table,
+  type View,
+} from '#libs/store';
 import type { Fleet } from '../fleet.js';
 import { bindingIdOf } from '../model/refs.js';
 import { bindings, type Lookup, policies, templates, templatesByClaim } from '../model/tables.js';
@@ -46,12 +54,16 @@ class BindingEvents {
     }
     const before: Lookup = {
       get<R extends Row>(table: Table<R>, id: string): R | undefined {
-        return earlier.get(table)?.has(id) ? (earlier.get(table)?.get(id) as R | undefined) : known.get(table, id);
+        return earlier.get(table)?.has(id)
+          ? (earlier.get(table)?.get(id) as R | undefined)
+          : known.get(table, id);
       },
     };
     const seen = new Set<string>();
     for (const id of this.bindingIdsTouchedBy(changes)) {
-      yield seen.has(id) ? undefined : eventOf(selection.messageIn(before, id), selection.messageIn(known, id));
+      yield seen.has(id)
+        ? undefined
+        : eventOf(selection.messageIn(before, id), selection.messageIn(known, id));
       seen.add(id);
     }
   }
@@ -114,7 +126,9 @@ export async function* watchBindings(
   const queue = new WatchQueue<Change>();
   const { initial, unsubscribe } = await fleet.read((view) => ({
     initial: events.initial(view),
-    unsubscribe: fleet.subscribe((changes) => queue.push(changes.filter(({ table, id }) => events.concerns(table, id)))),
+    unsubscribe: fleet.subscribe((changes) =>
+      queue.push(changes.filter(({ table, id }) => events.concerns(table, id))),
+    ),
   }));
   try {
     yield* paced(initial);

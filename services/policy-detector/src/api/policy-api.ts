@@ -141,7 +141,10 @@ export class PolicyApi {
     });
   }
 
-  async *watchBindings(request: api.WatchBindingsRequest, signal: AbortSignal): AsyncGenerator<api.BindingEvent> {
+  async *watchBindings(
+    request: api.WatchBindingsRequest,
+    signal: AbortSignal,
+  ): AsyncGenerator<api.BindingEvent> {
     yield* watchBindings(this.fleet, this.bindingSelection(request), signal);
   }
 

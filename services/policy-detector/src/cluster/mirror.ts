@@ -31,7 +31,11 @@ export class Mirror {
       return this.feed(cache, policies, ({ policy }) => policy);
     };
     const bindingCache = (resource: Resource<Stored>): Cache<StoredBinding> =>
-      this.feed(kube.cache(resource, { transform: readStoredBinding }), bindings, ({ binding }) => binding);
+      this.feed(
+        kube.cache(resource, { transform: readStoredBinding, gradual: true }),
+        bindings,
+        ({ binding }) => binding,
+      );
     this.policies = [policyCache(POLICIES), policyCache(CLUSTER_POLICIES)];
     this.bindings = [bindingCache(BINDINGS), bindingCache(CLUSTER_BINDINGS)];
     const records = kube.cache<Stored, StoredRollout>(CONFIG_MAPS, {

@@ -137,6 +137,7 @@ export class TemplateWatches {
   private start(resource: Resource<Stored>, signal: AbortSignal): Watch {
     const cache: Watch['cache'] = new WatchCache(this.kube, resource, {
       pageSize: 250,
+      gradual: true,
       transform: (object) => {
         const [template, earlier] = [this.read(resource, object), cache.get(keyOf(object.metadata))];
         const isUnedited = earlier?.uid === template.uid && earlier.hash === template.hash;

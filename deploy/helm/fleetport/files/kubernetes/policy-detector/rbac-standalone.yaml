@@ -3,7 +3,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: { name: fleetport-policy-detector-standalone }
 rules:
-  - { apiGroups: [work.karmada.io], resources: [resourcebindings, clusterresourcebindings], verbs: [create] }
+  - {
+      apiGroups: [work.karmada.io],
+      resources: [resourcebindings, clusterresourcebindings],
+      verbs: [create, update],
+    }
   # For a binding's owner reference, where the API server enforces permissions on those.
   - { apiGroups: ['*'], resources: ['*/finalizers'], verbs: [update] }
 ---

@@ -1,0 +1,99 @@
+// The parser cannot pause, so a long list, as `kubectl get` prints it, is cut into pieces that are parsed one by one.
+// A cut in the wrong place, such as inside quotes, gives a piece that does not parse, and the list is then read whole.
+import { randomUUID } from 'node:crypto';
+import { fieldAt, type FieldPath, isJsonObject, type Json } from './json.js';
+import type { Budget } from './limits.js';
+import type { Passage } from './passages.js';
+import { ManifestError } from './problems.js';
+import { ValueBuilder } from './yaml/builder.js';
+
+const PIECE_LENGTH = 32 * 1024;
+/** Shows that the list at the path is the one that was cut out. */
+const STAND_IN = randomUUID();
+
+interface Cut {
+  /** Where the list is, in the frame and in each piece. */
+  readonly path: FieldPath;
+  /** The document with the stand-in as its list's only entry. */
+  readonly frame: string;
+  readonly pieces: readonly string[];
+}
+
+function cutBlockList(text: string, pieceLength: number): Cut | undefined {
+  const head = /^items: *\n(?=( *)- )/m.exec(text);
+  if (!head || text.startsWith('%')) return undefined;
+  const start = head.index + head[0].length;
+  const nextField = /^(?![\s#]|-\s|$)/gm;
+  nextField.lastIndex = start;
+  const list = text.slice(start, nextField.exec(text)?.index);
+  const pieces: string[] = [];
+  for (let at = 0, end; at < list.length; at = end) {
+    end = list.indexOf(`\n${head[1] ?? ''}- `, at + pieceLength) + 1 || list.length;
+    pieces.push(`items:\n${list.slice(at, end)}`);
+  }
+  const frame = `${text.slice(0, head.index)}items: ["${STAND_IN}"]\n${text.slice(start + list.length)}`;
+  return { path: ['items'], frame, pieces };
+}
+
+function* cutJsonList(text: string, pieceLength: number): Generator<undefined, Cut | undefined> {
+  const isBare = /^\s*\[/.test(text);
+  const head = (isBare ? /\[/ : /"items"\s*:\s*\[/).exec(text);
+  if (!head) return undefined;
+  const start = head.index + head[0].length;
+  const pieces: string[] = [];
+  for (let at = start, from = start, depth = 0, inString = false; at < text.length; at++) {
+    const character = text[at];
+    if (inString && character === '\\') at++;
+    else if (character === '"') inString = !inString;
+    else if (inString) continue;
+    else if (character === '{' || character === '[') depth++;
+    else if (character === '}' || character === ']') depth--;
+    if (inString || (depth >= 0 && (depth > 0 || character !== ',' || at - from < pieceLength))) continue;
+    pieces.push(isBare ? `[${text.slice(from, at)}]` : `{"items":[${text.slice(from, at)}]}`);
+    if (depth < 0)
+      return {
+        path: isBare ? [] : ['items'],
+        frame: `${text.slice(0, start)}"${STAND_IN}"${text.slice(at)}`,
+        pieces,
+      };
+    from = at + 1;
+    yield;
+  }
+  return undefined;
+}
+
+function soleValueOf(passage: Passage, budget: Budget): Json | undefined {
+  try {
+    const roots = new ValueBuilder(passage, budget).documents();
+    return roots.length === 1 ? roots[0]?.value : undefined;
+  } catch (error) {
+    if (error instanceof ManifestError) return undefined;
+    throw error;
+  }
+}
+
+/** The passage's one document. Undefined if it is no long list, or has a fault: parse it whole to learn which. */
+export function* parseLongList(
+  passage: Passage,
+  budget: Budget,
+  pieceLength = PIECE_LENGTH,
+): Generator<undefined, Json | undefined> {
+  const { text } = passage;
+  if (text.length < 2 * pieceLength) return undefined;
+  const cut = /^\s*[[{]/.test(text) ? yield* cutJsonList(text, pieceLength) : cutBlockList(text, pieceLength);
+  // An anchor outside the list could be defined again inside it.
+  if (!cut || cut.frame.includes('&')) return undefined;
+  const left = { ...budget };
+  const document = soleValueOf({ ...passage, text: cut.frame }, left);
+  const list = fieldAt(document, cut.path);
+  if (!Array.isArray(list) || list.pop() !== STAND_IN) return undefined;
+  for (const piece of cut.pieces) {
+    const value = soleValueOf({ ...passage, text: piece }, left);
+    const items = fieldAt(value, cut.path);
+    if (!Array.isArray(items) || (isJsonObject(value) && Object.keys(value).length > 1)) return undefined;
+    list.push(...items);
+    yield;
+  }
+  Object.assign(budget, left);
+  return document;
+}

@@ -1,0 +1,35 @@
+import { expect, it } from '@jest/globals';
+import * as api from '#libs/contracts/policy';
+import { deployment, policy } from '../testing/objects.js';
+import { World } from '../testing/world.js';
+
+const incremental = (cluster: string) => policy('p', [cluster], { strategy: 'incremental' });
+
+it('gives a late reader each state as it was, and nothing of other namespaces', async () => {
+  const world = await World.create({}, incremental('m1'), deployment('b'), deployment('a'));
+  const request = api.WatchBindingsRequest.create({ namespace: 'shop' });
+  const events = world.policies.watchBindings(request, new AbortController().signal);
+  const next = async () => {
+    const { type, binding } = (await events.next()).value;
+    const state = binding && `${binding.resource.name} ${binding.clusterNames}${binding.pending ? ' *' : ''}`;
+    return [type.replace('EVENT_TYPE_', ''), state].join(' ').trim();
+  };
+  expect(await next()).toBe('ADDED a m1');
+
+  await world.delete(deployment('b'));
+  await world.apply(deployment('c', { namespace: 'other' }));
+  await world.apply(incremental('m2'));
+  await world.reconcile();
+  await world.apply(deployment('d'));
+  const rest = [];
+  while (rest.length < 6) rest.push(await next());
+  expect(rest).toEqual([
+    'ADDED b m1',
+    'SYNCED',
+    'DELETED b m1',
+    'MODIFIED a m1 *',
+    'MODIFIED a m2',
+    'ADDED d m2',
+  ]);
+  await events.return(undefined);
+});
