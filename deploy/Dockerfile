@@ -36,5 +36,7 @@ FROM runtime AS router
 RUN apt-get update && apt-get install -y --no-install-recommends haproxy nftables conntrack \
   && rm -rf /var/lib/apt/lists/*
 COPY --from=build /staged/slim /app
+# glibc would otherwise keep the large buffers of past reloads.
+ENV MALLOC_MMAP_THRESHOLD_=131072
 USER 1000:1000
 ENTRYPOINT ["fleetport", "serve", "router"]

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { aPool, aRequest, World } from '../testing/state.js';
+import { recordDescriptions } from '../pools/balancer.js';
+import { anItem, aPool, aRequest, World } from '../testing/state.js';
 import { BINDINGS } from './binding.js';
 import { withOutcomes } from './progress.js';
 import { waitingIn } from './waiting.js';
@@ -23,4 +24,14 @@ test('a binding waits from when it has a target until it is forwarded or release
   expect(waiting()).toEqual({ count: 1, oldestCreatedAtMs: 1_002_000 });
   world.release('second');
   expect(waiting().count).toBe(0);
+});
+
+test('a binding that one load balancer forwards waits while another cannot be found', () => {
+  const world = new World();
+  world.apply([aPool({ items: [anItem({ loadBalancerIds: ['lb-1', 'lb-2'] })] })]);
+  world.allocate('reserved');
+  const binding = world.allocate('web', [aRequest()], { targetAddress: '192.0.2.7' });
+  world.state.put(BINDINGS, withOutcomes(binding, 'lb-1', [{ position: 0, failure: undefined }]));
+  recordDescriptions(world.state, new Map([['lb-2', { problem: 'No agent has connected.' }]]));
+  expect(waitingIn(world.state, 'default/p')).toEqual({ count: 1, oldestCreatedAtMs: 1_000_000 });
 });
