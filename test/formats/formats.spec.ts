@@ -12,9 +12,13 @@ import { eventually } from '#test/wait';
 import { DATABASES } from './databases.js';
 import { CONTROLLER, currentVersionOf, folderOf, storedVersionsOf } from './stored.js';
 
-test.each(SAMPLES)("$name's latest migration has a stored database; npm run fixtures makes it", (sample) => {
-  expect(storedVersionsOf(sample)).toContain(currentVersionOf(sample));
-});
+test.each(SAMPLES)(
+  "each of $name's formats has a stored database; npm run fixtures makes the latest",
+  (sample) => {
+    const versions = Array.from({ length: currentVersionOf(sample) }, (_, position) => position + 1);
+    expect(new Set(storedVersionsOf(sample))).toEqual(new Set(versions));
+  },
+);
 
 /** Runs on from a past moment, so that nothing in an old database has expired. */
 function clockFrom(time: string) {
