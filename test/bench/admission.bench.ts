@@ -1,12 +1,11 @@
 import path from 'node:path';
 import { PODS } from '#libs/kube';
 import { jsonPatchBetween } from '#libs/kube/patches';
+import { inParallel } from '#libs/retry';
 import { type Cluster, startCluster } from '#services/port-allocator/src/testing/cluster';
 import { aPod, portOf, STATUS } from '#services/port-allocator/src/testing/pods';
-import { writeKubeconfig } from '#test/control-plane';
 import { sampleValue, scrape } from '#test/metrics';
 import { startTypeScript } from '#test/processes';
-import { startLink } from '#test/tcp-link';
 import { waitFor } from '#test/wait';
 import { type Benchmark, elapsedMs, inTurns, type Result, usageOf } from './benchmark.js';
 
@@ -17,11 +16,7 @@ const POD = aPod({ generateName: 'game-' }, 'pool TCP 8000');
 
 async function times<T>(count: number, call: () => Promise<T>) {
   const results: T[] = [];
-  let begun = 0;
-  const work = async () => {
-    while (begun++ < count) results.push(await call());
-  };
-  await Promise.all(Array.from({ length: IN_FLIGHT }, work));
+  await inParallel(Array(count).fill(0), IN_FLIGHT, async () => void results.push(await call()));
   return results;
 }
 
@@ -35,12 +30,7 @@ async function startIdleWebhook(cluster: Cluster, patch?: object[]) {
 
 /** The same configuration, pointed in turns at us, at a webhook that does nothing, and at one that only patches. */
 async function admissionAlone(cluster: Cluster, pods: number): Promise<Result[]> {
-  const link = await startLink(cluster.port);
-  const token = await cluster.tokenFor('fleetport', 'port-allocator');
-  const kubeconfig = writeKubeconfig(
-    { ...cluster.cluster, server: `https://127.0.0.1:${link.port}` },
-    { token },
-  );
+  const { link, kubeconfig } = await cluster.linkedKubeconfig();
   const allocator = await cluster.start(['--kubeconfig', kubeconfig, '--reservation-ttl', '1h']);
   const space = await cluster.namespaceNamed('admission');
   await space.createPool('pool', 1, { loadBalancerIDs: ['local:127.0.0.2'], startPort: 1, endPort: 65_535 });

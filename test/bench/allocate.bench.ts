@@ -2,6 +2,7 @@ import path from 'node:path';
 import { Client, credentials } from '@grpc/grpc-js';
 import { service as healthService } from 'grpc-health-check';
 import { connectPorts } from '#libs/contracts/ports';
+import { inParallel } from '#libs/retry';
 import { openStoreAt } from '#libs/store';
 import { allocate } from '#services/port-allocator/src/bindings/lifecycle';
 import { applyPools } from '#services/port-allocator/src/pools/apply-pools';
@@ -22,11 +23,11 @@ const SLOTS = 50_000;
 
 /** Calls per second. */
 async function rateOf(call: (position: number) => Promise<unknown>) {
-  let begun = 0;
-  const work = async () => {
-    while (begun < CALLS) await call(begun++);
-  };
-  return CALLS / ((await elapsedMs(() => Promise.all(Array.from({ length: IN_FLIGHT }, work)))) / 1000);
+  const positions = [...Array(CALLS).keys()];
+  const ms = await elapsedMs(() =>
+    inParallel(positions, IN_FLIGHT, async (position) => void (await call(position))),
+  );
+  return CALLS / (ms / 1000);
 }
 
 async function startReplica(args: string[]) {

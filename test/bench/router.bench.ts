@@ -1,11 +1,12 @@
 import path from 'node:path';
+import { ENDPOINT_SLICES } from '#libs/kube';
+import { inParallel } from '#libs/retry';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
 import { findTool, PROJECT_ROOT } from '#test/find-tool';
 import { inOwnNetwork, isInOwnNetwork, NAMESPACE_ADVICE } from '#test/network';
 import { run } from '#test/processes';
 import { aRoute, aSlice, ROUTES, startPod, startRouteCluster, startRouter } from '#test/routes';
 import { waitFor } from '#test/wait';
-import { ENDPOINT_SLICES } from '#libs/kube';
 import { type Benchmark, elapsedMs, median, type Result, usageOf, watchHealth } from './benchmark.js';
 
 const CHANGES = 40;
@@ -14,15 +15,11 @@ const WRITES_IN_FLIGHT = 16;
 const PATIENCE_MS = 1_800_000;
 
 async function createRoutes(cluster, count: number, pods) {
-  let next = 0;
-  const writer = async () => {
-    for (let index = next++; index < count; index = next++) {
-      const name = `app-${index}`;
-      await cluster.client.create(ENDPOINT_SLICES, aSlice(name, pods));
-      await cluster.client.create(ROUTES, aRoute(name, { to: { name } }));
-    }
-  };
-  await Promise.all(Array.from({ length: WRITES_IN_FLIGHT }, writer));
+  await inParallel([...Array(count).keys()], WRITES_IN_FLIGHT, async (index) => {
+    const name = `app-${index}`;
+    await cluster.client.create(ENDPOINT_SLICES, aSlice(name, pods));
+    await cluster.client.create(ROUTES, aRoute(name, { to: { name } }));
+  });
 }
 
 async function measure(count: number): Promise<Result[]> {

@@ -18,7 +18,7 @@ import {
 } from '#services/port-allocator/src/testing/pods';
 import { ask, startBackends } from '#services/port-allocator/src/testing/traffic';
 import { scratchFolder } from '#test/cleanup';
-import { CONTROL_PLANE_TOOLS, writeKubeconfig } from '#test/control-plane';
+import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
 import { freePorts } from '#test/ports';
 import { POSTGRES_TOOLS, query, startPostgres } from '#test/postgres';
 import { fleetport } from '#test/processes';
@@ -194,12 +194,7 @@ describeWithTools([...CONTROL_PLANE_TOOLS, ...POSTGRES_TOOLS], 'recovery', () =>
   });
 
   test('while the API server is out of reach it admits pods and frees no reservation, as the pod may exist', async () => {
-    const link = await startLink(cluster.port);
-    const token = await cluster.tokenFor('fleetport', 'port-allocator');
-    const kubeconfig = writeKubeconfig(
-      { ...cluster.cluster, server: `https://127.0.0.1:${link.port}` },
-      { token },
-    );
+    const { link, kubeconfig } = await cluster.linkedKubeconfig();
     const allocator = await cluster.start(['--kubeconfig', kubeconfig, '--reservation-ttl', '100ms']);
     const space = await cluster.namespaceNamed('cut-off');
     const first = await space.createPool('pool', 1);

@@ -166,10 +166,14 @@ export class WatchCache<T extends KubeObject, Kept = T> {
       ...[...listed.keys()].filter((key) => this.entries.get(key) !== listed.get(key)),
     ];
     const show = (key: string): Change<Kept> => this.put(key, listed.get(key));
-    if (this.options.gradual) await pacer.each(changed.splice(0), (key) => this.announce(show(key)));
-    const changes = changed.map(show);
-    this.listed = true;
-    for (const change of changes) this.announce(change);
+    if (this.options.gradual) {
+      await pacer.each(changed, (key) => this.announce(show(key)));
+      this.listed = true;
+    } else {
+      const changes = changed.map(show);
+      this.listed = true;
+      for (const change of changes) this.announce(change);
+    }
     this.firstList.emit('complete');
   }
 

@@ -3,10 +3,11 @@ import { connectPorts } from '#libs/contracts/ports';
 import { PODS } from '#libs/kube';
 import { readManifests } from '#libs/manifests';
 import { onCleanUp } from '#test/cleanup';
-import { startControlPlane } from '#test/control-plane';
+import { startControlPlane, writeKubeconfig } from '#test/control-plane';
 import { PROJECT_ROOT } from '#test/find-tool';
 import { freePorts } from '#test/ports';
 import { serve } from '#test/processes';
+import { startLink } from '#test/tcp-link';
 import { waitFor } from '#test/wait';
 import { PORT_POOLS } from '../cluster/bcs.js';
 import { aPod, aPortPool, STATUS } from './pods.js';
@@ -38,6 +39,14 @@ export async function startCluster({
     const readiness = async () => (await fetch(`http://${running.httpAddress}/readyz`)).text();
     const whenReady = () => running.until(async () => (await readiness()).startsWith('ok'), 'it was ready');
     return { ...running, api, readiness, whenReady };
+  };
+
+  /** The allocator's kubeconfig, through a link that can be cut. */
+  const linkedKubeconfig = async () => {
+    const link = await startLink(plane.port);
+    const token = await plane.tokenFor('fleetport', 'port-allocator');
+    const server = `https://127.0.0.1:${link.port}`;
+    return { link, kubeconfig: writeKubeconfig({ ...plane.cluster, server }, { token }) };
   };
 
   const webhooksAnswer = async () => {
@@ -103,6 +112,7 @@ export async function startCluster({
     endpoint,
     allocatorKubeconfig: kubeconfig,
     registerShippedWebhooks: registerWebhooks,
+    linkedKubeconfig,
     webhooksAnswer,
     launch,
     start,
