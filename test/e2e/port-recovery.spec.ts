@@ -37,8 +37,9 @@ async function bindingsIn(api, namespace: string) {
   return ports;
 }
 
-/** It needs a cluster in which our webhooks are not registered yet. */
-async function moveOverFromBcs(cluster: Cluster) {
+/** In a cluster of its own, as our webhooks must not be registered yet. */
+async function moveOverFromBcs(crds?: string[]) {
+  const cluster = await startCluster({ crds });
   const space = await cluster.namespaceNamed('bcs');
   const backend = await startBackends();
   const first = await space.createPool('pool', 3, {}, { finalizers: [BCS_FINALIZER] });
@@ -130,6 +131,7 @@ async function moveOverFromBcs(cluster: Cluster) {
   await space.remove(PORT_POOLS, 'pool');
   await eventually(async () => expect(await space.list(PORT_POOLS)).toEqual([]));
   await allocator.stop();
+  await cluster.stop();
 }
 
 describeWithConformanceData("BCS's own CRDs", (folder) => {
@@ -138,26 +140,30 @@ describeWithConformanceData("BCS's own CRDs", (folder) => {
       const crds = ['portpools', 'portbindings'].map((name) =>
         path.join(folder, `data/bcs/${name}.crd.yaml`),
       );
-      const cluster = await startCluster({ crds });
-      await moveOverFromBcs(cluster);
-      await cluster.stop();
+      await moveOverFromBcs(crds);
     });
   });
+});
+
+describeWithTools(CONTROL_PLANE_TOOLS, 'the way over from BCS', () => {
+  test('has a dry run, waits for its webhook to go, and moves no port', () => moveOverFromBcs());
 });
 
 describeWithTools([...CONTROL_PLANE_TOOLS, ...POSTGRES_TOOLS], 'recovery', () => {
   let cluster: Cluster;
   let postgres: Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => void ([cluster, postgres] = await Promise.all([startCluster(), startPostgres()])));
-
-  test('the way over from BCS has a dry run, waits for its webhook to go, and moves no port', () =>
-    moveOverFromBcs(cluster));
+  beforeAll(async () => {
+    [cluster, postgres] = await Promise.all([startCluster(), startPostgres()]);
+    await cluster.registerShippedWebhooks();
+    // The API server takes a moment to use new webhooks, and only an answer shows that it does.
+    const allocator = await cluster.start();
+    await cluster.webhooksAnswer();
+    await allocator.stop();
+  });
 
   test('an old database and an empty one give out no port that a live pod has, and leave the pods as they are', async () => {
-    await cluster.registerShippedWebhooks();
     const [current, backup] = [scratchFolder(), scratchFolder()];
     let allocator = await cluster.start(['--data-dir', current]);
-    await cluster.webhooksAnswer();
     const space = await cluster.namespaceNamed('restored');
     const first = await space.createPool('pool', 2);
     await space.createPod(namedPod('early'));
