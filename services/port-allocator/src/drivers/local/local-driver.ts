@@ -5,6 +5,7 @@ import { messageOf } from '#libs/service';
 import { canonicalIp } from '../../addresses.js';
 import type { Description, Driver, Listener, ListenerFailure, Protocol, Wanted } from '../driver.js';
 import { type Forwarder, forwardTcp, forwardUdp } from './forwarders.js';
+import { type Route, routesOf, RouteTable } from './routes.js';
 
 const PREFIX = 'local:';
 
@@ -20,25 +21,12 @@ const keyOf = (protocol: Protocol, port: number): string => `${protocol} ${port}
 
 interface OpenListener {
   readonly listener: Listener;
+  readonly routes: readonly Route[];
   readonly forwarders: readonly Forwarder[];
 }
 
 function isSame(a: Listener, b: Listener | undefined): boolean {
   return a.holder === b?.holder && a.targetAddress === b.targetAddress && a.targetPort === b.targetPort;
-}
-
-/** One connection into such a loop would open others without end. */
-function leadsToItself(host: string, listener: Listener, open: ReadonlyMap<string, OpenListener>): boolean {
-  let hop: Listener | undefined = listener;
-  for (let hops = 0; hop?.targetAddress === host && hops <= open.size; hops++) {
-    if (Math.abs(hop.targetPort - listener.port) < listener.length) return true;
-    hop = open.get(keyOf(hop.protocol, hop.targetPort))?.listener;
-  }
-  return false;
-}
-
-async function closeAll(forwarders: readonly Forwarder[]): Promise<void> {
-  await Promise.all(forwarders.map((forwarder) => forwarder.close()));
 }
 
 async function describeHost(id: string): Promise<Description> {
@@ -66,6 +54,7 @@ async function describeHost(id: string): Promise<Description> {
 /** Forwards TCP and UDP inside this process. */
 export class LocalDriver implements Driver {
   private readonly openById = new Map<string, Map<string, OpenListener>>();
+  private readonly routes = new RouteTable();
 
   constructor(private readonly clock: Clock) {}
 
@@ -91,7 +80,7 @@ export class LocalDriver implements Driver {
       const current = open.get(key);
       if (!current || isSame(current.listener, wanted.get(key))) continue;
       open.delete(key);
-      await closeAll(current.forwarders);
+      await this.close(current);
     }
 
     const host = id.slice(PREFIX.length);
@@ -100,9 +89,7 @@ export class LocalDriver implements Driver {
       if (open.has(key)) continue;
       const { protocol, port } = listener;
       try {
-        if (leadsToItself(host, listener, open))
-          throw new Error('it would lead back to itself. Give another target');
-        open.set(key, { listener, forwarders: await this.open(host, listener) });
+        open.set(key, await this.open(host, listener));
       } catch (error) {
         failures.push({
           protocol,
@@ -118,25 +105,27 @@ export class LocalDriver implements Driver {
   async standDown(): Promise<void> {
     const open = [...this.openById.values()].flatMap((byKey) => [...byKey.values()]);
     this.openById.clear();
-    await closeAll(open.flatMap(({ forwarders }) => forwarders));
+    await Promise.all(open.map((one) => this.close(one)));
   }
 
   /** Opens every port of the slot, or none. */
-  private async open(
-    host: string,
-    { protocol, port, length, targetAddress, targetPort }: Listener,
-  ): Promise<Forwarder[]> {
+  private async open(host: string, listener: Listener): Promise<OpenListener> {
+    const routes = routesOf(host, listener);
+    // Before any wait, as the other half of a loop may be opening on another address.
+    if (!this.routes.tryAdd(routes)) throw new Error('it would lead back to itself. Give another target');
     const forwarders: Forwarder[] = [];
     try {
-      for (let offset = 0; offset < length; offset++) {
-        const from = { host, port: port + offset };
-        const to = { host: targetAddress, port: targetPort + offset };
+      for (const { protocol, from, to } of routes)
         forwarders.push(await (protocol === 'TCP' ? forwardTcp(from, to) : forwardUdp(from, to, this.clock)));
-      }
-      return forwarders;
+      return { listener, routes, forwarders };
     } catch (error) {
-      await closeAll(forwarders);
+      await this.close({ listener, routes, forwarders });
       throw error;
     }
+  }
+
+  private async close({ routes, forwarders }: OpenListener): Promise<void> {
+    await Promise.all(forwarders.map((forwarder) => forwarder.close()));
+    this.routes.remove(routes);
   }
 }
