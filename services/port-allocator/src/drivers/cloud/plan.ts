@@ -49,8 +49,14 @@ function rangesAround({ protocols, port, lastPort }: Span, ranges: readonly Port
   );
 }
 
-function slotIn({ startPort, segmentLength }: PortRange, port: number): number {
-  return port - ((port - startPort) % segmentLength);
+/**
+ * The first port of the slot that a listener belongs to. A retired range may have other slots than the live one that
+ * replaced it, and only the live one's say which listeners are wanted.
+ */
+function slotOf(span: Span, ranges: readonly PortRange[]): number {
+  const around = rangesAround(span, ranges);
+  const range = around.find(({ retired }) => !retired) ?? around[0];
+  return range ? span.port - ((span.port - range.startPort) % range.segmentLength) : span.port;
 }
 
 /** A listener is ours to change if it lies in one of our ranges, and we made it or took its pool over from BCS. */
@@ -72,8 +78,7 @@ export function quotaLeft(
 
 /** The slots that suffer when something fails for a listener. */
 export function failuresAt(span: Span, ranges: readonly PortRange[], message: string): ListenerFailure[] {
-  const [range] = rangesAround(span, ranges);
-  const port = range ? slotIn(range, span.port) : span.port;
+  const port = slotOf(span, ranges);
   return span.protocols.map((protocol) => ({ protocol, port, message }));
 }
 
@@ -95,8 +100,7 @@ export function planChanges<P extends Present>(
 ): Plan<P> {
   const live = ranges.filter(({ retired }) => !retired);
   const slots = ports === 'all' ? undefined : new Set(ports);
-  const inQuestion = (present: P): boolean =>
-    rangesAround(present, ranges).some((range) => slots?.has(slotIn(range, present.port)) ?? true);
+  const inQuestion = (present: P): boolean => slots?.has(slotOf(present, ranges)) ?? true;
   const seated = new Map(
     listeners.flatMap((present) =>
       [...seatsOf(present, sharesPorts)].map((seat) => [seat, present] as const),

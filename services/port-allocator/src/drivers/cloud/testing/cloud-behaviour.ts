@@ -103,6 +103,13 @@ export function describeCloudBehaviour(definition, startDouble, { otherRegion, w
       expect([cloud.listenersOn(id).length, routeOf(150)]).toEqual([1, '10.0.0.150:8000']);
     });
 
+    it('leaves the neighbours of a slot alone while a retired range with longer slots lies over them', async () => {
+      const ranges = [aRange(), aRange({ segmentLength: 4, retired: true })];
+      await rig.sync(id, someListeners(3), { ranges });
+      expect(await rig.sync(id, [], { ranges, ports: [FIRST_PORT] })).toEqual([]);
+      expect([routeOf(0), routeOf(1), routeOf(2)]).toEqual([undefined, '10.0.0.1:8000', '10.0.0.2:8000']);
+    });
+
     it("reaches the wanted state from any other, and never touches others' listeners", async () => {
       const slot = fc.record({
         protocols: fc.subarray(['TCP', 'UDP']),
