@@ -21,6 +21,7 @@ describeDriverConformance('CLB', async () => conformanceRig(await startDouble())
 describeCloudBehaviour(clbDriver, startDouble, {
   otherRegion: 'ap-beijing',
   wrongCredentials: ['--clb-secret-key', 'hunter2'],
+  deniedCode: 'UnauthorizedOperation',
 });
 
 describe('on Tencent CLB', () => {

@@ -1,5 +1,5 @@
 import { inBatches } from '../cloud/batches.js';
-import { allWithProblem, type Asked, describeByRegion } from '../cloud/describe.js';
+import { allWithProblem, type Asked, describeByRegion, describeEach } from '../cloud/describe.js';
 import { Pass } from '../cloud/pass.js';
 import { type Forward, quotaLeft } from '../cloud/plan.js';
 import type { DriverHost } from '../definition.js';
@@ -22,6 +22,10 @@ const MOST_IDS_PER_DESCRIBE = 20;
 const USUAL_QUOTA = 50;
 const NOT_CONFIGURED =
   'The Tencent CLB driver is not configured. Start port-allocator with --clb-secret-id and --clb-secret-key.';
+
+function noSuchClbIn(region: string): string {
+  return `There is no such CLB in ${region}. Check its ID, its region and the account.`;
+}
 
 function problemWith(balancer: Models.LoadBalancer): string | undefined {
   if (balancer.Forward === 0)
@@ -144,21 +148,15 @@ export class ClbDriver implements Driver {
       for (const balancer of LoadBalancerSet ?? []) found.set(balancer.LoadBalancerId, balancer);
     });
 
-    const answers = new Map<string, Description>();
-    for (const one of asked) {
+    return describeEach(asked, async (one) => {
       const { lb } = this.parse(one.id);
       const balancer = found.get(lb);
-      const problem = balancer ? problemWith(balancer) : refused.get(one)?.message;
-      if (!balancer || problem !== undefined) {
-        answers.set(one.id, {
-          problem: problem ?? `There is no such CLB in ${region}. Check its ID, its region and the account.`,
-        });
-        continue;
-      }
+      if (!balancer) return { problem: refused.get(one)?.message ?? noSuchClbIn(region) };
+      const problem = problemWith(balancer);
+      if (problem !== undefined) return { problem };
       const listeners = await listenersOn(api, lb);
       const quota = quotaLeft(this.quotaOf(lb, regionQuota, listeners.length), listeners, one.ranges);
-      answers.set(one.id, { facts: factsOf({ region, lb }, balancer, quota) });
-    }
-    return answers;
+      return { facts: factsOf({ region, lb }, balancer, quota) };
+    });
   }
 }

@@ -7,6 +7,11 @@ export interface Asked {
   readonly ranges: readonly PortRange[];
 }
 
+/** Whether asking again is of no use until somebody changes something. */
+function isLasting(error: unknown): error is CloudError {
+  return error instanceof CloudError && (error.fault === 'denied' || error.fault === 'refused');
+}
+
 /** Describes region by region, so that trouble in one keeps no other from being used. */
 export async function describeByRegion(
   asked: readonly Asked[],
@@ -19,13 +24,29 @@ export async function describeByRegion(
     try {
       for (const [id, description] of await describeRegion(region, group)) answers.set(id, description);
     } catch (error) {
-      const lasting = error instanceof CloudError && (error.fault === 'denied' || error.fault === 'refused');
-      if (lasting) for (const { id } of group) answers.set(id, { problem: error.message });
+      if (isLasting(error)) for (const { id } of group) answers.set(id, { problem: error.message });
       else failures.push(error);
     }
   });
   await Promise.all(regions);
   if (answers.size === 0 && failures.length > 0) throw failures[0];
+  return answers;
+}
+
+/** Describes one by one. Permissions can differ by load balancer, so a lasting failure counts only for its own. */
+export async function describeEach(
+  asked: readonly Asked[],
+  describeOne: (one: Asked) => Promise<Description>,
+): Promise<Map<string, Description>> {
+  const answers = new Map<string, Description>();
+  for (const one of asked) {
+    try {
+      answers.set(one.id, await describeOne(one));
+    } catch (error) {
+      if (!isLasting(error)) throw error;
+      answers.set(one.id, { problem: error.message });
+    }
+  }
   return answers;
 }
 

@@ -18,6 +18,7 @@ describeDriverConformance('NLB', async () => conformanceRig(await startDouble())
 describeCloudBehaviour(nlbDriver, startDouble, {
   otherRegion: 'us-east-1',
   wrongCredentials: ['--nlb-access-key-id', 'hunter2'],
+  deniedCode: 'AccessDenied',
 });
 
 describe('on AWS NLB', () => {

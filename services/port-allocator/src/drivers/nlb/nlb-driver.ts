@@ -2,7 +2,7 @@ import { isIPv6 } from 'node:net';
 import type { LoadBalancer } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { inBatches } from '../cloud/batches.js';
 import type { CloudError } from '../cloud/calls.js';
-import { allWithProblem, type Asked, describeByRegion } from '../cloud/describe.js';
+import { allWithProblem, type Asked, describeByRegion, describeEach } from '../cloud/describe.js';
 import { Pass } from '../cloud/pass.js';
 import { type Forward, quotaLeft } from '../cloud/plan.js';
 import type { DriverHost } from '../definition.js';
@@ -123,26 +123,18 @@ export class NlbDriver implements Driver {
   private async describeRegion(call: NlbCall, asked: readonly Asked[]): Promise<Map<string, Description>> {
     const found = new Map<string | undefined, LoadBalancer>();
     const refused = await inBatches(asked, MOST_ARNS_PER_DESCRIBE, async (batch) => {
-      for (const balancer of await this.readBalancers(
-        call,
-        batch.map(({ id }) => id),
-      ))
+      const arns = batch.map(({ id }) => id);
+      for (const balancer of await this.readBalancers(call, arns))
         found.set(balancer.LoadBalancerArn, balancer);
     });
 
-    const answers = new Map<string, Description>();
-    for (const one of asked) {
+    return describeEach(asked, async (one) => {
       const balancer = found.get(one.id);
-      const problem = balancer && problemWith(balancer);
-      if (!balancer || problem !== undefined) {
-        answers.set(one.id, { problem: problem ?? whyMissing(refused.get(one)) });
-        continue;
-      }
+      if (!balancer) return { problem: whyMissing(refused.get(one)) };
+      const problem = problemWith(balancer);
+      if (problem !== undefined) return { problem };
       const id = parseNlbId(one.id);
-      answers.set(one.id, {
-        facts: factsOf(id, balancer, quotaLeft(QUOTA, await listenersOn(call, id), one.ranges)),
-      });
-    }
-    return answers;
+      return { facts: factsOf(id, balancer, quotaLeft(QUOTA, await listenersOn(call, id), one.ranges)) };
+    });
   }
 }

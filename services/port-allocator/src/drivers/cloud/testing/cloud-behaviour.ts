@@ -3,7 +3,11 @@ import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { aListener, aRange, FIRST_PORT, someListeners, startDriver } from './rig.js';
 
-export function describeCloudBehaviour(definition, startDouble, { otherRegion, wrongCredentials }) {
+export function describeCloudBehaviour(
+  definition,
+  startDouble,
+  { otherRegion, wrongCredentials, deniedCode },
+) {
   describe(`the ${definition.name} driver`, () => {
     let cloud, id, rig;
     const routeOf = (i, protocol = 'TCP') => cloud.route(id, protocol, FIRST_PORT + i);
@@ -46,6 +50,14 @@ export function describeCloudBehaviour(definition, startDouble, { otherRegion, w
       const far = cloud.addBalancer({ region: otherRegion });
       cloud.regionsDown.add(otherRegion);
       expect([...(await rig.describeAll([id, far])).keys()]).toEqual([id]);
+    });
+
+    it('describes the others when the listeners of one may not be read', async () => {
+      const other = cloud.addBalancer();
+      cloud.failNext('DescribeListeners', deniedCode);
+      const answers = await rig.describeAll([id, other]);
+      expect(answers.get(id).problem).toContain(deniedCode);
+      expect(answers.get(other)).toHaveProperty('facts');
     });
 
     it("takes others' listeners off the quota, but not its own or adopted ones", async () => {
