@@ -1,27 +1,14 @@
-import { type Backoff, backoffDelayMs, type Clock, pause } from '#libs/retry';
-import { type Logger, messageOf } from '#libs/service';
-import type { Store, Term } from '#libs/store';
-import { type Binding, BINDINGS, sameForwarding } from '../bindings/binding.js';
-import { itemOf } from '../bindings/hold.js';
-import { isForwardedBy, type Outcome, withOutcomes } from '../bindings/progress.js';
-import type { DriverMetrics } from '../metrics.js';
+import { backoffDelayMs, pause } from '#libs/retry';
+import { messageOf } from '#libs/service';
+import { isForwardedBy } from '../bindings/progress.js';
 import { BALANCERS, clearRetired, rangesOn } from '../pools/balancer.js';
 import { itemsOn } from '../pools/pool.js';
 import { Wakeup } from '../wakeup.js';
 import type { RunningDriver } from './driver-set.js';
 import type { ListenerFailure, PortRange, Wanted } from './driver.js';
+import { recordOutcomes } from './outcomes.js';
+import { DRIVER_BACKOFF, type SyncContext } from './sync-context.js';
 import { type Assigned, assignedOn } from './wanted.js';
-
-export const DRIVER_BACKOFF: Backoff = { initialMs: 200, maxMs: 30_000, jitter: 0.2 };
-const BINDINGS_PER_WRITE = 2000;
-
-export interface SyncContext {
-  readonly store: Store;
-  readonly term: Term;
-  readonly clock: Clock;
-  readonly logger: Logger;
-  readonly metrics: DriverMetrics;
-}
 
 function isIn(range: PortRange, { port }: ListenerFailure): boolean {
   return port >= range.startPort && port < range.endPort;
@@ -52,8 +39,8 @@ export class BalancerSync {
     this.wakeup.ring();
   }
 
-  /** Runs until the term ends, or `retire` agrees that the load balancer is gone. */
-  async run(retire: () => boolean): Promise<void> {
+  /** Runs until the term ends, or the load balancer is gone. */
+  async run(onGone: () => void): Promise<void> {
     const { clock, term, logger, store } = this.context;
     let crashes = 0;
     do {
@@ -62,7 +49,13 @@ export class BalancerSync {
         await this.pass();
         crashes = 0;
         this.hasTried = true;
-        if (await store.peek((view) => !view.get(BALANCERS, this.id) && retire())) return;
+        const isGone = await store.peek((view) => {
+          if (view.get(BALANCERS, this.id)) return false;
+          // Within the look, so that a commit which brings it back finds no sync and starts a new one.
+          onGone();
+          return true;
+        });
+        if (isGone) return;
       } catch (err) {
         if (term.signal.aborted) return;
         logger.warn({ err, loadBalancer: this.id }, 'could not update a load balancer, and will try again');
@@ -124,13 +117,16 @@ export class BalancerSync {
     } catch (error) {
       term.signal.throwIfAborted();
       const waiting = assigned.filter(({ binding, position }) => !isForwardedBy(binding, position, this.id));
-      await this.record(waiting, () => messageOf(error));
+      await recordOutcomes(term, this.id, waiting, () => messageOf(error));
       throw error;
     }
     const messages = new Map(failures.map(({ protocol, port, message }) => [`${protocol} ${port}`, message]));
-    await this.record(assigned, ({ listener }) => messages.get(`${listener.protocol} ${listener.port}`));
+    await recordOutcomes(term, this.id, assigned, ({ listener }) =>
+      messages.get(`${listener.protocol} ${listener.port}`),
+    );
     this.scheduleRetry(ports, failures);
 
+    // Only a full pass shows that a retired range is clear, so one follows once the retries have succeeded.
     const retired = ranges.filter((range) => range.retired);
     if (retired.length === 0) return;
     const isCleared = (range: PortRange): boolean => !failures.some((failure) => isIn(range, failure));
@@ -153,35 +149,5 @@ export class BalancerSync {
       'some listeners failed',
     );
     this.retryAtMs = clock.nowMs() + backoffDelayMs(DRIVER_BACKOFF, this.retries++);
-  }
-
-  /** Stores what is news, on the bindings that still want what the driver was given. */
-  private async record(
-    assigned: readonly Assigned[],
-    failureOf: (one: Assigned) => string | undefined,
-  ): Promise<void> {
-    const { term } = this.context;
-    const byBinding = new Map<Binding, Outcome[]>();
-    for (const one of assigned) {
-      const outcomes = byBinding.get(one.binding) ?? [];
-      outcomes.push({ position: one.position, failure: failureOf(one) });
-      byBinding.set(one.binding, outcomes);
-    }
-    const news = [...byBinding].filter(
-      ([binding, outcomes]) => withOutcomes(binding, this.id, outcomes) !== binding,
-    );
-    for (let at = 0; at < news.length; at += BINDINGS_PER_WRITE) {
-      await term.write((tx) => {
-        for (const [given, outcomes] of news.slice(at, at + BINDINGS_PER_WRITE)) {
-          const binding = tx.get(BINDINGS, given.id);
-          if (!binding || !sameForwarding(binding, given)) continue;
-          const stillHere = outcomes.filter(({ position }) => {
-            const port = binding.ports[position];
-            return port && itemOf(tx, port)?.balancers.includes(this.id);
-          });
-          tx.put(BINDINGS, withOutcomes(binding, this.id, stillHere));
-        }
-      });
-    }
   }
 }

@@ -2,9 +2,9 @@ import { backoffDelayMs } from '#libs/retry';
 import { messageOf } from '#libs/service';
 import { BALANCERS, described, rangesOn, recordDescriptions } from '../pools/balancer.js';
 import { Wakeup } from '../wakeup.js';
-import { DRIVER_BACKOFF, type SyncContext } from './balancer-sync.js';
 import type { RunningDriver } from './driver-set.js';
 import type { Description } from './driver.js';
+import { DRIVER_BACKOFF, type SyncContext } from './sync-context.js';
 
 /** Keeps the stored facts of one driver's load balancers current, asking for many in one call. */
 export class Describer {

@@ -2,9 +2,10 @@ import { setMaxListeners } from 'node:events';
 import { pause } from '#libs/retry';
 import { type Change, changesOf, type View } from '#libs/store';
 import { BALANCERS } from '../pools/balancer.js';
-import { BalancerSync, type SyncContext } from './balancer-sync.js';
+import { BalancerSync } from './balancer-sync.js';
 import { Describer } from './describer.js';
 import type { DriverSet, RunningDriver } from './driver-set.js';
+import type { SyncContext } from './sync-context.js';
 import { touchedBy } from './wanted.js';
 
 /** For one term as leader, passes each change on to the right driver, and has drift repaired now and then. */
