@@ -3,7 +3,8 @@ import https from 'node:https';
 import type { Client } from 'tencentcloud-sdk-nodejs/tencentcloud/services/clb/v20180317/clb_client.js';
 import { backoffDelayMs, classifyTencentError, CLOUD_TASK_BACKOFF, errorCodeOf } from '#libs/retry';
 import { messageOf, type ServiceContext } from '#libs/service';
-import { CALL_TIMEOUT_MS, Caller, CloudError, isRefusal, loadSdk } from '../cloud/calls.js';
+import { CALL_TIMEOUT_MS, Caller, loadSdk } from '../cloud/calls.js';
+import { CloudError, isRefusal } from '../cloud/errors.js';
 import type { ClbSettings } from './definition.js';
 
 export type * as Models from 'tencentcloud-sdk-nodejs/tencentcloud/services/clb/v20180317/clb_models.js';

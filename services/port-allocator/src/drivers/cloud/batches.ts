@@ -1,4 +1,4 @@
-import { type CloudError, isRefusal } from './calls.js';
+import { type CloudError, isRefusal } from './errors.js';
 
 export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, [T, ...T[]]> {
   const groups = new Map<string, [T, ...T[]]>();

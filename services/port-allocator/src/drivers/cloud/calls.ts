@@ -1,32 +1,9 @@
-// What the two clouds' clients share: pacing, retries, metrics and errors.
+// What the two clouds' clients share: loading the SDK, pacing, retries and metrics.
 import { Counter, type Registry } from 'prom-client';
-import {
-  type Clock,
-  CLOUD_BACKOFF,
-  CLOUD_RETRIES,
-  cloudAction,
-  type CloudFault,
-  errorCodeOf,
-  retry,
-} from '#libs/retry';
+import { type Clock, CLOUD_BACKOFF, CLOUD_RETRIES, cloudAction, errorCodeOf, retry } from '#libs/retry';
+import { CloudError } from './errors.js';
 
 export const CALL_TIMEOUT_MS = 20_000;
-
-/** Its message is fit to show on a pool or a binding. */
-export class CloudError extends Error {
-  constructor(
-    readonly fault: CloudFault,
-    readonly code: string,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
-/** Whether the cloud found fault with one request, so that others may well succeed. */
-export function isRefusal(error: unknown, code?: RegExp): error is CloudError {
-  return error instanceof CloudError && error.fault === 'refused' && (code?.test(error.code) ?? true);
-}
 
 /** Imports a maker's SDK, which is an optional dependency. */
 export async function loadSdk<Sdk>(name: string, load: () => Promise<Sdk>): Promise<Sdk> {

@@ -1,15 +1,10 @@
 import type { Description, PortRange } from '../driver.js';
 import { groupBy } from './batches.js';
-import { CloudError } from './calls.js';
+import { isLasting } from './errors.js';
 
 export interface Asked {
   readonly id: string;
   readonly ranges: readonly PortRange[];
-}
-
-/** Whether asking again is of no use until somebody changes something. */
-function isLasting(error: unknown): error is CloudError {
-  return error instanceof CloudError && (error.fault === 'denied' || error.fault === 'refused');
 }
 
 /** Describes region by region, so that trouble in one keeps no other from being used. */

@@ -1,7 +1,8 @@
 import type * as Elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { classifyAwsError } from '#libs/retry';
 import { messageOf, type ServiceContext } from '#libs/service';
-import { CALL_TIMEOUT_MS, Caller, CloudError, loadSdk } from '../cloud/calls.js';
+import { CALL_TIMEOUT_MS, Caller, loadSdk } from '../cloud/calls.js';
+import { CloudError } from '../cloud/errors.js';
 import type { NlbSettings } from './definition.js';
 
 interface Calls {

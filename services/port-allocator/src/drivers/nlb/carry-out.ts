@@ -1,12 +1,13 @@
 import type { TargetGroup } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { inParallel } from '#libs/retry';
-import { CloudError, isRefusal } from '../cloud/calls.js';
+import { CloudError, isRefusal } from '../cloud/errors.js';
 import type { Pass } from '../cloud/pass.js';
 import { type Forward, isOurs, type Span } from '../cloud/plan.js';
 import type { Wanted } from '../driver.js';
 import { allPages, type NlbCall } from './api.js';
+import type { NlbId } from './id.js';
 import type { NlbListener } from './listeners.js';
-import { groupNameFor, markOf, type NlbId, protocolsIn } from './names.js';
+import { groupNameFor, markOf, protocolsIn } from './names.js';
 import { awsProtocolOf, correctSettings, ensureGroup, setTarget } from './target-groups.js';
 
 /** No call spans ports, so several ports are worked on at once. */

@@ -3,7 +3,8 @@ import { groupBy } from '../cloud/batches.js';
 import type { Forward, Present } from '../cloud/plan.js';
 import type { Listener } from '../driver.js';
 import { allPages, type NlbCall } from './api.js';
-import { markOf, type NlbId, protocolsIn } from './names.js';
+import type { NlbId } from './id.js';
+import { markOf, protocolsIn } from './names.js';
 
 export interface NlbListener extends Present {
   /** Empty unless it forwards to exactly one target group. */

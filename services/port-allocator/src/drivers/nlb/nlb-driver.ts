@@ -1,8 +1,8 @@
 import { isIPv6 } from 'node:net';
 import type { LoadBalancer } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { inBatches } from '../cloud/batches.js';
-import type { CloudError } from '../cloud/calls.js';
 import { allWithProblem, type Asked, describeByRegion, describeEach } from '../cloud/describe.js';
+import type { CloudError } from '../cloud/errors.js';
 import { Pass } from '../cloud/pass.js';
 import { type Forward, quotaLeft } from '../cloud/plan.js';
 import type { DriverHost } from '../definition.js';
@@ -17,8 +17,9 @@ import type {
 import { NlbApi, type NlbCall, type NlbContext } from './api.js';
 import { groupSettings } from './attribute.js';
 import { carryOut } from './carry-out.js';
+import { type NlbId, parseNlbId } from './id.js';
 import { forwardsOf, listenersOn, type NlbListener } from './listeners.js';
-import { groupNameFor, type NlbId, parseNlbId } from './names.js';
+import { groupNameFor } from './names.js';
 
 const MOST_ARNS_PER_DESCRIBE = 20;
 /** AWS does not raise it. */

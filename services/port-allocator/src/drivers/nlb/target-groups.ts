@@ -2,7 +2,7 @@ import { isIPv6 } from 'node:net';
 import type { ProtocolEnum, TargetGroup } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { canonicalIp } from '../../addresses.js';
 import { hasSettings } from '../cloud/attribute.js';
-import { isRefusal } from '../cloud/calls.js';
+import { isRefusal } from '../cloud/errors.js';
 import type { Forward } from '../cloud/plan.js';
 import type { NlbCall } from './api.js';
 import { groupSettings } from './attribute.js';
