@@ -41,6 +41,11 @@ function explain(action: string, error: unknown): CloudError {
   return new CloudError(fault, code, `Tencent Cloud refused ${action} (${code}): ${detail}`);
 }
 
+/** For a write that was accepted, and then failed. */
+export function notCarriedOut(action: Write, reason: string | undefined): string {
+  return `Tencent Cloud could not carry out ${action}: ${reason ?? 'it gave no reason.'}`;
+}
+
 /** The CLB API of one region, for one call of the driver. */
 export class ClbRegion {
   constructor(
@@ -62,11 +67,7 @@ export class ClbRegion {
       const { Status, Message } = await this.taskOf(action, reply.RequestId ?? '');
       if (Status === TASK.done) return reply;
       if (Status === TASK.failed)
-        throw new CloudError(
-          'refused',
-          'TaskFailed',
-          `Tencent Cloud could not carry out ${action}: ${Message ?? 'it gave no reason.'}`,
-        );
+        throw new CloudError('refused', 'TaskFailed', notCarriedOut(action, Message));
       await clock.sleep(backoffDelayMs(CLOUD_TASK_BACKOFF, looks), this.signal);
     }
     throw new CloudError(

@@ -1,7 +1,7 @@
 import { canonicalIp } from '../../addresses.js';
 import { inBatches } from '../cloud/batches.js';
 import type { Forward } from '../cloud/plan.js';
-import type { ClbRegion, Models } from './api.js';
+import { type ClbRegion, type Models, notCarriedOut } from './api.js';
 
 const MOST_IDS_PER_READ = 20;
 const MOST_TARGETS_PER_WRITE = 500;
@@ -68,8 +68,7 @@ async function send(
       LoadBalancerId: lb,
       Targets: [...batch],
     });
-    for (const id of FailListenerIdSet ?? [])
-      reasons.set(id, `Tencent Cloud could not carry out ${action}: ${Message ?? 'it gave no reason.'}`);
+    for (const id of FailListenerIdSet ?? []) reasons.set(id, notCarriedOut(action, Message));
   });
   for (const [{ ListenerId }, { message }] of refused) reasons.set(ListenerId, message);
   return reasons;

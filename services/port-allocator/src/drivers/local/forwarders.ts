@@ -80,6 +80,7 @@ class UdpForwarder implements Forwarder {
     const socket = socketFor(this.to).on('error', () => this.endSession(key));
     return socket.on('message', (reply, sender) => {
       const session = this.sessions.get(key);
+      // Not the address too: a target that listens on all of its addresses may answer from another.
       if (!session || sender.port !== this.to.port) return;
       session.heardAtMs = this.clock.nowMs();
       this.front.send(reply, client.port, client.address);

@@ -7,8 +7,9 @@ import type { Wanted } from '../driver.js';
 import { allPages, type NlbCall } from './api.js';
 import type { NlbId } from './id.js';
 import type { NlbListener } from './listeners.js';
-import { groupNameFor, markOf, protocolsIn } from './names.js';
-import { awsProtocolOf, correctSettings, ensureGroup, setTarget } from './target-groups.js';
+import { groupNameFor, markOf } from './names.js';
+import { awsProtocolOf, spanOf } from './spans.js';
+import { correctSettings, ensureGroup, setTarget } from './target-groups.js';
 
 /** No call spans ports, so several ports are worked on at once. */
 const PORTS_AT_ONCE = 5;
@@ -26,10 +27,9 @@ function unlessGone(error: unknown): void {
 }
 
 /** A refusal fails only the port that it is about. So does a target group that someone else keeps in use. */
-function forEachPort<T>(
+function forEachPort<T extends Span>(
   { pass }: Work,
   items: readonly T[],
-  spanOf: (item: T) => Span,
   work: (item: T) => Promise<void>,
 ): Promise<void> {
   return inParallel(items, PORTS_AT_ONCE, (item) =>
@@ -37,14 +37,18 @@ function forEachPort<T>(
       const concernsOnePort =
         error instanceof CloudError && (error.fault === 'refused' || error.code.startsWith('ResourceInUse'));
       if (!concernsOnePort) throw error;
-      pass.fail(spanOf(item), error.message);
+      pass.fail(item, error.message);
     }),
   );
 }
 
-async function removeListener({ call }: Work, { id, groupArn }: NlbListener): Promise<void> {
-  await call('DeleteListener', { ListenerArn: id }).catch(unlessGone);
-  await call('DeleteTargetGroup', { TargetGroupArn: groupArn }).catch(unlessGone);
+async function removeGroup({ call }: Work, TargetGroupArn: string | undefined): Promise<void> {
+  await call('DeleteTargetGroup', { TargetGroupArn }).catch(unlessGone);
+}
+
+async function removeListener(work: Work, { id, groupArn }: NlbListener): Promise<void> {
+  await work.call('DeleteListener', { ListenerArn: id }).catch(unlessGone);
+  await removeGroup(work, groupArn);
 }
 
 /** The listener comes last, so that one which exists has all the rest. */
@@ -53,7 +57,7 @@ async function createListener({ call, id, vpcId }: Work, forward: Forward): Prom
   if (group?.TargetGroupArn === undefined)
     throw new Error('AWS created a target group, but did not name it.');
   const { TargetGroupArn } = group;
-  await correctSettings(call, group, forward, false);
+  await correctSettings(call, group, forward, { adopted: false });
   await setTarget(call, TargetGroupArn, forward);
   const DefaultActions = [{ Type: 'forward' as const, TargetGroupArn }];
   await call('CreateListener', {
@@ -72,10 +76,6 @@ async function readGroups({ call, id, wanted, pass }: Work): Promise<TargetGroup
   return pages.flatMap(({ TargetGroups = [] }) => TargetGroups);
 }
 
-function spanOfGroup({ Protocol, Port: port = 0 }: TargetGroup): Span {
-  return { protocols: protocolsIn(Protocol), port, lastPort: port };
-}
-
 /** Groups that we made, which no listener uses or is about to. */
 function orphansAmong(groups: readonly TargetGroup[], { id, wanted, pass }: Work): TargetGroup[] {
   const { create, keep } = pass.plan;
@@ -86,7 +86,7 @@ function orphansAmong(groups: readonly TargetGroup[], { id, wanted, pass }: Work
   return groups.filter((group) => {
     const { TargetGroupName = '', LoadBalancerArns = [] } = group;
     if (LoadBalancerArns.length > 0 || needed.has(TargetGroupName)) return false;
-    const span = spanOfGroup(group);
+    const span = spanOf(group);
     const mark = markOf(id, span, TargetGroupName);
     return mark === 'fleetport' && isOurs({ ...span, mark }, wanted.ranges);
   });
@@ -98,30 +98,18 @@ export async function carryOut(work: Work): Promise<void> {
   const { remove, create, keep } = pass.plan;
   const groups = await readGroups(work);
   const byArn = new Map(groups.map((group) => [group.TargetGroupArn, group]));
+  const orphans = orphansAmong(groups, work).map((group) => ({
+    ...spanOf(group),
+    arn: group.TargetGroupArn,
+  }));
+  const kept = keep.map(({ present, forward }) => ({ ...present, forward }));
 
-  await forEachPort(
-    work,
-    remove,
-    (listener) => listener,
-    (listener) => removeListener(work, listener),
-  );
-  await forEachPort(work, orphansAmong(groups, work), spanOfGroup, async ({ TargetGroupArn }) => {
-    await call('DeleteTargetGroup', { TargetGroupArn }).catch(unlessGone);
+  await forEachPort(work, remove, (listener) => removeListener(work, listener));
+  await forEachPort(work, orphans, ({ arn }) => removeGroup(work, arn));
+  await forEachPort(work, create, (forward) => createListener(work, forward));
+  await forEachPort(work, kept, async ({ groupArn, mark, forward }) => {
+    await setTarget(call, groupArn, forward);
+    const group = byArn.get(groupArn);
+    if (forward && group) await correctSettings(call, group, forward, { adopted: mark === 'bcs' });
   });
-  await forEachPort(
-    work,
-    create,
-    (forward) => forward,
-    (forward) => createListener(work, forward),
-  );
-  await forEachPort(
-    work,
-    keep,
-    ({ present }) => present,
-    async ({ present, forward }) => {
-      await setTarget(call, present.groupArn, forward);
-      const group = byArn.get(present.groupArn);
-      if (forward && group) await correctSettings(call, group, forward, present.mark === 'bcs');
-    },
-  );
 }

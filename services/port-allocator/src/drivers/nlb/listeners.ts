@@ -4,7 +4,8 @@ import type { Forward, Present } from '../cloud/plan.js';
 import type { Listener } from '../driver.js';
 import { allPages, type NlbCall } from './api.js';
 import type { NlbId } from './id.js';
-import { markOf, protocolsIn } from './names.js';
+import { markOf } from './names.js';
+import { awsProtocolOf, spanOf } from './spans.js';
 
 export interface NlbListener extends Present {
   /** Empty unless it forwards to exactly one target group. */
@@ -23,11 +24,12 @@ export async function listenersOn(call: NlbCall, id: NlbId): Promise<NlbListener
   return pages
     .flatMap(({ Listeners = [] }) => Listeners)
     .map((listener) => {
-      const { ListenerArn = '', Protocol, Port: port = 0 } = listener;
-      const span = { protocols: protocolsIn(Protocol), port, lastPort: port };
+      const { ListenerArn = '', Protocol } = listener;
+      const span = spanOf(listener);
       const groupArn = groupArnOf(listener);
       const groupName = groupArn.split('/')[1] ?? '';
-      const mark = Protocol === span.protocols.join('_') ? markOf(id, span, groupName) : 'none';
+      // A TLS or QUIC listener takes the port too, but is never ours.
+      const mark = Protocol === awsProtocolOf(span) ? markOf(id, span, groupName) : 'none';
       return { ...span, id: ListenerArn, mark, groupArn, groupName };
     });
 }

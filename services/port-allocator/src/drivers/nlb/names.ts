@@ -2,13 +2,8 @@
 import { createHash } from 'node:crypto';
 import { isIPv6 } from 'node:net';
 import type { Forward, Present, Span } from '../cloud/plan.js';
-import type { Protocol } from '../driver.js';
 import type { NlbId } from './id.js';
-
-export function protocolsIn(awsProtocol: string | undefined): Protocol[] {
-  if (awsProtocol === 'TCP_UDP' || awsProtocol === 'TCP_QUIC') return ['TCP', 'UDP'];
-  return awsProtocol === 'UDP' || awsProtocol === 'QUIC' ? ['UDP'] : ['TCP'];
-}
+import { awsProtocolOf } from './spans.js';
 
 /** At most 32 characters, and unique in the region. */
 function groupNameAt({ arn }: NlbId, { protocols, port }: Span, ipv6: boolean): string {
@@ -22,5 +17,5 @@ export function groupNameFor(id: NlbId, forward: Forward): string {
 
 export function markOf(id: NlbId, span: Span, groupName: string): Present['mark'] {
   if ([false, true].some((ipv6) => groupName === groupNameAt(id, span, ipv6))) return 'fleetport';
-  return groupName === `${id.name}-${span.protocols.join('_')}-${span.port}` ? 'bcs' : 'none';
+  return groupName === `${id.name}-${awsProtocolOf(span)}-${span.port}` ? 'bcs' : 'none';
 }

@@ -1,11 +1,12 @@
 import { isIPv6 } from 'node:net';
-import type { ProtocolEnum, TargetGroup } from '@aws-sdk/client-elastic-load-balancing-v2';
+import type { TargetGroup } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { canonicalIp } from '../../addresses.js';
 import { hasSettings } from '../cloud/attribute.js';
 import { isRefusal } from '../cloud/errors.js';
 import type { Forward } from '../cloud/plan.js';
 import type { NlbCall } from './api.js';
 import { groupSettings } from './attribute.js';
+import { awsProtocolOf } from './spans.js';
 
 /** For the groups that we make; `awsAttributes` override them. */
 const OUR_ATTRIBUTES = new Map([
@@ -15,10 +16,6 @@ const OUR_ATTRIBUTES = new Map([
   // The one target is in one zone, and clients arrive in all of them.
   ['load_balancing.cross_zone.enabled', 'true'],
 ]);
-
-export function awsProtocolOf({ protocols }: Forward): ProtocolEnum {
-  return protocols.join('_') as ProtocolEnum;
-}
 
 /** Gives the group of that name, which a pass that was cut short may have left behind. */
 export async function ensureGroup(
@@ -72,7 +69,7 @@ export async function correctSettings(
   call: NlbCall,
   group: TargetGroup,
   forward: Forward,
-  adopted: boolean,
+  { adopted }: { readonly adopted: boolean },
 ): Promise<void> {
   const { TargetGroupArn } = group;
   const { healthCheck, attributes } = groupSettings(forward.attribute);
