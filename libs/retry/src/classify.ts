@@ -1,9 +1,6 @@
 /** What to do about a failure. */
 export type Action = 'retry' | 'reauthenticate' | 'stop';
 
-const GRPC_UNAVAILABLE = 14;
-const GRPC_UNAUTHENTICATED = 16;
-
 const NETWORK_CODES = new Set([
   'EAI_AGAIN',
   'ECONNABORTED',
@@ -54,10 +51,4 @@ export function classifyNetworkError(error: unknown): Action {
 export function classifyHttpStatus(status: number): Action {
   if (status === 401) return 'reauthenticate';
   return status >= 500 || status === 408 || status === 429 ? 'retry' : 'stop';
-}
-
-/** Only UNAVAILABLE says that the same call may succeed later. */
-export function classifyGrpcCode(code: number): Action {
-  if (code === GRPC_UNAUTHENTICATED) return 'reauthenticate';
-  return code === GRPC_UNAVAILABLE ? 'retry' : 'stop';
 }

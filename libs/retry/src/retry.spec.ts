@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { ManualClock } from '#test/manual-clock';
 import { freePorts } from '#test/ports';
 import { backoffDelayMs } from './backoff.js';
-import { classifyGrpcCode, classifyHttpStatus, classifyNetworkError } from './classify.js';
+import { classifyHttpStatus, classifyNetworkError } from './classify.js';
 import { pause, systemClock } from './clock.js';
 import { retry } from './retry.js';
 
@@ -39,10 +39,6 @@ describe('classification', () => {
     [500, 'retry'],
   ])('HTTP %i means %s', (status, action) => {
     expect(classifyHttpStatus(status)).toBe(action);
-  });
-
-  test('of the gRPC codes, only UNAVAILABLE is retried', () => {
-    expect([...Array(17).keys()].filter((code) => classifyGrpcCode(code) === 'retry')).toEqual([14]);
   });
 
   test('a refused connection is retried, however deeply it is wrapped', async () => {
