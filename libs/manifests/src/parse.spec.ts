@@ -1,7 +1,8 @@
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { stringify } from 'yaml';
-import { bundleManifests, LIMITS, parseDocuments, parseManifests } from './index.js';
+import { bundleManifests, parseDocuments, parseManifests } from './index.js';
+import { LIMITS } from './limits.js';
 
 const object = (name, kind = 'ConfigMap') => ({
   apiVersion: 'v1',

@@ -1,6 +1,6 @@
 // Manifests as BCS's users write them. The names are spelled out, so that a slip in the service's own copy shows.
 export const ENABLED = 'portpools.networkextension.bkbcs.tencent.com';
-export const PORTS = 'ports.portpools.networkextension.bkbcs.tencent.com';
+const PORTS = 'ports.portpools.networkextension.bkbcs.tencent.com';
 export const GATE = 'readinessgate.portpools.networkextension.bkbcs.tencent.com';
 export const KEEP = 'keepduration.portbinding.bkbcs.tencent.com';
 export const ENTRIES = 'poolbindings.portpool.networkextension.bkbcs.tencent.com';

@@ -1,6 +1,6 @@
 // The settings that only shape HAProxy's configuration. A template sees them as `settings`.
 import path from 'node:path';
-import { integerFrom, oneOf, parseText, type Setting, setting, type SettingsOf, toggle } from '#libs/service';
+import { integerFrom, oneOf, parseText, type Setting, setting, toggle } from '#libs/service';
 import { parseCiphers, parseCookieName, parseTimeoutMs } from './values.js';
 
 export const parseBalance = oneOf(['roundrobin', 'leastconn', 'source', 'random']);
@@ -134,5 +134,3 @@ export const templateSettings = {
     default: 'warning',
   }),
 };
-
-export type TemplateSettings = SettingsOf<typeof templateSettings>;
