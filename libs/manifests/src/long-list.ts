@@ -1,6 +1,7 @@
 // The parser cannot pause, so a long list, as `kubectl get` prints it, is cut into pieces that are parsed one by one.
 // A cut in the wrong place, such as inside quotes, gives a piece that does not parse, and the list is then read whole.
 import { randomUUID } from 'node:crypto';
+import { endOfEntries } from './json-scan.js';
 import { fieldAt, type FieldPath, isJsonObject, type Json } from './json.js';
 import type { Budget } from './limits.js';
 import type { Passage } from './passages.js';
@@ -41,25 +42,17 @@ function* cutJsonList(text: string, pieceLength: number): Generator<undefined, C
   if (!head) return undefined;
   const start = head.index + head[0].length;
   const pieces: string[] = [];
-  for (let at = start, from = start, depth = 0, inString = false; at < text.length; at++) {
-    const character = text[at];
-    if (inString && character === '\\') at++;
-    else if (character === '"') inString = !inString;
-    else if (inString) continue;
-    else if (character === '{' || character === '[') depth++;
-    else if (character === '}' || character === ']') depth--;
-    if (inString || (depth >= 0 && (depth > 0 || character !== ',' || at - from < pieceLength))) continue;
-    pieces.push(isBare ? `[${text.slice(from, at)}]` : `{"items":[${text.slice(from, at)}]}`);
-    if (depth < 0)
-      return {
-        path: isBare ? [] : ['items'],
-        frame: `${text.slice(0, start)}"${STAND_IN}"${text.slice(at)}`,
-        pieces,
-      };
-    from = at + 1;
+  for (let from = start; ;) {
+    const end = endOfEntries(text, from, from + pieceLength);
+    if (end === text.length) return undefined;
+    pieces.push(isBare ? `[${text.slice(from, end)}]` : `{"items":[${text.slice(from, end)}]}`);
+    if (text[end] !== ',') {
+      const frame = `${text.slice(0, start)}"${STAND_IN}"${text.slice(end)}`;
+      return { path: isBare ? [] : ['items'], frame, pieces };
+    }
+    from = end + 1;
     yield;
   }
-  return undefined;
 }
 
 function soleValueOf(passage: Passage, budget: Budget): Json | undefined {

@@ -1,3 +1,5 @@
+import { endOfEntries } from './json-scan.js';
+
 /** A stretch of a file that can be parsed alone. Parsing passage by passage keeps memory flat. */
 export interface Passage {
   readonly file: string;
@@ -31,21 +33,6 @@ function* documentStarts(text: string): Generator<number> {
   for (const match of text.matchAll(DOCUMENT_START)) yield match.index;
 }
 
-/** Where the JSON object or array that opens at `start` ends. */
-function endOfJson(text: string, start: number): number {
-  let depth = 0;
-  let inString = false;
-  for (let at = start; at < text.length; at++) {
-    const character = text[at];
-    if (inString && character === '\\') at++;
-    else if (character === '"') inString = !inString;
-    else if (inString) continue;
-    else if (character === '{' || character === '[') depth++;
-    else if ((character === '}' || character === ']') && --depth === 0) return at + 1;
-  }
-  return text.length;
-}
-
 /** Where each JSON value after the first begins: `jq` prints them one after another, which is not YAML. */
 function* laterJsonStarts(text: string): Generator<number> {
   const opening = /\s*(?=(?:\[\s*)?\{\s*")/y;
@@ -54,7 +41,7 @@ function* laterJsonStarts(text: string): Generator<number> {
     if (!opening.test(text)) return;
     const start = opening.lastIndex;
     if (!first) yield start;
-    at = endOfJson(text, start);
+    at = endOfEntries(text, start + 1) + 1;
   }
 }
 
