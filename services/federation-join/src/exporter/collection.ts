@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Clock } from '#libs/retry';
+import type { Work } from '#libs/service/pacer';
 import type { Api } from '../neuvector/client.js';
 import { MAX_CALLS_IN_FLIGHT } from '../neuvector/connection.js';
 import type { Json } from '../neuvector/json.js';
@@ -60,7 +61,7 @@ export class Collection {
   }
 
   /** A source that is still being read counts as down. */
-  toText(): string {
+  *page(): Work<Buffer> {
     const health = new Samples();
     health.add('fleetport_neuvector_up', {}, Number(this.answered));
     for (const { name: source } of this.parts.sources) {
@@ -76,7 +77,7 @@ export class Collection {
         result?.seconds ?? this.elapsedSeconds(),
       );
     }
-    return health.toText() + this.samples.toText();
+    return Buffer.concat([...(yield* health.encode()), ...(yield* this.samples.encode())]);
   }
 
   private async read({ name, read }: Source, reading: Reading): Promise<void> {

@@ -1,5 +1,6 @@
 import { pause } from '#libs/retry';
 import { type Logger, messageOf, type ScrapeOptions } from '#libs/service';
+import { Pacer } from '#libs/service/pacer';
 import { Collection, type CollectionParts } from './collection.js';
 
 /** Of a scraper's timeout, what is kept for writing and sending the page. */
@@ -14,20 +15,21 @@ interface ExporterParts extends CollectionParts {
 /** A collection that scrapes can join. */
 interface Shared {
   readonly collection: Collection;
-  readonly page: Promise<string>;
+  readonly page: Promise<Buffer>;
   scrapers: number;
 }
 
 /** Serves NeuVector's metrics. It knows nothing of the join. */
 export class Exporter {
   private running: Shared | undefined;
-  private cached: { readonly page: string; readonly untilMs: number } | undefined;
+  private cached: { readonly page: Promise<Buffer>; readonly untilMs: number } | undefined;
   private readonly failing = new Set<string>();
+  private readonly pacer = new Pacer();
 
   constructor(private readonly parts: ExporterParts) {}
 
   /** Answers within the scraper's timeout, with whatever has been read by then. */
-  async scrape({ signal, timeoutMs }: ScrapeOptions): Promise<string> {
+  async scrape({ signal, timeoutMs }: ScrapeOptions): Promise<Buffer> {
     const { clock } = this.parts;
     if (this.cached && clock.nowMs() < this.cached.untilMs) return this.cached.page;
     const budgetMs = Math.min(
@@ -41,7 +43,8 @@ export class Exporter {
     signal.addEventListener('abort', leave);
     try {
       const outOfTime = pause(clock, budgetMs, served.signal).then(() => undefined);
-      return (await Promise.race([shared.page, outOfTime])) ?? shared.collection.toText();
+      const isDone = await Promise.race([shared.collection.done.then(() => true), outOfTime]);
+      return await (isDone ? shared.page : this.pacer.run(shared.collection.page()));
     } finally {
       signal.removeEventListener('abort', leave);
       leave();
@@ -55,13 +58,12 @@ export class Exporter {
     const collection = new Collection(this.parts);
     const finished = new AbortController();
     void pause(clock, budgetMs, finished.signal).then(() => this.end(shared));
-    const page = collection.done.then(() => {
+    const page: Promise<Buffer> = collection.done.then(() => {
       finished.abort();
       this.end(shared);
       this.logChanges(collection);
-      const text = collection.toText();
-      if (cacheMs > 0 && shared.scrapers > 0) this.cached = { page: text, untilMs: clock.nowMs() + cacheMs };
-      return text;
+      if (cacheMs > 0 && shared.scrapers > 0) this.cached = { page, untilMs: clock.nowMs() + cacheMs };
+      return this.pacer.run(collection.page());
     });
     const shared: Shared = { collection, page, scrapers: 0 };
     return shared;

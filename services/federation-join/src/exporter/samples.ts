@@ -1,8 +1,10 @@
+import type { Work } from '#libs/service/pacer';
 import { numberOf } from '../neuvector/json.js';
 import { FAMILIES, type Family } from './families.js';
 
 export type Labels = Readonly<Record<string, string>>;
 
+const CHUNK_LENGTH = 64 * 1024;
 const ESCAPES: Readonly<Record<string, string>> = { '\\': '\\\\', '"': '\\"', '\n': '\\n' };
 
 function escape(value: string): string {
@@ -31,15 +33,22 @@ export class Samples {
     this.families.set(family, series.set(key, Math.max(number, series.get(key) ?? -Infinity)));
   }
 
-  /** In Prometheus text 0.0.4. */
-  toText(): string {
-    const lines: string[] = [];
+  /** In Prometheus text 0.0.4. Encoded in chunks, as a large page in one piece would hold up health checks. */
+  *encode(): Work<Buffer[]> {
+    const chunks: Buffer[] = [];
+    let text = '';
     for (const family of Object.keys(FAMILIES) as Family[]) {
       const series = this.families.get(family);
       if (!series) continue;
-      lines.push(`# HELP ${family} ${FAMILIES[family]}\n# TYPE ${family} gauge\n`);
-      for (const [labels, value] of series) lines.push(`${family}${labels} ${value}\n`);
+      text += `# HELP ${family} ${FAMILIES[family]}\n# TYPE ${family} gauge\n`;
+      for (const [labels, value] of series) {
+        text += `${family}${labels} ${value}\n`;
+        if (text.length < CHUNK_LENGTH) continue;
+        chunks.push(Buffer.from(text));
+        text = '';
+        yield;
+      }
     }
-    return lines.join('');
+    return [...chunks, Buffer.from(text)];
   }
 }

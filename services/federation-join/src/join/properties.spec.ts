@@ -201,7 +201,7 @@ describe('properties of a whole run, over HTTPS', () => {
     return {
       logs,
       settings,
-      scrape: () => exporter.scrape({ signal, timeoutMs: 60_000 }),
+      scrape: () => exporter.scrape({ signal, timeoutMs: 60_000 }).then(String),
       async result() {
         for await (const { state } of board.watch(signal))
           if (state !== 'joining' && state !== 'retrying') return state;
