@@ -1,7 +1,8 @@
-import { AbstractLogger, MigrationExecutor, type MigrationInterface, type QueryRunner, Table } from 'typeorm';
+import type { MigrationInterface, QueryRunner } from 'typeorm';
 import { cannotOpen } from '../errors.js';
 import type { Migration, Migrator, Schema } from '../schema.js';
 import { columnNameOf, type Database, sqlTypeOf } from './database.js';
+import { AbstractLogger, MigrationExecutor, Table } from './typeorm.js';
 
 /** typeorm would print a failed migration to standard output. The failure is thrown too, and reported from there. */
 class SilentLogger extends AbstractLogger {

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { DataSource } from 'typeorm';
+import { DataSource } from './typeorm.js';
 import { type Backoff, classifyNetworkError, errorCodeOf, retry } from '#libs/retry';
 import { type FleetError, messageOf } from '#libs/service';
 import { cannotOpen, databaseUnavailable, storageFull, writeRefused } from '../errors.js';

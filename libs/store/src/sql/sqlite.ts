@@ -1,7 +1,7 @@
 import { closeSync, mkdirSync, openSync, statfsSync } from 'node:fs';
 import path from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
-import { DataSource } from 'typeorm';
+import { DataSource } from './typeorm.js';
 import { causesOf } from '#libs/retry';
 import { type FleetError, messageOf } from '#libs/service';
 import { cannotOpen, databaseDamaged, databaseUnavailable, storageFull, writeRefused } from '../errors.js';
