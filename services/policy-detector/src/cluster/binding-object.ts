@@ -40,7 +40,7 @@ export interface Trappings {
 export interface StoredBinding extends Trappings {
   readonly binding: Binding;
   readonly version: string;
-  /** The JSON of what an update must send back. As text it takes a fraction of the memory. */
+  /** The JSON of what an update must send back, if updates are wanted. As text it takes a fraction of the memory. */
   readonly text: string;
 }
 
@@ -72,7 +72,7 @@ function referencesIn(text: string): Reference[] | null {
   }
 }
 
-export function readStoredBinding(object: Stored): StoredBinding {
+export function readStoredBinding(object: Stored, { forUpdates = false } = {}): StoredBinding {
   const {
     namespace = '',
     name = '',
@@ -119,7 +119,9 @@ export function readStoredBinding(object: Stored): StoredBinding {
   return {
     binding,
     version: resourceVersion,
-    text: JSON.stringify({ metadata: { ...object.metadata, managedFields: undefined }, spec }),
+    text: forUpdates
+      ? JSON.stringify({ metadata: { ...object.metadata, managedFields: undefined }, spec })
+      : '',
     permanentId: labels[idLabelOf(namespace)] ?? '',
     finalizers: shared(finalizers),
     dependedBy: shared(filterKeys(labels, (key) => key.startsWith(DEPENDED_BY))),

@@ -22,7 +22,7 @@ export class Cluster {
     readonly rules: Rules,
     stateNamespace: string,
   ) {
-    this.mirror = new Mirror(kube, stateNamespace);
+    this.mirror = new Mirror(kube, stateNamespace, rules);
     this.watches = new TemplateWatches(kube, this.mirror, rules);
   }
 

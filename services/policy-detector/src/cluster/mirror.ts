@@ -1,6 +1,7 @@
 import { CONFIG_MAPS, keyOf, type Kube, type Resource, type WatchCache } from '#libs/kube';
 import { type CommitListener, MemoryState, type Row, type Table } from '#libs/store';
 import { bindingNameOf, type ObjectRef, type PolicyRef } from '../model/refs.js';
+import type { Rules } from '../model/rules.js';
 import { bindings, MODEL, policies, rollouts } from '../model/tables.js';
 import { readStoredBinding, type StoredBinding } from './binding-object.js';
 import { readStoredPolicy, type StoredPolicy } from './policy-object.js';
@@ -23,6 +24,7 @@ export class Mirror {
     private readonly kube: Kube,
     /** Where our own objects are. */
     readonly namespace: string,
+    { besideKarmada }: Rules,
   ) {
     const policyCache = (resource: Resource<Stored>): Cache<StoredPolicy> => {
       const cache: Cache<StoredPolicy> = kube.cache(resource, {
@@ -32,7 +34,10 @@ export class Mirror {
     };
     const bindingCache = (resource: Resource<Stored>): Cache<StoredBinding> =>
       this.feed(
-        kube.cache(resource, { transform: readStoredBinding, gradual: true }),
+        kube.cache(resource, {
+          transform: (object) => readStoredBinding(object, { forUpdates: !besideKarmada }),
+          gradual: true,
+        }),
         bindings,
         ({ binding }) => binding,
       );
