@@ -80,8 +80,7 @@ export class Replica {
     for (const [position, [tableName, id, row]] of changes.entries()) {
       // During a rolling upgrade, a newer replica may write tables that this one does not have.
       const table = this.tablesByName.get(tableName);
-      if (table && row) this.state.put(table, withEveryColumn(table, row));
-      else if (table) this.state.delete(table, id);
+      if (table) this.state.set(table, id, row ? withEveryColumn(table, row) : undefined);
       if (position % ROWS_PER_TURN === ROWS_PER_TURN - 1) await nextTurn();
     }
     this.settle({ revision, stamp }, this.state.unsettled());

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { FleetError, type Logger, WatchQueue } from '#libs/service';
+import { Pacer } from '#libs/service/pacer';
 import { overloaded, storeClosed } from './errors.js';
 import { MemoryState, type Transaction, type View } from './memory/state.js';
 import type { Change } from './memory/table.js';
@@ -10,10 +11,11 @@ import { channelOf } from './sql/session.js';
 
 const MAX_WAITING = 20_000;
 const MAX_GROUP = 1000;
-const UNDONE_PER_TURN = 2000;
 const POLL_MS = 1000;
 /** With no other replica nobody reads the log. A commit that failed and yet happened is found by reading the tables. */
 const LOG_LENGTH = { shared: 1000, alone: 0 };
+
+const pacer = new Pacer();
 
 /**
  * Reads and changes rows, and does nothing else: it may run twice, and every other caller waits for it. It may be
@@ -249,12 +251,8 @@ export class Store implements Writer {
   }
 
   /** Readers wait until the last change is undone, so the event loop may turn meanwhile. */
-  private async rollBack(mark: number): Promise<void> {
-    while (this.state.mark() - mark > UNDONE_PER_TURN) {
-      this.state.rollBack(this.state.mark() - UNDONE_PER_TURN);
-      await nextTurn();
-    }
-    this.state.rollBack(mark);
+  private rollBack(mark: number): Promise<void> {
+    return pacer.run(this.state.rollBackInSteps(mark));
   }
 
   /** Logs the start and the end of an outage once each. */

@@ -1,5 +1,8 @@
+import type { Work } from '#libs/service/pacer';
 import type { Index } from './indexes.js';
 import { type Change, checkStorable, type Row, type Table } from './table.js';
+
+const UNDONE_PER_STEP = 100;
 
 /** The rows at one moment. It is valid only during the call that it was passed to; the rows stay valid. */
 export interface View {
@@ -14,6 +17,8 @@ export interface View {
 export interface Transaction extends View {
   put<R extends Row>(table: Table<R>, row: NoInfer<R>): void;
   delete(table: Table, id: string): void;
+  /** Puts the row of that ID, or deletes it if there is none. */
+  set<R extends Row>(table: Table<R>, id: string, row: NoInfer<R> | undefined): void;
   /** Runs part of a decision all or nothing, so that the rest can go on if that part throws. */
   transact<T>(decide: (tx: Transaction) => T): T;
 }
@@ -60,6 +65,11 @@ export class MemoryState implements Transaction {
     this.record({ table, id, before: this.get(table, id), after: undefined });
   }
 
+  set<R extends Row>(table: Table<R>, id: string, row: NoInfer<R> | undefined): void {
+    if (row) this.put(table, row);
+    else this.delete(table, id);
+  }
+
   /** A point to roll back to. */
   mark(): number {
     return this.journal.length;
@@ -69,6 +79,15 @@ export class MemoryState implements Transaction {
     for (const change of this.journal.splice(mark).reverse()) {
       this.apply({ ...change, before: change.after, after: change.before });
     }
+  }
+
+  /** For a state that nobody else looks at until the last change is undone. */
+  *rollBackInSteps(mark = 0): Work {
+    while (this.mark() - mark > UNDONE_PER_STEP) {
+      this.rollBack(this.mark() - UNDONE_PER_STEP);
+      yield;
+    }
+    this.rollBack(mark);
   }
 
   /** The changes since the last `settle`, in order. */

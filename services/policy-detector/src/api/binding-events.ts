@@ -82,8 +82,7 @@ class BindingEvents {
   }
 
   private learn(table: Table, id: string, row: Row | undefined): void {
-    if (row) this.known.put(table, row);
-    else this.known.delete(table, id);
+    this.known.set(table, id, row);
     this.known.settle();
   }
 

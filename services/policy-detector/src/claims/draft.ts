@@ -77,7 +77,7 @@ export class Draft {
     const result = yield* attempt(draft);
     for (const [table, rows] of draft.originals) {
       for (const [id, row] of rows) {
-        this.store(table, id, row);
+        this.tx.set(table, id, row);
         yield;
       }
     }
@@ -157,13 +157,8 @@ export class Draft {
     if (change.before === after) return;
     const originals = this.originals.get(table) ?? new Map<string, Row | undefined>();
     if (!originals.has(id)) this.originals.set(table, originals.set(id, change.before));
-    this.store(table, id, after);
+    this.tx.set(table, id, after);
     for (const affected of affectedBy(this.tx, change)) this.queue.add(affected);
-  }
-
-  private store<R extends Row>(table: Table<R>, id: string, row: R | undefined): void {
-    if (row) this.tx.put(table, row);
-    else this.tx.delete(table, id);
   }
 
   private original<R extends Row>(table: Table<R>, id: string): R | undefined {

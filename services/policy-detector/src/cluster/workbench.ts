@@ -3,8 +3,6 @@ import { MemoryState, type Table, type Transaction } from '#libs/store';
 import { MODEL } from '../model/tables.js';
 import type { Mirror } from './mirror.js';
 
-const UNDONE_PER_STEP = 100;
-
 /**
  * A copy of the mirror on which drafts are worked out, one at a time. A long draft must pause for health checks, and
  * on the mirror itself the loops would then act on its rows. The copy shares the mirror's rows, and is made when
@@ -32,10 +30,7 @@ export class Workbench {
     try {
       return yield* attempt(copy);
     } finally {
-      while (copy.mark() > 0) {
-        copy.rollBack(Math.max(0, copy.mark() - UNDONE_PER_STEP));
-        yield;
-      }
+      yield* copy.rollBackInSteps();
     }
   }
 
@@ -44,9 +39,7 @@ export class Workbench {
     while ([...outdated.values()].some(({ size }) => size > 0)) {
       for (const [table, ids] of outdated) {
         for (const id of ids) {
-          const row = this.mirror.state.get(table, id);
-          if (row) this.copy.put(table, row);
-          else this.copy.delete(table, id);
+          this.copy.set(table, id, this.mirror.state.get(table, id));
           this.copy.settle();
           ids.delete(id);
           yield;
