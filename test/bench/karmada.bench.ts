@@ -31,6 +31,8 @@ async function measure(controller: string, count: number) {
   return phases;
 }
 
+const BARE_COMMAND = `'${process.execPath}' '${path.join(import.meta.dirname, 'bare-detector.js')}' {kubeconfig}`;
+
 async function karmadaCommand() {
   const quiet = `--controllers=none --leader-elect=false --metrics-bind-address=0 --health-probe-bind-address=127.0.0.1:${await freePorts()}`;
   const raised = '--kube-api-qps=1000 --kube-api-burst=2000 --concurrent-resource-template-syncs=50';
@@ -53,7 +55,7 @@ const measurementOf = (name, { seconds, cpuSeconds, peakRssMiB }) => ({
 
 export default {
   summary:
-    "Standalone policy-detector beside Karmada's detector with raised limits. Needs FLEETPORT_CONFORMANCE_DIR; the peer is KARMADA_CONTROLLER_MANAGER, with the folder of all its CRDs in KARMADA_CRDS.",
+    "Standalone policy-detector beside Karmada's detector with raised limits, and beside the bare writes. Needs FLEETPORT_CONFORMANCE_DIR; the peer is KARMADA_CONTROLLER_MANAGER, with the folder of all its CRDs in KARMADA_CRDS.",
   async run({ scale }) {
     if (!conformance) {
       process.stderr.write(
@@ -63,23 +65,34 @@ export default {
     }
     const count = Math.round(2000 * scale);
     const hasPeer = Boolean(karmada && crds);
-    const [ourRuns, peerRuns] = [[], []];
+    const [ourRuns, bareRuns, peerRuns] = [[], [], []];
     // Larger runs are long enough to even out by themselves.
     for (let round = 0; round < (scale > 1 ? 1 : ROUNDS); round++) {
       ourRuns.push(await measure(standaloneCommand(), count));
+      bareRuns.push(await measure(BARE_COMMAND, count));
       if (hasPeer) peerRuns.push(await measure(await karmadaCommand(), count));
     }
-    const [ours, peer] = [medianRunsOf(ourRuns), hasPeer ? medianRunsOf(peerRuns) : undefined];
-    return PHASES.map(({ phase, work, target, writesEach }) => ({
-      work: `${work} ${count} Deployments`,
-      unit: 's',
-      ours: measurementOf('policy-detector', ours[phase]),
-      ...(peer && { peer: measurementOf('Karmada', peer[phase]), target }),
-      note: `${ours[phase].writes} writes, of ${count * writesEach} needed; ${
-        peer
-          ? `Karmada made ${peer[phase].writes}`
-          : 'Karmada was skipped: set KARMADA_CONTROLLER_MANAGER and KARMADA_CRDS'
-      }.`,
-    }));
+    const [ours, bare] = [ourRuns, bareRuns].map(medianRunsOf);
+    const peer = hasPeer ? medianRunsOf(peerRuns) : undefined;
+    return PHASES.flatMap(({ phase, work, target, writesEach }) => {
+      const result = {
+        work: `${work} ${count} Deployments`,
+        unit: 's',
+        ours: measurementOf('policy-detector', ours[phase]),
+      };
+      const ceiling = peer && (peer[phase].seconds / bare[phase].seconds).toFixed(2);
+      return [
+        {
+          ...result,
+          ...(peer && { peer: measurementOf('Karmada', peer[phase]), target }),
+          note: `${ours[phase].writes} writes, of ${count * writesEach} needed; ${
+            peer
+              ? `Karmada made ${peer[phase].writes}. The bare writes are ${ceiling} times as fast as Karmada`
+              : 'Karmada was skipped: set KARMADA_CONTROLLER_MANAGER and KARMADA_CRDS'
+          }.`,
+        },
+        { ...result, peer: measurementOf('the bare writes', bare[phase]) },
+      ];
+    });
   },
 } satisfies Benchmark;
