@@ -1,7 +1,7 @@
 import { beforeAll, expect, it } from '@jest/globals';
 import { readManifests } from '#libs/manifests';
-import { Companion } from '#services/policy-detector/src/cluster/companion';
-import { BINDINGS, CLUSTER_POLICIES } from '#services/policy-detector/src/cluster/resources';
+import { Companion } from '#services/policy-detector/src/cluster/roles/companion';
+import { BINDINGS, CLUSTER_POLICIES } from '#services/policy-detector/src/cluster/stored/resources';
 import { bindings, templates } from '#services/policy-detector/src/model/tables';
 import { deployment, policy } from '#services/policy-detector/src/testing/objects';
 import { World } from '#services/policy-detector/src/testing/world';

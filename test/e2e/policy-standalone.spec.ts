@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { LEASES, SECRETS } from '#libs/kube';
 import { readManifests } from '#libs/manifests';
 import { inParallel } from '#libs/retry';
-import { BINDINGS, POLICIES } from '#services/policy-detector/src/cluster/resources';
+import { BINDINGS, POLICIES } from '#services/policy-detector/src/cluster/stored/resources';
 import { claimIn, marksOf } from '#services/policy-detector/src/model/claim';
 import { deployment, manifestsOf, policy, secret } from '#services/policy-detector/src/testing/objects';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';

@@ -13,10 +13,10 @@ import type { Rules } from '../model/rules.js';
 import { policies } from '../model/tables.js';
 import type { Kind } from '../objects/kinds.js';
 import type { Cluster } from './cluster.js';
-import { activatedSpec, mergedInto } from './policy-object.js';
-import type { Stored } from './resources.js';
-import type { Role } from './role.js';
-import { Workbench } from './workbench.js';
+import { activatedSpec, mergedInto } from './stored/policy-object.js';
+import type { Stored } from './stored/resources.js';
+import type { Role } from './roles/role.js';
+import { Workbench } from './mirror/workbench.js';
 import { Writer, WRITES_AT_ONCE } from './writer.js';
 
 /** How long Karmada is given to see a policy that we wrote, before claims move to it. */

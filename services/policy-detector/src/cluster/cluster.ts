@@ -3,10 +3,10 @@ import { pause } from '#libs/retry';
 import { policyIdOf, type PolicyRef } from '../model/refs.js';
 import type { Rules } from '../model/rules.js';
 import type { Template } from '../model/template.js';
-import { Mirror } from './mirror.js';
-import { policyResourceOf, type Stored } from './resources.js';
-import type { MarksPatch } from './template-object.js';
-import { TemplateWatches } from './template-watches.js';
+import { Mirror } from './mirror/mirror.js';
+import { policyResourceOf, type Stored } from './stored/resources.js';
+import type { MarksPatch } from './stored/template-object.js';
+import { TemplateWatches } from './mirror/template-watches.js';
 
 const READY_POLL_MS = 25;
 

@@ -7,8 +7,8 @@ import { bindings, MODEL, policies, templates } from '../model/tables.js';
 import { hasherOf } from '../objects/read-template.js';
 import { deployment, DEPLOYMENTS, policy, secret, SECRETS } from '../testing/objects.js';
 import { testRules } from '../testing/world.js';
-import { readStoredPolicy } from './policy-object.js';
-import { readStoredTemplate } from './template-object.js';
+import { readStoredPolicy } from './stored/policy-object.js';
+import { readStoredTemplate } from './stored/template-object.js';
 
 const RULES = testRules();
 const hash = hasherOf(Buffer.from('key'));

@@ -4,8 +4,8 @@ import { affectedBy } from '../claims/affected.js';
 import { describePolicy, policyIdOf } from '../model/refs.js';
 import { bindings, policies, templates } from '../model/tables.js';
 import type { Cluster } from './cluster.js';
-import { policyResourceOf } from './resources.js';
-import type { Role } from './role.js';
+import { policyResourceOf } from './stored/resources.js';
+import type { Role } from './roles/role.js';
 
 /** Enough for etcd to sync writes in groups, and short of the connections that the client has. */
 const TEMPLATES_AT_ONCE = 48;

@@ -5,10 +5,10 @@ import type { Door } from '../fleet.js';
 import { rulesOf, type Settings } from '../settings.js';
 import { Cluster } from './cluster.js';
 import { ClusterFleet } from './cluster-fleet.js';
-import { Companion } from './companion.js';
-import { KarmadaGuard } from './karmada-guard.js';
+import { Companion } from './roles/companion.js';
+import { KarmadaGuard } from './roles/karmada-guard.js';
 import { Loops } from './loops.js';
-import { Standalone } from './standalone.js';
+import { Standalone } from './roles/standalone.js';
 import { policyWebhook, WEBHOOK_PATH } from './webhook.js';
 
 export async function openCluster(context: ServiceContext<Settings>): Promise<Door> {

@@ -5,8 +5,8 @@ import { permanentIdLabelOf } from '../model/claim.js';
 import { describePolicy } from '../model/refs.js';
 import type { Rules } from '../model/rules.js';
 import { policyWarnings } from '../preview/warnings.js';
-import { readSpec, withActivation, withIdentity } from './policy-object.js';
-import type { Stored } from './resources.js';
+import { readSpec, withActivation, withIdentity } from './stored/policy-object.js';
+import type { Stored } from './stored/resources.js';
 
 export const WEBHOOK_PATH = '/mutate-policies';
 

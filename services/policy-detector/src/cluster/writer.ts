@@ -11,12 +11,12 @@ import { policies, rollouts, templates } from '../model/tables.js';
 import type { Template } from '../model/template.js';
 import { SERVER_METADATA } from '../objects/read-template.js';
 import type { Cluster } from './cluster.js';
-import { touch } from './companion.js';
-import { mergedInto } from './policy-object.js';
-import { ON_BEHALF, policyResourceOf, type Stored } from './resources.js';
-import type { Role } from './role.js';
-import { rolloutNameOf, rolloutObject } from './rollout-object.js';
-import { claimPatch } from './template-object.js';
+import { touch } from './roles/companion.js';
+import { mergedInto } from './stored/policy-object.js';
+import { ON_BEHALF, policyResourceOf, type Stored } from './stored/resources.js';
+import type { Role } from './roles/role.js';
+import { rolloutNameOf, rolloutObject } from './stored/rollout-object.js';
+import { claimPatch } from './stored/template-object.js';
 
 export const WRITES_AT_ONCE = 16;
 const RETRIES = 5;

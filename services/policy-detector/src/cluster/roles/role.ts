@@ -1,5 +1,5 @@
-import type { Stored } from './resources.js';
-import type { StoredPolicy } from './policy-object.js';
+import type { Stored } from '../stored/resources.js';
+import type { StoredPolicy } from '../stored/policy-object.js';
 
 /** What differs between being the only detector and running beside Karmada's. */
 export interface Role {

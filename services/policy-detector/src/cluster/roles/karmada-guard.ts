@@ -1,8 +1,8 @@
 import { type Kube, LEASES } from '#libs/kube';
 import { pause } from '#libs/retry';
 import { FleetError, invalidSetting, messageOf } from '#libs/service';
-import { textAt, valueAt } from '../model/json.js';
-import type { Stored } from './resources.js';
+import { textAt, valueAt } from '../../model/json.js';
+import type { Stored } from '../stored/resources.js';
 
 const LEASE = { namespace: 'karmada-system', name: 'karmada-controller-manager' };
 const CHECK_MS = 5000;

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { isKubeStatus, type KubeClient, NAMESPACES, SECRETS } from '#libs/kube';
-import { textAt } from '../model/json.js';
-import { OWN_LABELS, type Stored } from './resources.js';
+import { textAt } from '../../model/json.js';
+import { OWN_LABELS, type Stored } from '../stored/resources.js';
 
 const NAME = 'fleetport-template-hash-key';
 

@@ -1,6 +1,6 @@
 import { Pacer, type Work } from '#libs/service/pacer';
 import { MemoryState, type Table, type Transaction } from '#libs/store';
-import { MODEL } from '../model/tables.js';
+import { MODEL } from '../../model/tables.js';
 import type { Mirror } from './mirror.js';
 
 /**

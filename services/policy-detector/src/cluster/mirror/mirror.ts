@@ -1,12 +1,12 @@
 import { CONFIG_MAPS, keyOf, type Kube, type Resource, type WatchCache } from '#libs/kube';
 import { type CommitListener, MemoryState, type Row, type Table } from '#libs/store';
-import { bindingNameOf, type ObjectRef, type PolicyRef } from '../model/refs.js';
-import type { Rules } from '../model/rules.js';
-import { bindings, MODEL, policies, rollouts } from '../model/tables.js';
-import { readStoredBinding, type StoredBinding } from './binding-object.js';
-import { readStoredPolicy, type StoredPolicy } from './policy-object.js';
-import { BINDINGS, CLUSTER_BINDINGS, CLUSTER_POLICIES, POLICIES, type Stored } from './resources.js';
-import { readStoredRollout, type StoredRollout } from './rollout-object.js';
+import { bindingNameOf, type ObjectRef, type PolicyRef } from '../../model/refs.js';
+import type { Rules } from '../../model/rules.js';
+import { bindings, MODEL, policies, rollouts } from '../../model/tables.js';
+import { readStoredBinding, type StoredBinding } from '../stored/binding-object.js';
+import { readStoredPolicy, type StoredPolicy } from '../stored/policy-object.js';
+import { BINDINGS, CLUSTER_BINDINGS, CLUSTER_POLICIES, POLICIES, type Stored } from '../stored/resources.js';
+import { readStoredRollout, type StoredRollout } from '../stored/rollout-object.js';
 
 type Cache<Kept> = WatchCache<Stored, Kept>;
 /** A kind and its cluster-scoped twin. */

@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from '@jest/globals';
 import { MemoryState } from '#libs/store';
-import { MODEL, templates } from '../model/tables.js';
-import { readTemplate } from '../objects/read-template.js';
-import { DEPLOYMENTS } from '../testing/objects.js';
+import { MODEL, templates } from '../../model/tables.js';
+import { readTemplate } from '../../objects/read-template.js';
+import { DEPLOYMENTS } from '../../testing/objects.js';
 import { Workbench } from './workbench.js';
 
 const named = (name: string) => readTemplate({ ...DEPLOYMENTS, namespace: 'shop', name }, {}, () => 'hash');

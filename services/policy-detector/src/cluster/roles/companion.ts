@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import { standingOf } from '../claims/standing.js';
-import { STRATEGY_LABEL } from '../model/policy.js';
-import { bindingNameOf, type ObjectRef } from '../model/refs.js';
-import { templates } from '../model/tables.js';
-import { readStoredBinding } from './binding-object.js';
-import type { Cluster } from './cluster.js';
-import { type StoredPolicy, withActivation } from './policy-object.js';
-import { bindingResourceOf, type Stored } from './resources.js';
+import { standingOf } from '../../claims/standing.js';
+import { STRATEGY_LABEL } from '../../model/policy.js';
+import { bindingNameOf, type ObjectRef } from '../../model/refs.js';
+import { templates } from '../../model/tables.js';
+import { readStoredBinding } from '../stored/binding-object.js';
+import type { Cluster } from '../cluster.js';
+import { type StoredPolicy, withActivation } from '../stored/policy-object.js';
+import { bindingResourceOf, type Stored } from '../stored/resources.js';
 import type { Role } from './role.js';
-import { type MarksPatch, RECONCILE_REQUEST } from './template-object.js';
+import { type MarksPatch, RECONCILE_REQUEST } from '../stored/template-object.js';
 
 /** Karmada claims a template and then binds it, so for a moment each new one looks unbound. */
 const BINDING_GRACE_MS = 2000;

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { wordIssue } from '#libs/manifests/issues';
 import { formatPath } from '#libs/manifests/problems';
-import { completeSpec, faultIn, STORED_SPEC } from '../manifests/policy-schema.js';
-import { CLAIM_LABELS, permanentIdLabelOf } from '../model/claim.js';
-import { filterKeys, type JsonObject, type Labels, objectAt } from '../model/json.js';
+import { completeSpec, faultIn, STORED_SPEC } from '../../manifests/policy-schema.js';
+import { CLAIM_LABELS, permanentIdLabelOf } from '../../model/claim.js';
+import { filterKeys, type JsonObject, type Labels, objectAt } from '../../model/json.js';
 import {
   LAST_APPLIED,
   type Policy,
@@ -11,8 +11,8 @@ import {
   policyOf,
   type PolicySpec,
   STRATEGY_LABEL,
-} from '../model/policy.js';
-import type { PolicyRef } from '../model/refs.js';
+} from '../../model/policy.js';
+import type { PolicyRef } from '../../model/refs.js';
 import type { Stored } from './resources.js';
 import { momentOf } from './template-object.js';
 

@@ -1,25 +1,25 @@
 import { randomUUID } from 'node:crypto';
-import { type Decision, decide } from '../claims/decide.js';
-import { templateOf } from '../claims/standing.js';
-import type { Binding } from '../model/binding.js';
-import { type Policy, strategyOf } from '../model/policy.js';
-import { policyIdOf, type PolicyRef } from '../model/refs.js';
-import { bindings, bindingsByClaim, policies, templates, templatesByClaim } from '../model/tables.js';
-import type { Template } from '../model/template.js';
-import { collisionOf } from '../preview/collisions.js';
+import { type Decision, decide } from '../../claims/decide.js';
+import { templateOf } from '../../claims/standing.js';
+import type { Binding } from '../../model/binding.js';
+import { type Policy, strategyOf } from '../../model/policy.js';
+import { policyIdOf, type PolicyRef } from '../../model/refs.js';
+import { bindings, bindingsByClaim, policies, templates, templatesByClaim } from '../../model/tables.js';
+import type { Template } from '../../model/template.js';
+import { collisionOf } from '../../preview/collisions.js';
 import {
   DEPENDENCIES_FINALIZER,
   dependedByLabelOf,
   finalizersFor,
   newBindingObject,
   updatedBindingObject,
-} from './binding-object.js';
-import type { Cluster } from './cluster.js';
+} from '../stored/binding-object.js';
+import type { Cluster } from '../cluster.js';
 import type { KarmadaGuard } from './karmada-guard.js';
-import { policyFinalizerOf, type StoredPolicy, withIdentity } from './policy-object.js';
-import { bindingResourceOf, type Stored } from './resources.js';
+import { policyFinalizerOf, type StoredPolicy, withIdentity } from '../stored/policy-object.js';
+import { bindingResourceOf, type Stored } from '../stored/resources.js';
 import type { Role } from './role.js';
-import { marksPatch } from './template-object.js';
+import { marksPatch } from '../stored/template-object.js';
 
 /** The only detector of an API server: it writes claims, bindings, permanent IDs and finalizers as Karmada does. */
 export class Standalone implements Role {

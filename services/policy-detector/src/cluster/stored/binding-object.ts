@@ -1,6 +1,6 @@
 import { mergePatchBetween, mergePatched } from '#libs/kube/patches';
-import type { Binding, Requirer, TargetCluster } from '../model/binding.js';
-import { claimIn, isSameClaim, marksOf } from '../model/claim.js';
+import type { Binding, Requirer, TargetCluster } from '../../model/binding.js';
+import { claimIn, isSameClaim, marksOf } from '../../model/claim.js';
 import {
   compareText,
   filterKeys,
@@ -12,11 +12,11 @@ import {
   omitEmpty,
   textAt,
   valueAt,
-} from '../model/json.js';
-import { type Applied, appliedOf } from '../model/policy.js';
-import { bindingNameOf } from '../model/refs.js';
-import type { Reference } from '../model/template.js';
-import { TEMPLATE_HASH } from '../objects/read-template.js';
+} from '../../model/json.js';
+import { type Applied, appliedOf } from '../../model/policy.js';
+import { bindingNameOf } from '../../model/refs.js';
+import type { Reference } from '../../model/template.js';
+import { TEMPLATE_HASH } from '../../objects/read-template.js';
 import { healthOf } from './binding-health.js';
 import type { Stored } from './resources.js';
 import { shared } from './sharing.js';

@@ -1,12 +1,12 @@
 import { expect, it } from '@jest/globals';
 import fc from 'fast-check';
-import { bindings, rollouts } from '../model/tables.js';
-import { deployment, policy, secret } from '../testing/objects.js';
-import { testRules, World } from '../testing/world.js';
+import { bindings, rollouts } from '../../model/tables.js';
+import { deployment, policy, secret } from '../../testing/objects.js';
+import { testRules, World } from '../../testing/world.js';
 import { healthOf } from './binding-health.js';
 import { bindingPatch, dependedByLabelOf, newBindingObject, readStoredBinding } from './binding-object.js';
 import { readStoredRollout, rolloutObject } from './rollout-object.js';
-import { policyWebhook } from './webhook.js';
+import { policyWebhook } from '../webhook.js';
 
 const TRAPPINGS = { permanentId: 'id', finalizers: [], dependedBy: {}, scheduling: true };
 

@@ -1,9 +1,9 @@
 // A rollout is kept in a ConfigMap: it must outlive our database, and Karmada's API server needs no new CRD for it.
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { FleetError } from '#libs/service';
-import { fingerprintOf, textAt } from '../model/json.js';
-import { describePolicy } from '../model/refs.js';
-import type { Rollout } from '../model/rollout.js';
+import { fingerprintOf, textAt } from '../../model/json.js';
+import { describePolicy } from '../../model/refs.js';
+import type { Rollout } from '../../model/rollout.js';
 import { OWN_LABELS, type Stored } from './resources.js';
 
 const PREFIX = 'fleetport-rollout-';

@@ -9,19 +9,19 @@ import {
 } from '#libs/kube';
 import { pause } from '#libs/retry';
 import { FleetError, messageOf } from '#libs/service';
-import { OVERRIDE_KINDS } from '../claims/owner.js';
-import { isSkippedApi } from '../matching/skipped.js';
-import type { ResourceSelector } from '../model/policy.js';
-import { groupKindOf, type ObjectRef, POLICY_API } from '../model/refs.js';
-import type { Rules } from '../model/rules.js';
-import { templates } from '../model/tables.js';
-import type { Template } from '../model/template.js';
-import { type Kind, shortNamesOf } from '../objects/kinds.js';
-import { type Hasher, hasherOf } from '../objects/read-template.js';
+import { OVERRIDE_KINDS } from '../../claims/owner.js';
+import { isSkippedApi } from '../../matching/skipped.js';
+import type { ResourceSelector } from '../../model/policy.js';
+import { groupKindOf, type ObjectRef, POLICY_API } from '../../model/refs.js';
+import type { Rules } from '../../model/rules.js';
+import { templates } from '../../model/tables.js';
+import type { Template } from '../../model/template.js';
+import { type Kind, shortNamesOf } from '../../objects/kinds.js';
+import { type Hasher, hasherOf } from '../../objects/read-template.js';
 import { loadHashKey } from './hash-key.js';
 import type { Mirror } from './mirror.js';
-import type { Stored } from './resources.js';
-import { readStoredTemplate } from './template-object.js';
+import type { Stored } from '../stored/resources.js';
+import { readStoredTemplate } from '../stored/template-object.js';
 
 const DISCOVERY_MS = 30_000;
 /** A new CustomResourceDefinition is served a moment after it is stored. */
