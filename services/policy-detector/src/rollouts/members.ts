@@ -12,6 +12,9 @@ import type { Rules } from '../model/rules.js';
 import { type Lookup, lookUp, policies, rollouts, templates, templatesByClaim } from '../model/tables.js';
 import type { Template } from '../model/template.js';
 
+const LONGEST_LABEL_VALUE = 63;
+const AFTER_ANY_LABEL_VALUE = '~';
+
 /** A rollout, and the state that it is judged in. */
 export interface Situation {
   readonly view: View;
@@ -61,25 +64,25 @@ export function movedCountOf({ view, rollout }: Situation): number {
   return view.index(templatesByClaim).get(policyIdOf(rollout.staged)).size;
 }
 
-function compareByLabel(label: string, a: Template, b: Template): number {
-  const [first, second] = [a, b].map(({ labels }) =>
-    Object.hasOwn(labels, label) ? labels[label] : undefined,
+/** Text that sorts as people count, with wave-2 before wave-10. Those without the label come last. */
+function orderKeyOf({ labels }: Template, label: string): string {
+  const value = Object.hasOwn(labels, label) ? labels[label] : undefined;
+  return (
+    value?.replace(/\d+/g, (digits) => digits.padStart(LONGEST_LABEL_VALUE, '0')) ?? AFTER_ANY_LABEL_VALUE
   );
-  if (first === undefined || second === undefined)
-    return Number(first === undefined) - Number(second === undefined);
-  // So that wave=2 comes before wave=10.
-  const areNumbers = /^\d+$/.test(first) && /^\d+$/.test(second);
-  return areNumbers ? Number(first) - Number(second) : compareText(first, second);
 }
 
 /** What is left, in the order in which it moves. No batch spans two waves. */
 export function remainingWavesOf(situation: Situation): Template[][] {
   const { view, rollout } = situation;
-  const ordered = remainingOf(situation).sort(
-    (a, b) =>
-      compareByLabel(rollout.options.orderByLabel, a, b) ||
-      compareText(a.ref.namespace, b.ref.namespace) ||
-      compareText(a.id, b.id),
-  );
+  const ordered = remainingOf(situation)
+    .map((template) => ({ template, key: orderKeyOf(template, rollout.options.orderByLabel) }))
+    .sort(
+      (a, b) =>
+        compareText(a.key, b.key) ||
+        compareText(a.template.ref.namespace, b.template.ref.namespace) ||
+        compareText(a.template.id, b.template.id),
+    )
+    .map(({ template }) => template);
   return inWavesTo(view, ordered, appliedOf(rollout.target.spec));
 }

@@ -83,6 +83,16 @@ describe('order', () => {
     expect(await batchesOf(await started(options, objects, clusters as never))).toEqual(batches);
   });
 
+  it('reads the digits in a label as numbers, whatever stands beside them', async () => {
+    const waves = ['1', '1a', '2', '10', 'wave-2', 'wave-10'];
+    const shuffled = fc.shuffledSubarray(waves, { minLength: waves.length });
+    const property = fc.asyncProperty(shuffled, async (given) => {
+      const objects = given.map((wave, at) => deployment(wave, { namespace: `n${at}`, labels: { wave } }));
+      expect(await batchesOf(await started({ batchSize: 1, orderByLabel: 'wave' }, objects))).toEqual(waves);
+    });
+    await fc.assert(property, { numRuns: 5 });
+  });
+
   it('warns when no order is safe', async () => {
     const world = await World.create({}, p(['m1']), app);
     const { warnings } = await world.startRollout(p(['m2']), {}, true);
