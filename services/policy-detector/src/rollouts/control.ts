@@ -5,7 +5,7 @@ import { isUnderway, type Rollout } from '../model/rollout.js';
 import { templates } from '../model/tables.js';
 import { rolloutCommandFor } from '../model/wording.js';
 import type { Situation } from './members.js';
-import { interferenceWith } from './staging.js';
+import { interferenceWith, renewedFingerprintsOf } from './staging.js';
 import { failing, undoing } from './step.js';
 
 const LONGEST_REPORT = 500;
@@ -36,13 +36,15 @@ export function resume(situation: Situation): Rollout {
   const { rollout } = situation;
   if (rollout.phase !== 'paused' && rollout.phase !== 'halted' && !isTakenBack(rollout)) return rollout;
   requireUnderway(rollout, 'resume');
-  const interference = interferenceWith(situation);
+  const fingerprints = renewedFingerprintsOf(situation);
+  const interference = interferenceWith({ ...situation, rollout: { ...rollout, fingerprints } });
   if (interference)
     throw refusal(rollout, 'resume', `${interference}. Put it back as it was, or undo the rollout.`);
   return {
     ...rollout,
     phase: 'running',
     cause: '',
+    fingerprints,
     batch: rollout.batch && { ...rollout.batch, movedAtMs: null },
   };
 }

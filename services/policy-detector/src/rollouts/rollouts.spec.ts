@@ -197,6 +197,19 @@ it.each([
   expect(await world.placements()).toEqual({ a: 'p: m1', b: 'p: m1', c: 'p: m1' });
 });
 
+it.each(['p', 'p-rollout'])('goes on once %s, which was deleted, is put back as it was', async (name) => {
+  const world = await started({ batchSize: 1 });
+  const manifest = JSON.parse((await world.policies.getPolicy({ namespace: '', name })).manifest);
+  await world.delete(manifest);
+  await world.runRollouts();
+  await world.apply({ ...manifest, spec: { ...manifest.spec, priority: -1 } });
+  await expect(steer(world, resume)).rejects.toThrow('Put it back');
+  await world.apply(manifest);
+  await steer(world, resume);
+  await batchesOf(world);
+  expect(await world.placements()).toEqual({ a: 'p: m1,m2', b: 'p: m1,m2', c: 'p: m1,m2' });
+});
+
 it('with onEdit moves a resource when it is edited or reconciled, and ends with the last', async () => {
   const world = await started({ onEdit: true });
   expect((await world.explain('a')).releaseCommand).toBe('fleetport reconcile deployment a -n shop');

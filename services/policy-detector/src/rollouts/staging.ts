@@ -1,6 +1,6 @@
 import { fingerprintOf } from '../model/json.js';
 import { type Policy, type PolicyManifest, strategyOf } from '../model/policy.js';
-import { describePolicy, type PolicyRef } from '../model/refs.js';
+import { describePolicy, policyIdOf, type PolicyRef } from '../model/refs.js';
 import type { Rollout } from '../model/rollout.js';
 import { policies } from '../model/tables.js';
 import { type Situation, stagedPolicyOf } from './members.js';
@@ -26,6 +26,22 @@ export function stagedManifestOf({ original, target, staged }: Rollout): PolicyM
 export function policyFingerprintOf(policy: Policy): string {
   const { activationPreference, ...spec } = policy.spec;
   return fingerprintOf([spec, strategyOf(policy), policy.permanentId]);
+}
+
+/** A policy that was deleted and put back has a new permanent ID. This accepts it, if all else is as it was. */
+export function renewedFingerprintsOf({ view, rollout }: Situation): Rollout['fingerprints'] {
+  const renewed = (manifest: PolicyManifest): string | undefined => {
+    const policy = view.get(policies, policyIdOf(manifest.ref));
+    const fingerprint = policy && policyFingerprintOf(policy);
+    return policy && fingerprint === policyFingerprintOf({ ...policy, ...manifest })
+      ? fingerprint
+      : undefined;
+  };
+  const { original, staged } = rollout.fingerprints;
+  return {
+    original: renewed(rollout.original) ?? original,
+    staged: renewed(stagedManifestOf(rollout)) ?? staged,
+  };
 }
 
 function faultOf(ref: PolicyRef, policy: Policy | undefined, fingerprint: string): string | undefined {
