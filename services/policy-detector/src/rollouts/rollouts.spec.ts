@@ -1,6 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import * as api from '#libs/contracts/policy';
+import { bindings } from '../model/tables.js';
 import { deployment, DEPLOYMENTS, policy, secret, SECRETS } from '../testing/objects.js';
 import { World } from '../testing/world.js';
 import { pause, resume, undo } from './control.js';
@@ -121,6 +122,22 @@ it('halts on timeout, and has the whole timeout again when resumed', async () =>
   ]);
   await steer(world, resume);
   expect([await stateAt(19_999), await stateAt(20_000)]).toEqual([
+    'ROLLOUT_STATE_RUNNING',
+    'ROLLOUT_STATE_HALTED',
+  ]);
+});
+
+it('gives a batch the whole timeout again if it falters while the interval runs', async () => {
+  const world = await started({ batchSize: 1, batchTimeout: { seconds: 10 }, interval: { seconds: 60 } });
+  const stateAt = async (nowMs, verdict) => {
+    world.nowMs = nowMs;
+    const binding = world.state.get(bindings, 'shop/a-deployment');
+    world.state.put(bindings, { ...binding, health: { verdict, detail: '' } });
+    await world.runRollouts();
+    return (await world.rollouts.get(P)).state;
+  };
+  await stateAt(1000, 'healthy');
+  expect([await stateAt(30_000, 'unknown'), await stateAt(40_000, 'unknown')]).toEqual([
     'ROLLOUT_STATE_RUNNING',
     'ROLLOUT_STATE_HALTED',
   ]);

@@ -82,10 +82,14 @@ function beginBatch(situation: Situation, nowMs: number): Step {
   const { rollout } = situation;
   const [wave] = remainingWavesOf(situation);
   if (!wave) return promote(situation);
-  if (rollout.batch && nowMs < rollout.batch.startedAtMs + rollout.options.intervalMs) return [];
+  const last = rollout.batch;
+  if (last && nowMs < last.startedAtMs + rollout.options.intervalMs) {
+    // Its clock stops, or an owner's edit late in the interval would time it out at once.
+    return last.movedAtMs === null ? [] : [save(rollout, { batch: { ...last, movedAtMs: null } })];
+  }
   const members = wave.slice(0, rollout.batchSize);
   const batch = {
-    number: (rollout.batch?.number ?? 0) + 1,
+    number: (last?.number ?? 0) + 1,
     templateIds: members.map(({ id }) => id),
     startedAtMs: nowMs,
     movedAtMs: null,
