@@ -6,8 +6,7 @@ import type { Draft, Intent } from '../claims/draft.js';
 import type { Fleet, Term } from '../fleet.js';
 import type { Rollout } from '../model/rollout.js';
 import { rollouts } from '../model/tables.js';
-import { save } from './moves.js';
-import { failing, nextStep } from './step.js';
+import { nextStep, stepAfterRefusal } from './step.js';
 
 /** A burst of changes is looked at once. */
 const GATHER_MS = 100;
@@ -78,15 +77,19 @@ export class RolloutRunner {
   }
 
   /** A write that the cluster refuses will be refused again, so someone must look. */
-  private halt(id: string, cause: string, term: Term): Promise<void> {
-    return this.fleet.change(
-      function* (draft) {
-        const { view, rules } = draft;
-        const rollout = view.get(rollouts, id);
-        if (rollout?.phase === 'running')
-          yield* draft.perform(save(rollout, failing({ view, rules, rollout }, cause)));
-      },
-      { term },
-    );
+  private async halt(id: string, cause: string, term: Term): Promise<void> {
+    try {
+      await this.fleet.change(
+        function* (draft) {
+          const { view, rules } = draft;
+          const rollout = view.get(rollouts, id);
+          if (rollout) yield* draft.perform(stepAfterRefusal({ view, rules, rollout }, cause));
+        },
+        { term },
+      );
+    } catch (err) {
+      // What was refused may be the record itself. The other rollouts, and the leader's loops, must go on.
+      if (!term.signal.aborted) this.logger.warn({ err, rollout: id }, 'could not halt a rollout');
+    }
   }
 }

@@ -43,6 +43,15 @@ export function failing(situation: Situation, cause: string): Partial<Rollout> {
   return situation.rollout.options.undoOnFailure ? undoing(situation, cause) : { phase: 'halted', cause };
 }
 
+/** For a write that the cluster refuses. Once the policy has its new version there is no way but forward. */
+export function stepAfterRefusal(situation: Situation, cause: string): Intent[] {
+  const { rollout } = situation;
+  const canStop =
+    rollout.phase === 'running' ||
+    (rollout.phase === 'promoting' && interferenceWith(situation) === undefined);
+  return canStop ? save(rollout, failing(situation, cause)) : [];
+}
+
 function failureOf(
   rollout: Rollout,
   batch: Batch,
