@@ -67,7 +67,7 @@ export function resolveRef(view: View, given: ObjectRef, known: readonly Kind[])
     }));
   const existing = refs.flatMap((ref) => view.get(templates, templateIdOf(ref))?.ref ?? []);
   if (existing.length <= 1) return existing[0] ?? refs[0] ?? given;
-  const choices = existing.map(groupKindOf).join(' or ');
+  const choices = existing.map((ref) => quote(groupKindOf(ref))).join(' or ');
   const message = `Several kinds called ${quote(given.kind)} have an object ${quote(name)}. Write ${choices}.`;
   throw new FleetError('INVALID_ARGUMENT', 'AMBIGUOUS_KIND', message);
 }

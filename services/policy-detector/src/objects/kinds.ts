@@ -79,14 +79,14 @@ export function shortNamesOf(type: { apiVersion: string; kind: string }): readon
   return WELL_KNOWN_BY_KIND.get(groupKindOf(type))?.names.slice(1) ?? [];
 }
 
-/** The kinds that a word stands for: `Deployment`, `deploy`, `deployments.apps`. */
+/** The kinds that a word stands for: `Deployment`, `deploy`, `deployments.apps`, or `services.` for the core group. */
 export function kindsCalled(kinds: readonly Kind[], word: string): Kind[] {
   const [name = '', ...groupParts] = word.trim().toLowerCase().split('.');
   const group = groupParts.join('.');
   const found = kinds.filter(
     ({ apiVersion, kind, names }) =>
       (kind.toLowerCase() === name || names.includes(name)) &&
-      (group === '' || group === groupOf(apiVersion)),
+      (groupParts.length === 0 || group === groupOf(apiVersion)),
   );
   if (found.length > 0) return found;
   throw new FleetError(
