@@ -115,7 +115,7 @@ export function explain(view: View, template: Template, rules: Rules): Explanati
     warnings: [
       ...(isFragile ? [fragileHoldWarning(holder)] : []),
       ...(holder
-        ? runAtOnce(dependencyRisks(view, rules, [], changeOnRelease(view, template, holder.applied)))
+        ? runAtOnce(dependencyRisks(view, rules, [], changeOnRelease(view, template, holder.applied, rules)))
         : []),
     ],
   };

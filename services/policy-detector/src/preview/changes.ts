@@ -7,6 +7,7 @@ import type { Claim } from '../model/claim.js';
 import { compareText, type JsonObject } from '../model/json.js';
 import { type Applied, clustersNamedBy } from '../model/policy.js';
 import { type ObjectRef, policyIdOf } from '../model/refs.js';
+import type { Rules } from '../model/rules.js';
 import { type Lookup, templates } from '../model/tables.js';
 import type { Template } from '../model/template.js';
 
@@ -91,9 +92,18 @@ export function changesIn({ before, view, touched }: Draft): Work<ResourceChange
 }
 
 /** What one resource would become if it alone were given `applied`. */
-export function changeOnRelease(view: Lookup, template: Template, applied: Applied): ResourceChange[] {
+export function changeOnRelease(
+  view: Lookup,
+  template: Template,
+  applied: Applied,
+  { scheduler }: Rules,
+): ResourceChange[] {
   const binding = bindingOf(view, template);
-  if (binding) return changeBetween({ template, binding }, { template, binding: { ...binding, applied } });
+  if (binding) {
+    // With no scheduler, a placement that names no clusters gets none.
+    const released = { ...binding, applied, ...(scheduler === 'none' && { clusters: [] }) };
+    return changeBetween({ template, binding }, { template, binding: released });
+  }
   const clusters = clustersNamedBy(applied);
   const claims = { policy: template.claim, previousPolicy: template.claim };
   return [
@@ -106,6 +116,6 @@ export function heldIn({ view, rules, touched }: Draft): Work<ResourceChange[]> 
   return flatMapInSteps([...touched].sort(compareText), (id) => {
     const template = view.get(templates, id);
     const policy = template && pendingPolicyOf(view, template, rules);
-    return policy ? changeOnRelease(view, template, policy.applied) : [];
+    return policy ? changeOnRelease(view, template, policy.applied, rules) : [];
   });
 }
