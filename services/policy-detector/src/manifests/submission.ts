@@ -53,17 +53,17 @@ function parse({ manifests, namespace }: Text): Promise<Manifest[]> {
   });
 }
 
+const contentOf = ({ source, ...content }: Submission): object => content;
+
 function refuseConflicts(submissions: readonly Submission[]): void {
   const firsts = new Map<string, Submission>();
-  for (const { source, ...content } of submissions) {
-    const { source: first, ...firstContent } = firsts.get(templateIdOf(content.ref)) ?? {
-      source,
-      ...content,
-    };
-    if (first === source) firsts.set(templateIdOf(content.ref), { source, ...content });
-    else if (!isDeepStrictEqual(content, firstContent)) {
-      const text = `${describeObject(content.ref)} is also at ${first.file}:${first.lineOf()}, with other content. Keep one.`;
-      throw source.fault(['metadata', 'name'], text);
+  for (const submission of submissions) {
+    const id = templateIdOf(submission.ref);
+    const first = firsts.get(id);
+    if (!first) firsts.set(id, submission);
+    else if (!isDeepStrictEqual(contentOf(submission), contentOf(first))) {
+      const text = `${describeObject(submission.ref)} is also at ${first.source.file}:${first.source.lineOf()}, with other content. Keep one.`;
+      throw submission.source.fault(['metadata', 'name'], text);
     }
   }
 }
