@@ -4,7 +4,7 @@ import { type ResourceKind, type Selection, usageError } from '../extension.js';
 import { formatEnum } from '../output/table.js';
 import type { Session } from '../session.js';
 import { detectorOf, formatObject, formatPolicy, wantsSummaryOnly } from './format.js';
-import { isNamed, itemsIn, type Listing, printListing } from './listing.js';
+import { isInScope, isNamed, itemsIn, type Listing, printListing } from './listing.js';
 import { reportOf } from './manifests.js';
 
 const POLICIES: Listing<api.Policy, api.ListPoliciesResponse> = {
@@ -108,7 +108,10 @@ function policyKind(names: string[], only?: string): ResourceKind {
     hasLabels: true,
     get: (session, selection) => printListing(session, listing, selection),
     async delete(session, selection, dryRun) {
-      const policies = await itemsIn(session, listing, selection);
+      // As in kubectl, a label alone must not reach into every namespace.
+      const policies = (await itemsIn(session, listing, selection)).filter((one) =>
+        isInScope(one, selection),
+      );
       if (selection.names.length > 0 && policies.length > selection.names.length) {
         throw usageError('Policies of both kinds have that name. Write "pp" or "cpp" in place of "policy".');
       }

@@ -14,13 +14,20 @@ export interface Listing<Item, Page extends { nextPageToken: string }> {
   identityOf(item: Item): { namespace: string; names: readonly string[] };
 }
 
+/** Whether an item is cluster-scoped, or in the namespace asked for, which is "default" if none was. */
+export function isInScope({ namespace }: { namespace: string }, selection: Selection): boolean {
+  return namespace === '' || namespace === (selection.namespace ?? 'default');
+}
+
 export function isNamed(
   identity: { namespace: string; names: readonly string[] },
   name: string,
   selection: Selection,
 ): boolean {
-  const inScope = identity.namespace === (selection.namespace ?? 'default') || identity.namespace === '';
-  return inScope && identity.names.some((known) => known.toLowerCase() === name.toLowerCase());
+  return (
+    isInScope(identity, selection) &&
+    identity.names.some((known) => known.toLowerCase() === name.toLowerCase())
+  );
 }
 
 export async function itemsIn<Item, Page extends { nextPageToken: string }>(
