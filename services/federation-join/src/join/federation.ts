@@ -102,6 +102,14 @@ export class Federation {
     return membership;
   }
 
+  /** Throws if the database failed to take a leave. Leaving again stores it. */
+  requireLeaveStored(): void {
+    const cause = this.records.whyUnsaved(joins, this.id);
+    if (!cause) return;
+    const message = `This cluster has left, but that is not stored, so a restart could join again. ${cause.message}`;
+    throw new FleetError(cause.code, cause.reason, message, {}, { cause });
+  }
+
   private async sendLeave(force: boolean, signal: AbortSignal): Promise<void> {
     try {
       await this.api.post('/v1/fed/leave', { force }, { signal, timeoutMs: CHANGE_TIMEOUT_MS });

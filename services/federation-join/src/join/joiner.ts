@@ -97,6 +97,7 @@ export class Joiner {
       }
       if (membership.role === ROLE.managed) logger.info({ force: request.force }, 'left the federation');
       this.follow(await federation.record());
+      federation.requireLeaveStored();
     }, signal);
     return board.status;
   }

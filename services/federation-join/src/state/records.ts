@@ -11,7 +11,7 @@ const keyOf = (table: Table, id: string): string => `${table.name}/${id}`;
  */
 export class Records {
   /** Rows that no database has taken, by table and id. They are saved with their next update. */
-  private readonly unsaved = new Map<string, Row>();
+  private readonly unsaved = new Map<string, { row: Row; cause: FleetError | undefined }>();
   private turn: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -31,6 +31,7 @@ export class Records {
     decide: (row: R | undefined, reach: Reach) => Decided,
   ): Promise<Decided> {
     const { store } = this;
+    let cause: FleetError | undefined;
     const saved = await store
       ?.write((tx) => {
         const decided = decide(
@@ -43,6 +44,7 @@ export class Records {
       .catch((error: unknown) => {
         // The store has logged its outage.
         if (!(error instanceof FleetError)) throw error;
+        cause = error;
       });
     if (saved) {
       this.unsaved.delete(keyOf(table, id));
@@ -50,8 +52,13 @@ export class Records {
     }
     const stored = await this.get(table, id);
     const decided = decide(this.unsavedRow(table, id) ?? stored, 'process');
-    this.unsaved.set(keyOf(table, id), decided.row);
+    this.unsaved.set(keyOf(table, id), { row: decided.row, cause });
     return decided;
+  }
+
+  /** Why the database has not taken the row's last update. Undefined if it has, or if there is none. */
+  whyUnsaved(table: Table, id: string): FleetError | undefined {
+    return this.unsaved.get(keyOf(table, id))?.cause;
   }
 
   /** Throws while a shared database does not answer, as other replicas would not learn of a change. */
@@ -89,6 +96,6 @@ export class Records {
   }
 
   private unsavedRow<R extends Row>(table: Table<R>, id: string): R | undefined {
-    return this.unsaved.get(keyOf(table, id)) as R | undefined;
+    return this.unsaved.get(keyOf(table, id))?.row as R | undefined;
   }
 }

@@ -1,0 +1,45 @@
+import { expect, it } from '@jest/globals';
+import { FleetError } from '#libs/service';
+import { MemoryState } from '#libs/store';
+import { capturedLogger } from '#test/in-process';
+import { ManualClock } from '#test/manual-clock';
+import { Records } from '../state/records.js';
+import { joins, schema } from '../state/schema.js';
+import { settingsWith } from '../testing/settings.js';
+import { Federation } from './federation.js';
+import { Joiner } from './joiner.js';
+import { StatusBoard } from './status-board.js';
+
+it('does not acknowledge a leave that a restart would undo', async () => {
+  const [clock, { logger }, { signal }] = [new ManualClock(), capturedLogger(), new AbortController()];
+  const state = new MemoryState(schema);
+  let isFull = true;
+  const look = async (read) => read(state);
+  const store = {
+    read: look,
+    peek: look,
+    subscribe: () => undefined,
+    write: (decide) =>
+      isFull ? Promise.reject(new FleetError('RESOURCE_EXHAUSTED', 'STORAGE_FULL', 'Full.')) : look(decide),
+  };
+  let role = 'joint';
+  const controller = { get: async () => ({ fed_role: role }), post: async () => void (role = '') };
+  const federation = new Federation(
+    'c',
+    controller as never,
+    new Records(store as never, clock, logger),
+    clock,
+  );
+  const board = new StatusBoard(clock);
+  const parts = { settings: settingsWith(), federation, board, clock, logger, stopping: signal };
+  const leave = () => new Joiner(parts as never).leave({ force: false, dryRun: false }, signal);
+
+  await expect(leave()).rejects.toMatchObject({
+    reason: 'STORAGE_FULL',
+    message: expect.stringContaining('a restart could join again'),
+  });
+  expect([role, board.status.state]).toEqual(['', 'left']);
+  isFull = false;
+  await leave();
+  expect(state.get(joins, 'c')).toMatchObject({ lastChange: 'left' });
+});
