@@ -58,16 +58,17 @@ export class JoinRun {
     let previous: Action | undefined;
     for (;;) {
       signal.throwIfAborted();
-      board.update({ state: 'joining', clusterName: name, attempts: ++this.attempts });
+      const { plan } = this;
+      const attempts = ++this.attempts;
+      const maxAttempts = Math.max(attempts, plan.maxRetries + 1);
+      board.update({ state: 'joining', clusterName: name, attempts, maxAttempts });
       const outcome = await attemptJoin(this.attemptFor(name), signal);
       signal.throwIfAborted();
       onAttempt(outcome.kind === 'failed' ? outcome.failure.reason : outcome.kind.toUpperCase());
-      if (
-        outcome.kind !== 'failed' ||
-        outcome.failure.action === 'stop' ||
-        this.attempts > this.plan.maxRetries
-      )
-        return outcome;
+      if (outcome.kind !== 'failed') return outcome;
+      // A token that came during the attempt gets one of its own, at once.
+      if (this.plan !== plan) continue;
+      if (outcome.failure.action === 'stop' || attempts > plan.maxRetries) return outcome;
       await this.waitAfter(outcome.failure, previous, signal);
       previous = outcome.failure.action;
     }

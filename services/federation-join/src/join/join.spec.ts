@@ -303,6 +303,29 @@ describe('Join, Leave and WatchStatus', () => {
     await service.until('JOINED', 2);
   });
 
+  it('tries a fresh token that came while the last attempt was in flight', async () => {
+    const { controller, startExporter } = await startWorld();
+    const env = { ...controller.joinEnv(), MAX_JOIN_RETRIES: '0' };
+    controller.federation.primary.tickets.clear();
+    const answering = gate();
+    controller.fail(JOIN, (_request, carryOut) => answering.passed.then(carryOut), 1);
+    const service = await startExporter(env);
+    await waitFor(() => controller.requestsTo(JOIN).length === 1);
+    await service.client.join({ joinToken: controller.federation.issueToken() });
+    answering.open();
+    expect(await service.until('JOINED', 2)).toMatchObject({ maxAttempts: 2 });
+  });
+
+  it('does not take a member of another federation for joined', async () => {
+    const { controller, startJoin } = await startWorld();
+    const service = await startJoin({ ENABLE_FED_JOIN: 'false' });
+    controller.federation.role = 'joint';
+    controller.federation.primary.server = 'other.example.com';
+    expect(await reasonOf(service.client.join({ dryRun: true }))).toBe('OTHER_FEDERATION');
+    await service.client.join({});
+    expect(await service.until('FAILED')).toMatchObject({ lastErrorReason: 'OTHER_FEDERATION' });
+  });
+
   it('takes a new name after a clash', async () => {
     const { controller, startJoin } = await startWorld();
     controller.fail(

@@ -69,8 +69,9 @@ export class Joiner {
   ): Promise<Status> {
     const { settings, board, federation, pardonLogins } = this.parts;
     if (dryRun || board.status.state === 'joined') await this.refresh(signal);
-    if (board.status.state === 'joined') return board.status;
-    const plan = planJoin(joinToken === '' ? settings : { ...settings, joinToken });
+    const asked = joinToken === '' ? settings : { ...settings, joinToken };
+    if (board.status.state === 'joined' && !this.isInOtherFederation(asked)) return board.status;
+    const plan = planJoin(asked);
     if (dryRun) return this.checkFree(plan);
     await federation.requireDatabase();
     await pardonLogins();
@@ -123,6 +124,17 @@ export class Joiner {
       if (!wanted.cancel.signal.aborted) throw error;
     }
     if (this.wanted === wanted) this.wanted = undefined;
+  }
+
+  /** With joining off, any membership shows as joined. Settings that make no plan name no other primary. */
+  private isInOtherFederation(settings: JoinSettings): boolean {
+    const { membership } = this.parts.board.status;
+    try {
+      return membership !== undefined && standingOf(membership, planJoin(settings)).kind === 'conflict';
+    } catch (error) {
+      if (error instanceof FleetError) return false;
+      throw error;
+    }
   }
 
   private checkFree(plan: JoinPlan): Status {

@@ -1,8 +1,8 @@
+import { urlToHttpOptions } from 'node:url';
 import { messageOf } from '#libs/service';
 import { isCertificateError } from '../neuvector/certificates.js';
 import { exchange } from '../neuvector/http.js';
 import { isObject, parseJson } from '../neuvector/json.js';
-import { urlToHttpOptions } from 'node:url';
 import { MAX_TOKEN_BYTES } from './token.js';
 
 const TIMEOUT_MS = 30_000;
