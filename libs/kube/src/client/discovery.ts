@@ -1,7 +1,11 @@
+import { inParallel } from '#libs/retry';
 import type { Resource } from '../resources.js';
 import type { KubeClient } from './client.js';
 import { isKubeStatus } from './errors.js';
 import { apiPath } from './paths.js';
+
+/** Each request in flight needs a connection, which the process would then keep. */
+const GROUPS_AT_ONCE = 4;
 
 export interface ServedResource extends Resource {
   readonly verbs: readonly string[];
@@ -54,27 +58,23 @@ export async function discover(client: KubeClient, signal?: AbortSignal): Promis
   const { groups } = await client.request<GroupList>({ method: 'GET', path: '/apis', signal });
   const failedVersions: string[] = [];
   const resources: ServedResource[] = [];
-  // A few at a time: each request in flight needs a connection, which the process would then keep.
-  const pending = [
+  const versionsByGroup = [
     ['v1'],
     ...groups.map(({ versions }) => versions.map(({ groupVersion }) => groupVersion)),
-  ].values();
-  const work = async (): Promise<void> => {
-    for (const versions of pending) {
-      const seen = new Set<string>();
-      // The server lists a group's versions from the most preferred down.
-      for (const version of versions) {
-        const served = await resourcesAt(client, version, signal).catch(
-          () => void failedVersions.push(version),
-        );
-        for (const resource of served ?? []) {
-          if (!seen.has(resource.plural)) resources.push(resource);
-          seen.add(resource.plural);
-        }
+  ];
+  await inParallel(versionsByGroup, GROUPS_AT_ONCE, async (versions) => {
+    const seen = new Set<string>();
+    // The server lists a group's versions from the most preferred down.
+    for (const version of versions) {
+      const served = await resourcesAt(client, version, signal).catch(
+        () => void failedVersions.push(version),
+      );
+      for (const resource of served ?? []) {
+        if (!seen.has(resource.plural)) resources.push(resource);
+        seen.add(resource.plural);
       }
     }
-  };
-  await Promise.all(Array.from({ length: 4 }, work));
+  });
   signal?.throwIfAborted();
   return { resources, failedVersions };
 }

@@ -1,10 +1,10 @@
 import pg from 'pg';
-import { DataSource } from './typeorm.js';
 import { type Backoff, classifyNetworkError, errorCodeOf, retry } from '#libs/retry';
 import { type FleetError, messageOf } from '#libs/service';
 import { cannotOpen, databaseUnavailable, storageFull, writeRefused } from '../errors.js';
 import { type Database, sqlTypeOf } from './database.js';
 import { FROZEN_MS, PostgresMonitor } from './postgres-monitor.js';
+import { DataSource } from './typeorm.js';
 
 const CONNECT_BACKOFF: Backoff = { initialMs: 250, maxMs: 2000 };
 const CONNECT_RETRIES = 4;

@@ -1,12 +1,12 @@
 import { closeSync, mkdirSync, openSync, statfsSync } from 'node:fs';
 import path from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
-import { DataSource } from './typeorm.js';
 import { causesOf } from '#libs/retry';
 import { type FleetError, messageOf } from '#libs/service';
 import { cannotOpen, databaseDamaged, databaseUnavailable, storageFull, writeRefused } from '../errors.js';
 import type { Database } from './database.js';
 import { isSound } from './sqlite-check.js';
+import { DataSource } from './typeorm.js';
 
 const [BUSY, CORRUPT, FULL, TOO_BIG, CONSTRAINT, NOT_A_DATABASE] = [5, 11, 13, 18, 19, 26];
 /** SQLite's index of its journal grows by this much. */
