@@ -9,6 +9,7 @@ export type { Logger } from './logger.js';
 export * from './paging.js';
 export * from './reloading-files.js';
 export * from './run-service.js';
+export * from './security/tls-files.js';
 export type { CommonSettings } from './settings/common.js';
 export { type Environment, readSettings } from './settings/read-settings.js';
 export * from './settings/setting.js';

@@ -27,7 +27,9 @@ export async function followFiles<T>(
 ): Promise<void> {
   let loaded: Buffer[] = [];
   const load = async (): Promise<boolean> => {
-    const contents = await Promise.all(paths.map((path) => readFile(path)));
+    const contents = await Promise.all(paths.map((path) => readFile(path))).catch((cause: unknown) => {
+      throw new Error(`${messageOf(cause)}. Check the path and its permissions`, { cause });
+    });
     if (contents.every((bytes, position) => loaded[position]?.equals(bytes))) return false;
     use(parse(contents));
     loaded = contents;

@@ -75,10 +75,10 @@ describeWithTools(['openssl'], 'the webhook server', () => {
         expect(context.logs.map(({ msg }) => msg)).toContain(message);
       });
     fs.copyFileSync(next.certFile, certFile);
-    await rotateUntil('the webhook keeps its old certificate');
+    await rotateUntil('cannot reload, so the last good version stays');
     expect((await post()).status).toBe(200);
     fs.copyFileSync(next.keyFile, keyFile);
-    await rotateUntil('the webhook has a new certificate');
+    await rotateUntil('reloaded');
     expect((await post({}, { servername: 'second.test' })).status).toBe(200);
   });
 
@@ -106,7 +106,8 @@ describeWithTools(['openssl'], 'the webhook server', () => {
   it.each([
     [() => ({ webhookKey: undefined }), '--webhook-addr needs'],
     [() => ({ webhookAddr: undefined }), 'need --webhook-addr'],
-    [() => ({ webhookCert: 'none.pem' }), 'Cannot read --webhook-cert'],
+    [() => ({ webhookCert: 'none.pem' }), /--webhook-cert.*none.pem.*Check the path/],
+    [() => ({ webhookClientCa: 'package.json' }), 'the CA is not in PEM'],
     [() => ({ webhookKey: authority.issue('/CN=other').keyFile }), 'its own key'],
   ])('stops the start for the wrong settings %#', async (settings, message) => {
     await expect(start(undefined, settings())).rejects.toThrow(message);

@@ -1,11 +1,12 @@
 import { X509Certificate } from 'node:crypto';
-import { createSecureContext, type SecureContextOptions } from 'node:tls';
+import type { SecureContextOptions } from 'node:tls';
 import { ServerCredentials } from '@grpc/grpc-js';
 import { Gauge } from 'prom-client';
 import type { ServiceContext } from '../definition.js';
 import { followFiles } from '../reloading-files.js';
 import { Authenticator } from './authenticator.js';
 import { isLoopback } from './settings.js';
+import { parseTlsFiles } from './tls-files.js';
 import { Tokens } from './tokens.js';
 
 class RotatingCredentials extends ServerCredentials {
@@ -18,15 +19,6 @@ class RotatingCredentials extends ServerCredentials {
   override _equals(other: ServerCredentials): boolean {
     return this === other;
   }
-}
-
-function parseTlsFiles([cert = Buffer.alloc(0), key, ca]: Buffer[]): SecureContextOptions & { cert: Buffer } {
-  // OpenSSL takes a CA file with no certificate in it, and would then refuse every client.
-  if (ca) new X509Certificate(ca);
-  const options = { cert, key, ca, minVersion: 'TLSv1.2' } as const;
-  // Throws if the key is not the certificate's, as happens in the middle of a rotation.
-  createSecureContext(options);
-  return options;
 }
 
 export async function loadCredentials(context: ServiceContext): Promise<ServerCredentials> {
