@@ -119,6 +119,26 @@ describe('what load balancers allow', () => {
     expect(world.ports('b', [aRequest({ pool: 'default/q' })])).toEqual([2000]);
   });
 
+  test('with a load balancer for each item, choosing an item takes work in proportion to their number', () => {
+    const readsFor = (count: number) => {
+      let reads = 0;
+      const counting = { get: (item, field) => (reads++, item[field]) };
+      const items = Array.from({ length: count }, (_, i) =>
+        anItem({ name: `i${i}`, loadBalancerIds: [`lb-${i}`] }),
+      );
+      const pool = aPool({ items, policy: 'average' });
+      const world = new World();
+      world.apply([{ ...pool, items: pool.items.map((item) => new Proxy(item, counting)) }], {
+        facts: { listenerQuota: 50, portSpace: 'shared' },
+      });
+      reads = 0;
+      world.allocate('a');
+      world.status();
+      return reads;
+    };
+    expect(readsFor(100) / readsFor(10)).toBeLessThan(11);
+  });
+
   test('a segment may cost a listener per port', () => {
     const world = worldWith([anItem({ endPort: 2000, segmentLength: 20 })], {
       facts: { listenerQuota: 50, segments: 'listener-per-port' },

@@ -88,12 +88,31 @@ export function itemNamed(pool: PoolSpec | undefined, name: string): Item | unde
   return pool?.items.find((item) => item.name === name);
 }
 
+/** A row never changes, so it is searched once, and not once for each of a thousand load balancers. */
+const itemsByBalancer = new WeakMap<Pool, Map<string, PoolItem[]>>();
+
+function itemsByBalancerOf(pool: Pool): ReadonlyMap<string, readonly PoolItem[]> {
+  const known = itemsByBalancer.get(pool);
+  if (known) return known;
+  const groups = new Map<string, PoolItem[]>();
+  for (const item of pool.items) {
+    const poolItem = { pool, item };
+    for (const id of item.balancers) {
+      const group = groups.get(id);
+      if (group) group.push(poolItem);
+      else groups.set(id, [poolItem]);
+    }
+  }
+  itemsByBalancer.set(pool, groups);
+  return groups;
+}
+
 export function itemsOn(view: View, balancer: string): PoolItem[] {
   const found: PoolItem[] = [];
   for (const id of view.index(POOLS_BY_BALANCER).get(balancer)) {
     const pool = view.get(POOLS, id);
     if (!pool) continue;
-    for (const item of pool.items) if (item.balancers.includes(balancer)) found.push({ pool, item });
+    for (const poolItem of itemsByBalancerOf(pool).get(balancer) ?? []) found.push(poolItem);
   }
   return found;
 }
