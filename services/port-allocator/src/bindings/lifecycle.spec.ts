@@ -168,6 +168,14 @@ describe('a name that comes again', () => {
     expect(() => world.allocate('a', [aRequest()], { owner: 'me' })).toThrow('with other ports');
   });
 
+  test('gets the same binding when a request for one item could be met with half of a TCP_UDP slot', () => {
+    const world = worldWith();
+    const requests = [BOTH, aRequest({ item: 'a' })];
+    const first = world.allocate('a', requests);
+    expect(world.allocate('a', requests)).toBe(first);
+    expect(world.allocate('a', requests.toReversed())).toBe(first);
+  });
+
   test('gets its old ports in any order within the keep window, under a new uid that a late release cannot hit', () => {
     const world = worldWith();
     const { uid } = world.allocate('a', two, { keepMs: 100 });

@@ -55,6 +55,24 @@ function portsFor(request: PortRequest, item: string, port: number): BoundPort[]
   );
 }
 
+/** A request for one item goes before a TCP_UDP request for any, and so must leave that one's slot whole if it can. */
+function pairsLast(
+  fitting: readonly BoundPort[],
+  { item, protocol, pool, targetPort }: PortRequest,
+  requests: readonly PortRequest[],
+  unused: ReadonlySet<BoundPort>,
+): readonly BoundPort[] {
+  if (item === '' || protocol === 'TCP_UDP' || fitting.length < 2) return fitting;
+  const isAlike = (other: PortRequest): boolean => other.pool === pool && other.targetPort === targetPort;
+  if (!requests.some((other) => isAlike(other) && other.protocol === 'TCP_UDP' && other.item === ''))
+    return fitting;
+  const partners = [...unused].filter(
+    (other) => isAlike(other) && other.item === item && other.protocol !== protocol,
+  );
+  const paired = new Set(partners.map(({ port }) => port));
+  return fitting.toSorted((a, b) => Number(paired.has(a.port)) - Number(paired.has(b.port)));
+}
+
 /** Gives each request the port that the same pool, protocol and target port had, whatever their order. */
 export function matchPorts(requests: readonly PortRequest[], ports: readonly BoundPort[]): Assignment {
   const unused = new Set(ports);
@@ -68,7 +86,7 @@ export function matchPorts(requests: readonly PortRequest[], ports: readonly Bou
         protocols.includes(protocol) &&
         (request.item === '' || item === request.item),
     );
-    for (const { item, port } of fitting) {
+    for (const { item, port } of pairsLast(fitting, request, requests, unused)) {
       const slot = fitting.filter((other) => other.item === item && other.port === port);
       if (slot.length < protocols.length) continue;
       for (const taken of slot) unused.delete(taken);
