@@ -1,9 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { dueBindings, expireIfDue } from '../bindings/lifecycle.js';
+import { BALANCERS, recordDescriptions } from '../pools/balancer.js';
 import { ClusterWorld, TTL_MS } from '../testing/fake-cluster.js';
 import { aPod, ENABLED, ENTRIES, entriesOf, GATE, KEEP, portOf, STATUS } from '../testing/pods.js';
-import { anItem, aPool } from '../testing/state.js';
+import { anItem, aPool, someFacts } from '../testing/state.js';
 
 function newWorld(item = {}, pool = {}, facts = {}) {
   const world = new ClusterWorld();
@@ -192,6 +193,28 @@ describe('a pod with the name of another', () => {
     const pod = world.create(named('p TCP 8001;p TCP 8000', '1h'));
     expect(entriesOf(pod).map(({ startPort }) => startPort)).toEqual([1001, 1000]);
     expect(world.status().items[0].usage.map(({ free }) => free)).toEqual([2, 4]);
+  });
+
+  test.each([
+    { cause: 'It has not been looked up yet.', facts: null, problem: null },
+    { cause: 'It is gone.', facts: null, problem: 'It is gone.' },
+    { cause: 'It has no address yet.', facts: someFacts('lb-1', { ips: [] }), problem: null },
+  ])('is refused, and not told its old port without an address: $cause', ({ cause, facts, problem }) => {
+    const world = newWorld();
+    world.create(named(undefined, '1h'));
+    world.remove('game');
+    world.state.put(BALANCERS, { id: 'lb-1', facts, problem, retired: [] });
+    expect(() => world.admit(named())).toThrow(`Item "a": Load balancer "lb-1": ${cause}`);
+  });
+
+  test('waits for a second load balancer to be looked up, but does without one that has a problem', () => {
+    const world = newWorld();
+    world.create(named(undefined, '1h'));
+    world.remove('game');
+    world.apply([aPool({ items: [anItem({ loadBalancerIds: ['lb-1', 'lb-2'] })] })], { facts: null });
+    expect(() => world.admit(named())).toThrow('"lb-2": It has not been looked up yet.');
+    recordDescriptions(world.state, new Map([['lb-2', { problem: 'It is gone.' }]]));
+    expect(world.admit(named()).spec.containers[0].env[0].value).toBe('192.0.2.1:1000');
   });
 
   test('is refused if the name was taken through the API', () => {

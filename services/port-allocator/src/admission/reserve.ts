@@ -1,10 +1,13 @@
 // The decision made at admission. The pod may never be stored, so nothing here disturbs a namesake that is serving.
 import { randomUUID } from 'node:crypto';
-import type { Transaction } from '#libs/store';
+import { quote } from '#libs/service';
+import type { Transaction, View } from '#libs/store';
 import { type Binding, BINDINGS, type BoundPort, newBinding } from '../bindings/binding.js';
+import { itemOf } from '../bindings/hold.js';
 import { matchPorts, type PortRequest, portsNotIn, takePorts } from '../bindings/take-ports.js';
 import { reservationIdOf } from '../cluster/pod-facts.js';
-import { bindingExists } from '../errors.js';
+import { bindingExists, poolNotReady } from '../errors.js';
+import { addressObstacleOf } from '../pools/capacity.js';
 
 export interface Reservation {
   readonly namespace: string;
@@ -30,6 +33,14 @@ function promise(tx: Transaction, binding: Binding, untilMs: number): void {
   tx.put(BINDINGS, { ...binding, promisedUntilMs: untilMs, expiresAtMs });
 }
 
+/** An old port needs no ready item, but it needs its addresses: the pod's variables can never be put right. */
+function checkAddresses(view: View, port: BoundPort): void {
+  const item = itemOf(view, port);
+  const obstacle = item && addressObstacleOf(view, item);
+  if (obstacle !== undefined)
+    throw poolNotReady(port.pool, port.protocol, `Item ${quote(port.item)}: ${obstacle}`);
+}
+
 /** Holds ports for a pod until it appears or the time to live ends. Asking again with the same token gives the same. */
 export function reserve(tx: Transaction, reservation: Reservation): { token: string; ports: BoundPort[] } {
   const { namespace, name, injectedToken, requests, nowMs, ttlMs } = reservation;
@@ -42,6 +53,7 @@ export function reserve(tx: Transaction, reservation: Reservation): { token: str
 
   const known = matchPorts(requests, [...(forerunner?.ports ?? []), ...(earlier?.ports ?? [])]);
   const ports = takePorts(tx, id, requests, known).flat();
+  for (const old of known) if (old?.[0]) checkAddresses(tx, old[0]);
   const notInherited = forerunner ? portsNotIn(ports, forerunner.ports) : ports;
   if (forerunner && notInherited.length < ports.length) promise(tx, forerunner, untilMs);
   if (notInherited.length === 0) return { token, ports };

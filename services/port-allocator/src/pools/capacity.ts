@@ -15,6 +15,7 @@ import {
 import { freeSlotsOf, itemKeyOf } from './slots.js';
 
 export const NOT_LOOKED_UP = 'It has not been looked up yet.';
+const NO_ADDRESS = 'It has no address yet.';
 
 function balancerObstacle(view: View, id: string, item: Item, wanted: WantedProtocol): string | undefined {
   const balancer = view.get(BALANCERS, id);
@@ -24,7 +25,7 @@ function balancerObstacle(view: View, id: string, item: Item, wanted: WantedProt
   const unavailable =
     facts.unavailable && protocolsOf(wanted).find((protocol) => facts.unavailable?.[protocol]);
   if (unavailable) return facts.unavailable[unavailable];
-  if (addressesOf(facts).length === 0) return 'It has no address yet.';
+  if (addressesOf(facts).length === 0) return NO_ADDRESS;
   if (item.segmentLength > 1 && facts.segments === 'unsupported') {
     return 'It cannot serve segments. Use an item with no segmentLength.';
   }
@@ -46,6 +47,16 @@ export function obstacleOf(view: View, item: Item, wanted: WantedProtocol): stri
     if (obstacle !== undefined) return `Load balancer ${quote(id)}: ${obstacle}`;
   }
   return undefined;
+}
+
+/** Why a slot that is already held has no addresses to tell yet. A load balancer with a problem is not waited for. */
+export function addressObstacleOf(view: View, item: Item): string | undefined {
+  const balancers = item.balancers.flatMap((id) => view.get(BALANCERS, id) ?? []);
+  const unknown = balancers.find(({ facts, problem }) => !facts && problem === null);
+  if (unknown) return `Load balancer ${quote(unknown.id)}: ${NOT_LOOKED_UP}`;
+  const [first] = balancers;
+  if (!first || balancers.some(({ facts }) => facts && addressesOf(facts).length > 0)) return undefined;
+  return `Load balancer ${quote(first.id)}: ${first.problem ?? NO_ADDRESS}`;
 }
 
 /** Where TCP and UDP share their numbers, a request for either needs a slot in which both are free. */
