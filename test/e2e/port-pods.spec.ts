@@ -297,6 +297,26 @@ describeWithTools(
       });
     });
 
+    test('the time to Ready is counted once for a pod, however often it turns Ready', async () => {
+      const count = async () =>
+        sampleValue(
+          await scrape(allocator.httpAddress),
+          'bkbcs_ingressctrl_portpool_bind_latency_seconds_count',
+        );
+      const space = await cluster.namespaceNamed('latency');
+      await space.createPool('pool', 1);
+      await space.createPod(serverPod({ name: 'game' }));
+      const before = await count();
+      await space.run('game');
+      await space.setStatus('game', { podIP: null, podIPs: null });
+      await space.whenPodIs('game', 'NotReady');
+      await space.run('game');
+      // Its passes do not overlap, so the one that wrote Ready has ended when this shows.
+      await space.setStatus('game', { phase: 'Succeeded' });
+      await space.whenPodIs('game', 'NotReady');
+      expect(await count()).toBe(before + 1);
+    });
+
     test("each port follows its own pod's address, or its node's, until the pod's switch is removed", async () => {
       const space = await cluster.namespaceNamed('moving');
       const first = await space.createPool('pool', 3);

@@ -41,6 +41,8 @@ function newsFor(view: View, pod: PodFacts): News {
 export class PodSync {
   readonly loop: ControlLoop;
   private readonly refused = new Set<string>();
+  /** The UIDs of pods that were Ready and are not now, by ID. When they are again, their age is no latency. */
+  private readonly relapsed = new Map<string, string>();
 
   constructor(private readonly context: SyncContext) {
     const { kube, caches, store } = context;
@@ -75,6 +77,7 @@ export class PodSync {
     metrics.refusedPods.set(this.refused.size);
 
     const pod = caches.pods.get(id);
+    if (this.relapsed.get(id) !== pod?.uid) this.relapsed.delete(id);
     if (!pod) return;
     const news = await store.peek((view) => newsFor(view, pod));
     const about = { apiVersion: 'v1', kind: 'Pod', metadata: { ...nameOf(id), uid: pod.uid } };
@@ -101,11 +104,14 @@ export class PodSync {
     // The UID makes the write fail on a namesake.
     const { uid } = pod;
     if (Object.keys(annotations).length > 0) {
+      const status = annotations[ANNOTATIONS.status];
+      if (status === 'NotReady' && pod.status === 'Ready') this.relapsed.set(pod.id, uid);
       caches.pods.remember(
         await client.mergePatch<Pod>(PODS, name, { metadata: { uid, annotations } }, { signal }),
       );
-      const becameReady = annotations[ANNOTATIONS.status] === 'Ready';
-      if (becameReady && sinceMs !== undefined) metrics.bindLatency.observe((clock.nowMs() - sinceMs) / 1000);
+      const isFirstReady = status === 'Ready' && !this.relapsed.delete(pod.id);
+      if (isFirstReady && sinceMs !== undefined)
+        metrics.bindLatency.observe((clock.nowMs() - sinceMs) / 1000);
     }
     // The gate never shuts again: adding a load balancer must not take serving pods out of their Services.
     if (isReady && pod.isGated) {
