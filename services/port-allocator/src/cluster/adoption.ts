@@ -4,11 +4,12 @@ import { messageOf, quote } from '#libs/service';
 import { changesOf, type Store, type Term } from '#libs/store';
 import { Wakeup } from '../wakeup.js';
 import { BCS_POD_WEBHOOK_PATH, type Pod, PORT_BINDINGS, PORT_POOLS } from './bcs.js';
-import { adoptCluster, type FollowOptions, type Step } from './decisions/follow-pools.js';
+import { adoptCluster, type FollowOptions } from './decisions/follow-pools.js';
 import { checkIdentity } from './identity.js';
 import { type PodFacts, podFactsOf } from './pod-facts.js';
 import { CLUSTER_RECORDS, RECORD_ID } from './record.js';
 import type { Snapshot } from './decisions/snapshot.js';
+import type { Step } from './decisions/step.js';
 
 const MOST_LOGGED = 100;
 

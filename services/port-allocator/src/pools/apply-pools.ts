@@ -171,3 +171,15 @@ export function dropDrainedItems(tx: Transaction, id: string): void {
   const items = pool.items.filter((item) => !item.draining || isInUse(tx, id, item));
   if (items.length < pool.items.length) replacePool(tx, id, { ...pool, items });
 }
+
+/** Does to one item what leaving it out of the spec would do, whichever door the pool came through. */
+export function drainItem(tx: Transaction, id: string, name: string): void {
+  const pool = tx.get(POOLS, id);
+  const item = itemNamed(pool, name);
+  if (!pool || !item) return;
+  const others = pool.items.filter((other) => other !== item);
+  replacePool(tx, id, {
+    ...pool,
+    items: isInUse(tx, id, item) ? [...others, { ...item, draining: true }] : others,
+  });
+}

@@ -6,7 +6,7 @@ import { recordDescriptions } from '../../pools/balancer.js';
 import { POOLS } from '../../pools/pool.js';
 import { ClusterWorld } from '../../testing/fake-cluster.js';
 import { aPod, aPortPool, BCS_FINALIZER, ENABLED, ENTRIES, KEEP, STATUS } from '../../testing/pods.js';
-import { someFacts } from '../../testing/state.js';
+import { anItem, aPool, aRequest, reasonOf, someFacts } from '../../testing/state.js';
 import { portBindingOf } from './port-binding.js';
 
 const ITEM = { itemName: 'a', loadBalancerIDs: ['lb-1'], startPort: 1000, endPort: 1010 };
@@ -149,6 +149,60 @@ test.each([
   expect(world.status(pool).items.map((status) => [status.item.name, status.item.draining])).toEqual([
     [item, false],
   ]);
+});
+
+test('an old database gives way to another range under the same name, though no pod uses it', () => {
+  const world = worldWithPool();
+  addPool(world, [{ ...ITEM, startPort: 1005 }]);
+  expect(world.adopt()).toEqual([]);
+  expect(world.ports('api')).toEqual([1005]);
+});
+
+test('an old database learns of a keep window that began after its backup', () => {
+  const world = worldWithPool();
+  const annotations = { [KEEP]: '1m' };
+  world.create(aPod({ name: 'game' }, 'p TCP 8000', { annotations }));
+  world.remove('game');
+  world.nowMs += 3_600_000;
+  const updateTime = new Date(world.nowMs - 1000).toISOString();
+  addPortBinding(world, 'game', 1000, { annotations }, { status: 'Cleaned', updateTime });
+  world.adopt();
+  expect(world.binding('game')).toMatchObject({ kept: true, expiresAtMs: world.nowMs + 59_000 });
+});
+
+test("on an empty database, a stalled pool does not give out the ports of another's draining item", () => {
+  const world = new ClusterWorld();
+  addPool(world, [ITEM], { name: 'older', inStatus: [], creationTimestamp: '1' });
+  addPool(world, [OTHER], { inStatus: [OTHER, ITEM], creationTimestamp: '2' });
+  addPod(world, 'live', [entryAt(1000)]);
+  expect(world.adopt()).toEqual(['Pod live adopted', 'PortPool older refused', 'PortPool p adopted']);
+  recordDescriptions(world.state, new Map([['lb-1', { facts: someFacts('lb-1') }]]));
+  expect(reasonOf(() => world.allocate('api', [aRequest({ pool: 'default/older' })]))).toBe('POOL_NOT_READY');
+});
+
+test('on an old database, a live pod wins over a pool of the API that had its range', () => {
+  const world = new ClusterWorld();
+  world.apply([aPool({ name: 'old', items: [anItem()] })]);
+  const allocate = (name: string, protocol = 'TCP') =>
+    world.allocate(name, [aRequest({ pool: 'default/old', protocol })]);
+  allocate('same');
+  allocate('next');
+  allocate('udp', 'UDP');
+  addPool(world, [ITEM]);
+  addPod(world, 'live', [entryAt(1000), entryAt(1002)]);
+
+  expect(world.adopt()).toEqual([
+    'Pod live adopted',
+    'PortPool old evicted',
+    'Binding same evicted',
+    'PortPool p refused',
+  ]);
+  expect(world.holdings()).toEqual(['live 1000 1002', 'next 1001', 'udp 1000']);
+  expect(reasonOf(() => allocate('new'))).toBe('POOL_NOT_READY');
+
+  for (const name of ['next', 'udp']) world.release(name);
+  expect(world.adopt()).toEqual([]);
+  expect(world.status().ready).toBe(true);
 });
 
 test('a pool that serves a node is left alone', () => {

@@ -6,29 +6,25 @@ import { FleetError, quote } from '#libs/service';
 import type { Transaction, View } from '#libs/store';
 import { BINDINGS, type BoundPort, newBinding } from '../../bindings/binding.js';
 import { removeBinding } from '../../bindings/hold.js';
+import { portsNotIn } from '../../bindings/take-ports.js';
 import { nameOf } from '../../names.js';
 import { applyPools, deletePool } from '../../pools/apply-pools.js';
 import type { BalancerRules } from '../../pools/check-pool.js';
 import { type Item, itemNamed, POOLS, type PoolSpec } from '../../pools/pool.js';
-import { holdersOf, itemKeyOf } from '../../pools/slots.js';
+import { itemKeyOf } from '../../pools/slots.js';
 import { attempt } from '../attempt.js';
 import { isNodeBinding, type PortBinding, type PortPool } from '../bcs.js';
 import { keepMsIn, portsIn } from '../entries.js';
 import { belongsTo, type ClaimOptions, followPod, holdersOfPorts, installBinding } from './follow-pod.js';
 import { type PodFacts, reservationIdOf, tokenIn } from '../pod-facts.js';
 import { describeRefusal, readSpec, specFromStatus } from '../pool-spec.js';
+import { drainRivals, forgetReplacedItems } from './give-way.js';
 import { activePod, type Snapshot } from './snapshot.js';
+import type { Step } from './step.js';
 
 export interface FollowOptions extends ClaimOptions {
   readonly rules: BalancerRules;
   readonly allowProtocolOverlap: boolean;
-}
-
-export interface Step {
-  readonly kind: 'PortPool' | 'Pod' | 'PortBinding' | 'Binding';
-  readonly id: string;
-  readonly action: 'adopted' | 'kept' | 'released' | 'evicted' | 'refused';
-  readonly message: string;
 }
 
 function describePorts(ports: readonly BoundPort[]): string {
@@ -76,6 +72,7 @@ class PoolFollower {
     for (const id of ids) this.prepare(id);
     this.claimForPods();
     for (const { object, ports } of this.podless) this.keep(object, ports);
+    if (this.options.livePodsWin) for (const id of ids) this.secureDrainingItems(id);
     for (const id of ids) {
       const refusal = attempt(this.tx, () => this.settle(id));
       if (refusal instanceof FleetError) this.note('PortPool', id, 'refused', describeRefusal(refusal));
@@ -85,6 +82,10 @@ class PoolFollower {
 
   private note(kind: Step['kind'], id: string, action: Step['action'], message: string): void {
     this.steps.push({ kind, id, action, message });
+  }
+
+  private noteAll(steps: readonly Step[]): void {
+    for (const step of steps) this.steps.push(step);
   }
 
   private apply(spec: PoolSpec): void {
@@ -106,37 +107,13 @@ class PoolFollower {
     });
   }
 
-  /** An old database may know an item of the same name with another range. The cluster's is the real one. */
-  private forgetOutdated(id: string, real: readonly Item[]): void {
-    const stored = this.tx.get(POOLS, id);
-    if (stored?.origin !== 'cluster') return;
-    const outdated = stored.items.filter((item) =>
-      real.some(
-        ({ name, startPort, segmentLength }) =>
-          name === item.name && (startPort !== item.startPort || segmentLength !== item.segmentLength),
-      ),
-    );
-    if (outdated.length === 0) return;
-    for (const holder of new Set(
-      outdated.flatMap(({ name }) => [...holdersOf(this.tx, itemKeyOf(id, name))]),
-    )) {
-      const binding = this.tx.get(BINDINGS, holder);
-      if (binding) removeBinding(this.tx, binding);
-      this.note('Binding', holder, 'evicted', `Its item of pool ${quote(id)} has since been replaced.`);
-    }
-    this.apply({
-      ...stored,
-      items: stored.items.filter((item) => !item.draining && !outdated.includes(item)),
-    });
-  }
-
   /** Puts in place every item that a pod may claim from, even if the spec has dropped it or is refused. */
   private prepare(id: string): void {
     const object = this.cluster.pools.get(id);
     if (!object) return void attempt(this.tx, () => this.settle(id));
     if (this.nodes.has(id)) return;
     const inService = this.itemsInService(id, object);
-    if (this.options.livePodsWin) attempt(this.tx, () => this.forgetOutdated(id, inService));
+    if (this.options.livePodsWin) this.noteAll(forgetReplacedItems(this.tx, id, object, inService));
     const applyWithThose = (spec: PoolSpec): void => {
       const stored = this.tx.get(POOLS, id);
       const missing = inService.filter(({ name }) => !itemNamed(spec, name));
@@ -187,12 +164,17 @@ class PoolFollower {
     const expiresAtMs = releasedAtMs + keepMs;
     const stored = tx.get(BINDINGS, id);
     if (!(expiresAtMs > nowMs) || metadata.deletionTimestamp !== undefined) return;
-    if (stored && (!this.options.livePodsWin || stored.origin === 'api' || stored.promisedUntilMs !== null))
+    if (stored && (!this.options.livePodsWin || stored.origin === 'api')) return;
+    if (stored && portsNotIn(ports, stored.ports).length === 0) {
+      // An old database may know only an earlier window.
+      if (stored.kept && expiresAtMs > (stored.expiresAtMs ?? 0))
+        tx.put(BINDINGS, { ...stored, keepMs, expiresAtMs });
       return;
+    }
+    if (stored && stored.promisedUntilMs !== null) return;
     const holders = attempt(tx, () => holdersOfPorts(tx, ports));
     if (holders instanceof FleetError) return this.note('PortBinding', id, 'refused', holders.message);
-    if (holders.every((holder) => holder?.id === id) || holders.some((holder) => holder && holder.id !== id))
-      return;
+    if (holders.some((holder) => holder && holder.id !== id)) return;
     installBinding(
       tx,
       newBinding({
@@ -208,6 +190,15 @@ class PoolFollower {
       }),
     );
     this.note('PortBinding', id, 'kept', describePorts(ports));
+  }
+
+  private secureDrainingItems(id: string): void {
+    for (const { itemName: name } of this.cluster.pools.get(id)?.status?.poolItems ?? []) {
+      const pool = this.tx.get(POOLS, id);
+      const item = itemNamed(pool, name);
+      if (pool?.origin === 'cluster' && item?.draining && this.itemsInUse.has(itemKeyOf(id, name)))
+        this.noteAll(drainRivals(this.tx, this.cluster, { pool, item }));
+    }
   }
 
   /** Applies the spec as it is. A pool that is deleted drains, and goes with its last binding. */
