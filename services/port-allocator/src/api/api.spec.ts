@@ -126,6 +126,27 @@ test('a watch starts with the current state, and shows every step, new addresses
   await events.return();
 });
 
+test("the last event of a draining item's last binding still has its whole segment and its addresses", async () => {
+  const { allocate, startPort } = await poolIn('drained', { segmentLength: 5 });
+  await allocate('a', { ports: [{ pool: 'pool', targetPort: 80 }] });
+  await allocate('ab', { ports: [{ pool: 'pool', targetPort: 80 }] });
+  await client.applyPool({ pool: { namespace: 'drained', name: 'pool' } });
+  const events = client.watchBindings({ namespace: 'drained', name: 'a' });
+  await events.next();
+  for (const name of ['ab', 'a']) await client.release({ namespace: 'drained', name });
+  expect((await events.next()).value).toMatchObject({
+    type: 'EVENT_TYPE_DELETED',
+    binding: { name: 'a', ports: [{ startPort, endPort: startPort + 4, addresses: ['127.0.0.1'] }] },
+  });
+  await events.return();
+});
+
+test("a pool's uptimeCheck, which can hold a password, is not stored", async () => {
+  const listenerAttribute = { sessionTime: 30, uptimeCheck: { password: 'secret' } };
+  const pool = await client.applyPool({ pool: { namespace: 'uptime', name: 'pool', listenerAttribute } });
+  expect(pool.listenerAttribute).toEqual({ sessionTime: 30 });
+});
+
 test('a watch of pools shows how full they are', async () => {
   const { allocate } = await poolIn('filling');
   const events = client.watchPools({ namespace: 'filling' });

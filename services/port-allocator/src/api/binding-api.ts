@@ -1,13 +1,21 @@
 import * as api from '#libs/contracts/ports';
 import type { Clock } from '#libs/retry';
-import { type Change, MemoryState, type Store, type Table, type Transaction, type View } from '#libs/store';
+import {
+  type Change,
+  changesOf,
+  MemoryState,
+  type Store,
+  type Table,
+  type Transaction,
+  type View,
+} from '#libs/store';
 import { type Binding, BINDINGS, BINDINGS_IN_ORDER } from '../bindings/binding.js';
 import { allocate, release, setTarget } from '../bindings/lifecycle.js';
 import { bindingsAffectedBy } from '../bindings/status.js';
 import { bindingNotFound } from '../errors.js';
 import type { Gate } from '../gate.js';
 import { BALANCERS } from '../pools/balancer.js';
-import { POOLS } from '../pools/pool.js';
+import { itemNamed, POOLS } from '../pools/pool.js';
 import { decodeAddress, decodeAllocation, decodeId, decodeScope, type Scope } from './decode.js';
 import { encodeBinding } from './encode.js';
 import { eventTypeOf, pageIn, rowsIn } from './listing.js';
@@ -22,11 +30,22 @@ function eventsFor(view: View, scope: Scope, { before, after }: Change<Binding>)
 }
 
 /** A copy of the pools and load balancers, which is all that encoding a binding looks at. */
-function layoutOf(view: View): View {
+function layoutOf(view: View): MemoryState {
   const tables: Table[] = [POOLS, BALANCERS];
   const copy = new MemoryState({ tables, indexes: [] });
   for (const table of tables) for (const row of view.rows(table)) copy.put(table, row);
   return copy;
+}
+
+/** The same as it was before a commit, if that removed an item: a draining one goes together with its last binding. */
+function layoutBefore(changes: readonly Change[], view: View): View {
+  const shrunk = changesOf(POOLS, changes).flatMap(({ before, after }) =>
+    before?.items.some(({ name }) => !itemNamed(after, name)) ? [before] : [],
+  );
+  if (shrunk.length === 0) return view;
+  const layout = layoutOf(view);
+  for (const pool of shrunk) layout.put(POOLS, pool);
+  return layout;
 }
 
 /** Encoded only as the client reads, since a million at once would stall every other call. */
@@ -92,10 +111,12 @@ export class BindingApi {
     const initial = (view: View): Iterable<api.BindingEvent>[] => [
       currentEvents(layoutOf(view), [...rowsIn(view.index(BINDINGS_IN_ORDER), scope)], request.sendSynced),
     ];
-    const onCommit = (changes: readonly Change[], view: View): Iterable<api.BindingEvent>[] =>
-      bindingsAffectedBy(changes, view)
-        .map((change) => eventsFor(view, scope, change))
+    const onCommit = (changes: readonly Change[], view: View): Iterable<api.BindingEvent>[] => {
+      const earlier = layoutBefore(changes, view);
+      return bindingsAffectedBy(changes, view)
+        .map((change) => eventsFor(change.after ? view : earlier, scope, change))
         .filter((events) => events.length > 0);
+    };
     for await (const events of this.store.watch({ initial, onCommit }, signal)) yield* events;
   }
 

@@ -6,6 +6,7 @@ import { quote } from '#libs/service';
 import { canonicalIp } from '../addresses.js';
 import { type Allocation, MAX_DURATION_MS } from '../bindings/lifecycle.js';
 import { MAX_REQUESTS, type PortRequest } from '../bindings/take-ports.js';
+import type { ListenerAttribute } from '../drivers/driver.js';
 import { invalidPool, invalidRequest } from '../errors.js';
 import {
   idOf,
@@ -53,7 +54,9 @@ export function decodePool(pool: api.Pool | undefined): PoolInput {
       }),
     }));
   const policy = pool.allocatePolicy === api.AllocatePolicy.ALLOCATE_POLICY_AVERAGE ? 'average' : 'default';
-  return { ...pool, items, policy, attribute: pool.listenerAttribute ?? {} };
+  // As in a PortPool: it has no effect, it can hold a password, and the attribute is shown to readers.
+  const { uptimeCheck, ...attribute }: ListenerAttribute = pool.listenerAttribute ?? {};
+  return { ...pool, items, policy, attribute };
 }
 
 /** For looking up. Any name will do, as one that is malformed is simply not found. */
@@ -130,7 +133,7 @@ export function decodeScope({
   labelSelector: string;
 }): Scope {
   const selector = parseSelector(labelSelector);
-  const prefix = namespace === '' ? '' : `${namespace}/`;
+  const prefix = namespace === '' ? '' : `${namespace}/${name}`;
   return {
     prefix,
     text: `${namespace} ${labelSelector}`,
