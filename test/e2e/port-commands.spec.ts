@@ -9,6 +9,7 @@ import { scratchFolder } from '#test/cleanup';
 import { PROJECT_ROOT } from '#test/find-tool';
 import { freePorts } from '#test/ports';
 import { FLEETPORT, start } from '#test/processes';
+import { waitFor } from '#test/wait';
 
 let address: string;
 beforeAll(async () => void (address = (await startAllocator()).grpcAddress));
@@ -79,6 +80,29 @@ test('--wait fails when the binding does not become ready', async () => {
   await cli('apply -n wait -f -', manifestOf('edge', await freePorts(10)));
   const result = await cli('allocate a -n wait --pool edge --port 80 --wait 50ms');
   expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('It has no target yet.') });
+});
+
+test.each(['', ' --keep 1h'])('--wait%s ends when the binding is released, and says so', async (keep) => {
+  const name = keep ? 'kept' : 'gone';
+  await cli('apply -n released -f -', manifestOf(name, await freePorts(10)));
+  // Longer than one of Node's timers can be.
+  const waiting = cli(`allocate ${name} -n released --pool ${name} --port 80 --wait 2000h${keep}`);
+  await waitFor(async () => (await cli(`get binding ${name} -n released`)).code === 0);
+  await cli(`release ${name} -n released`);
+  expect(await waiting).toMatchObject({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringContaining('was released before it was ready'),
+  });
+});
+
+test('allocate warns of another target, and not of another spelling', async () => {
+  await cli('apply -n spelling -f -', manifestOf('edge', await freePorts(10)));
+  const allocate = (target: string, more = '') =>
+    cli(`allocate a -n spelling --pool edge --port 80 --target ${target}${more}`);
+  expect((await allocate('0:0::1', ' --dry-run')).stderr).not.toContain('leads to');
+  expect((await allocate('::ffff:127.0.0.1')).stderr).toBe('');
+  expect((await allocate('127.0.0.2')).stderr).toContain('The binding leads to 127.0.0.1.');
 });
 
 test.each([

@@ -1,11 +1,13 @@
+import { BlockList, type IPVersion, isIPv6 } from 'node:net';
 import { type Command, Option } from 'commander';
-import { type Binding, BindingState, EventType, type PortsClient } from '#libs/contracts/ports';
+import { type Binding, BindingState, type PortsClient } from '#libs/contracts/ports';
 import { FleetError, parseDurationMs, quote } from '#libs/service';
 import { printReports } from '../commands/change-files.js';
 import { checked, type Session } from '../session.js';
 import { BINDING_LAYOUT, releaseAll } from './bindings.js';
 import { allocatorOf } from './allocator.js';
 import { tableOf } from './layout.js';
+import { whenReady } from './wait.js';
 import {
   type AllocateFlags,
   durationOf,
@@ -31,25 +33,6 @@ function appending<T>(parse: (text: string) => T): (text: string, earlier?: read
   return (text, earlier = []) => [...earlier, checked(parse)(text)];
 }
 
-/** Gives the binding once it is ready, or as it was last seen when time ran out or it was released. */
-async function whenReady(client: PortsClient, given: Binding, timeoutMs: number): Promise<Binding> {
-  const signal = AbortSignal.timeout(Math.ceil(timeoutMs));
-  let last = given;
-  try {
-    for await (const { type, binding } of client.watchBindings(
-      { namespace: given.namespace, name: given.name },
-      { signal },
-    )) {
-      if (type === EventType.EVENT_TYPE_DELETED || binding?.uid !== given.uid) break;
-      last = binding;
-      if (binding.state === BindingState.BINDING_STATE_READY) break;
-    }
-  } catch (error) {
-    if (!signal.aborted) throw error;
-  }
-  return last;
-}
-
 async function show(
   session: Session,
   client: PortsClient,
@@ -66,10 +49,18 @@ async function show(
   }
 }
 
+/** The service stores one spelling of an address, which need not be the user's. */
+function isSameIp(stored: string, given: string): boolean {
+  const familyOf = (address: string): IPVersion => (isIPv6(address) ? 'ipv6' : 'ipv4');
+  const list = new BlockList();
+  list.addAddress(stored, familyOf(stored));
+  return list.check(given, familyOf(given));
+}
+
 async function allocate(session: Session, name: string, flags: AllocateFlags): Promise<void> {
   const { namespace, owner, dryRun } = flags;
   const ports = portRequestsOf(flags);
-  const targetAddress = flags.target?.host ?? '';
+  const targetAddress = flags.target?.host.trim() ?? '';
   const client = allocatorOf(session);
   const labels = Object.fromEntries(flags.label ?? []);
   const [keep, ttl] = [durationOf(flags.keep), durationOf(flags.ttl)];
@@ -84,7 +75,7 @@ async function allocate(session: Session, name: string, flags: AllocateFlags): P
     labels,
     dryRun,
   });
-  if (targetAddress !== '' && binding.targetAddress !== targetAddress) {
+  if (targetAddress !== '' && !isSameIp(binding.targetAddress, targetAddress)) {
     session.printer.warn(
       `The binding leads to ${binding.targetAddress}. "fleetport set-target" changes that.`,
     );
