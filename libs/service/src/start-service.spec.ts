@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { Client, credentials } from '@grpc/grpc-js';
 import { describe, expect, test } from '@jest/globals';
 import { errorDetailsOf } from '#libs/contracts/error-details';
 import { connectTelemetry } from '#libs/contracts/telemetry';
@@ -189,6 +190,18 @@ describe('life cycle', () => {
     );
     expect(open).toBe(false);
   });
+});
+
+test.each(['v1', 'v1alpha'])('reflection %s lists the services', async (version) => {
+  const { grpcAddress } = await startSample(throwing(notFound));
+  const client = new Client(grpcAddress, credentials.createInsecure());
+  const asIs = (bytes) => bytes;
+  const path = `/grpc.reflection.${version}.ServerReflection/ServerReflectionInfo`;
+  const call = client.makeBidiStreamRequest(path, asIs, asIs);
+  const listServices = Buffer.of(0x3a, 0);
+  call.end(listServices);
+  expect(String(await call.toArray())).toContain('fleetport.ports.v1.PortAllocatorService');
+  client.close();
 });
 
 describeWithTools(['grpcurl', 'promtool'], 'the standard tools', () => {

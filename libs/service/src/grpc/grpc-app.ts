@@ -13,11 +13,13 @@ import { MetricsPage } from '../metrics-page.js';
 import type { Authenticator } from '../security/authenticator.js';
 import { RateLimit } from '../security/rate-limit.js';
 import { type Address, formatAddress } from '../settings/values.js';
+import { pathsOf, serviceNameOf } from './api-names.js';
 import { callMetrics } from './call-metrics.js';
 import { gatekeeper } from './gatekeeper.js';
+import { addHealth } from './health.js';
 import { accessOf } from './method-access.js';
 import { openStreams } from './open-streams.js';
-import { addHealth, addReflection, pathsOf, serviceNameOf } from './standard-services.js';
+import { addReflection } from './reflection.js';
 import { StatusFilter } from './status-filter.js';
 import { TelemetryController } from './telemetry.controller.js';
 
