@@ -67,7 +67,12 @@ it('retries no terminal error, and lets no failing key hold up another', async (
 it('puts a change ahead of the backlog, and lets the event loop turn meanwhile', async () => {
   const order = [];
   const backlog = () => Array.from({ length: 1000 }, (_, i) => `old-${i}`);
-  const { loop } = startLoop(async (key) => void order.push(key), { concurrency: 1, backlog });
+  // At most 50 such passes fit into a slice, however fast the machine is.
+  const compute = async (key) => {
+    for (const endMs = performance.now() + 0.2; performance.now() < endMs;);
+    order.push(key);
+  };
+  const { loop } = startLoop(compute, { concurrency: 1, backlog });
   await nextTurn();
   loop.enqueue('old-999');
   await waitFor(() => loop.idle);

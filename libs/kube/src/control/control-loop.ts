@@ -1,15 +1,16 @@
 import { setMaxListeners } from 'node:events';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { reconcileDelayMs } from '#libs/retry';
+import { Pacer } from '#libs/service/pacer';
 import { isKubeStatus } from '../client/errors.js';
 import type { KubeObject } from '../resources.js';
 import type { KubeRuntime } from '../runtime.js';
 import type { Change, WatchCache } from './watch-cache.js';
 import { type Priority, type Work, WorkQueue } from './work-queue.js';
 
-/** Passes that need no I/O never yield by themselves, and a long backlog of them would stall health checks. */
-const PASSES_PER_TURN = 64;
 const DEFAULT_CONCURRENCY = 8;
+
+/** Passes that need no I/O never yield by themselves, and many at once, or a long backlog, would stall health checks. */
+const pacer = new Pacer();
 
 /** Thrown by a pass that cannot succeed until its object changes. It is logged, and not retried. */
 export class TerminalError extends Error {}
@@ -120,11 +121,12 @@ export class ControlLoop {
   }
 
   private async work(queue: WorkQueue, failures: Map<string, number>, signal: AbortSignal): Promise<void> {
-    for (let passes = 1, work = await queue.take(); work; passes++, work = await queue.take()) {
+    for (let work = await queue.take(); work; work = await queue.take()) {
+      while (pacer.isSpent()) await pacer.rest();
+      if (signal.aborted) return;
       const delayMs = await this.pass(work, failures, signal);
       if (delayMs !== undefined) queue.addAfter(work.key, delayMs, work.priority);
       queue.done(work.key);
-      if (passes % Math.ceil(PASSES_PER_TURN / this.concurrency) === 0) await nextTurn();
     }
   }
 

@@ -1,5 +1,6 @@
 import { backoffDelayMs, KUBE_WATCH_BACKOFF, pause } from '#libs/retry';
 import { messageOf } from '#libs/service';
+import { Pacer } from '#libs/service/pacer';
 import type { ListOptions, Page } from '../client/client.js';
 import { isKubeStatus } from '../client/errors.js';
 import type { WatchEvent } from '../client/watch-events.js';
@@ -11,6 +12,9 @@ const WATCH_SECONDS = 60;
 const OVERDUE_MS = WATCH_SECONDS * 1000 + 15_000;
 /** A watch that ends sooner is not opened again at once. */
 const SHORTEST_HEALTHY_MS = 1000;
+
+/** One read of a busy watch can hold hundreds of events. */
+const pacer = new Pacer();
 
 export interface Mirror<T extends KubeObject> {
   /** Takes a whole list, or changes nothing if the list fails. */
@@ -84,6 +88,7 @@ export class Reflector<T extends KubeObject> {
       for await (const event of this.runtime.client.watch(this.resource, options)) {
         this.confirm(event.object.metadata.resourceVersion);
         if (event.type !== 'BOOKMARK') this.mirror.apply(event);
+        while (pacer.isSpent()) await pacer.rest(signal);
       }
       this.confirm(this.position);
     } finally {
