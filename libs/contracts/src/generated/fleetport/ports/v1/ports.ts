@@ -497,7 +497,7 @@ export enum AdoptionAction {
   ADOPTION_ACTION_KEPT = "ADOPTION_ACTION_KEPT",
   /** ADOPTION_ACTION_RELEASED - A stored binding is released, as its pod is gone. */
   ADOPTION_ACTION_RELEASED = "ADOPTION_ACTION_RELEASED",
-  /** ADOPTION_ACTION_EVICTED - A stored binding is removed, as the cluster uses its ports otherwise. */
+  /** ADOPTION_ACTION_EVICTED - A stored binding is removed, or a pool's item drains, as the cluster uses its ports otherwise. */
   ADOPTION_ACTION_EVICTED = "ADOPTION_ACTION_EVICTED",
   /** ADOPTION_ACTION_REFUSED - The object is left as it is, and is not served. */
   ADOPTION_ACTION_REFUSED = "ADOPTION_ACTION_REFUSED",
