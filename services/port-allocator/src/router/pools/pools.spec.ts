@@ -142,6 +142,8 @@ describeInOwnNetwork(
         administer('conntrack', '-L', '-o', 'id', '-p', 'udp', '--orig-port-dst', String(port)).match(
           /id=\d+/g,
         );
+      // An idle flow would end by itself after 30 s, which a busy machine can need for the bindings.
+      administer('sh', '-c', 'echo 600 > /proc/sys/net/netfilter/nf_conntrack_udp_timeout');
       await askUdp();
       const flows = flowIds();
       expect(flows).toHaveLength(1);
