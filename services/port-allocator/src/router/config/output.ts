@@ -6,6 +6,8 @@ export type Files = ReadonlyMap<string, string>;
 
 // No escaped value can hold it, so only the template can begin a file.
 const FILE_MARK = '\0';
+/** HAProxy takes what follows byte 16,383 of a line for another entry. A key and a value of this size stay below that. */
+const LONGEST_LIST_WORD_BYTES = 8000;
 
 /** One word of a configuration. Between single quotes HAProxy expands nothing. */
 function configWord(text: string): string {
@@ -16,6 +18,10 @@ function configWord(text: string): string {
 
 /** Maps and lists have no quoting, so what would break a line there is refused. */
 function listWord(text: string): string {
+  if (Buffer.byteLength(text) > LONGEST_LIST_WORD_BYTES)
+    throw new Error(
+      `${quote(text)} cannot stand in a map or a list: it is over ${LONGEST_LIST_WORD_BYTES} bytes long.`,
+    );
   if (/^[^\s\p{Cc}#[][^\s\p{Cc}]*$/u.test(text)) return text;
   throw new Error(
     `${quote(text)} cannot stand in a map or a list: it is empty, has a space, or begins with "#" or "[".`,

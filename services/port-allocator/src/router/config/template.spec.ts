@@ -27,6 +27,12 @@ describe('a template', () => {
       await expect(render(source, value)).rejects.toThrow(/cannot stand in a map/);
   });
 
+  it('refuses a word so long that HAProxy would read the end of its line as another entry', async () => {
+    const source = "<%~ file('b.map') %><%= name %> <%= name %>";
+    expect(Buffer.byteLength((await render(source, '😀'.repeat(2000)))['b.map'])).toBeLessThan(16_384);
+    await expect(render(source, `${'😀'.repeat(2000)}a`)).rejects.toThrow(/over 8000 bytes/);
+  });
+
   it.each(['../x', 'agent.cfg', 'ports.map'])('may not write %s', (name) => {
     return expect(render('<%~ file(name) %>', name)).rejects.toThrow(/not a name/);
   });

@@ -65,6 +65,13 @@ describe('the spec of a Route', () => {
     [header('A', 'a\r\nB: c'), /must be one line/],
   ])('is rejected for %j', (spec, want) => expect(outcomeOf(spec)).toMatch(want));
 
+  it('has a path of at most 4096 bytes, so that its line in a map is read whole', () => {
+    const longest = `/${'😀'.repeat(1023)}abc`;
+    expect(outcomeOf({ path: longest })).toBe('web.test');
+    for (const path of [`${longest}d`, '/'.repeat(4097)])
+      expect(outcomeOf({ path })).toMatch(/: spec.path must be at most 4096 bytes long/);
+  });
+
   it('is read as people type it', () => {
     const typed = {
       to: { kind: 'service', name: ' web', weight: '5' },

@@ -4,6 +4,7 @@ import { lenient } from '#libs/manifests';
 import type { HeaderAction } from './route.js';
 
 const MOST_HEADER_ACTIONS = 20;
+const LONGEST_PATH_BYTES = 4096;
 const RESERVED_HEADERS = /^(strict-transport-security|proxy|cookie|set-cookie)$/i;
 
 /** What may stand in the name of an HAProxy backend or server. */
@@ -60,10 +61,15 @@ export const ROUTE_SPEC = z.object({
   host: optional(lenient.text),
   subdomain: optional(lenient.text),
   path: optional(
-    lenient.text.regex(
-      /^\/[^\s\p{Cc}?#]{0,4095}$/u,
-      'must begin with "/", and have no space, "?" or "#". Percent-encode those.',
-    ),
+    lenient.text
+      .regex(
+        /^\/[^\s\p{Cc}?#]*$/u,
+        'must begin with "/", and have no space, "?" or "#". Percent-encode those.',
+      )
+      .refine(
+        (text) => Buffer.byteLength(text) <= LONGEST_PATH_BYTES,
+        `must be at most ${LONGEST_PATH_BYTES} bytes long.`,
+      ),
   ),
   to: target,
   alternateBackends: z.array(target).max(3).optional(),
