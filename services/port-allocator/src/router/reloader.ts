@@ -165,9 +165,8 @@ export class Reloader {
       return false;
     }
     this.nextRestartMs = startedMs + RESTART_INTERVAL_MS;
-    await this.switchTo(built, plan);
     // Where servers count, they may have changed since the plan's digest was taken.
-    this.digest = usesRuntimeUpdates(settings) ? digest : digestOfFiles(built.files);
+    await this.switchTo(built, plan, usesRuntimeUpdates(settings) ? digest : digestOfFiles(built.files));
     // The loads of start-up do not count, so the first change after them goes live at once.
     if (this.synced) this.nextReloadMs = startedMs + settings.reloadInterval;
     await folders.markCurrent(built.generation, pemFilesOf(plan));
@@ -175,13 +174,16 @@ export class Reloader {
     return true;
   }
 
-  private async switchTo(built: Built, plan: Plan): Promise<void> {
+  private async switchTo(built: Built, plan: Plan, digest: string | undefined): Promise<void> {
     const { supervisor, servers, listeners, tcp, metrics } = this.parts;
     const attach = await servers.prepareFor(built, plan);
     const stopTimer = metrics.reloadSeconds.startTimer();
     await tcp.handOver(async (portMap) => {
       await writeFile(path.join(built.generation.folder, PORT_MAP), portMap);
-      attach(await supervisor.replace(built.generation));
+      const worker = await supervisor.replace(built.generation);
+      // Before the servers are compared, which may at once force another reload by clearing it.
+      this.digest = digest;
+      attach(worker);
       listeners.setOpen(plan.poolPorts);
     });
     stopTimer();

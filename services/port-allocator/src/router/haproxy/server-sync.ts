@@ -79,6 +79,7 @@ export class ServerSync {
       this.loaded = { ...inventory, worker };
       for (const backend of this.changedSinceRender) this.urgent.add(backend);
       this.withRetired.clear();
+      this.backlog.clear();
       this.serve(served, inventory.backends.keys());
     };
   }
