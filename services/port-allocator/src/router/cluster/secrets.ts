@@ -45,13 +45,16 @@ export class Secrets {
 
   /** Waits briefly for the first answers, so that a Route is not rejected only to be admitted a moment later. */
   async settle(): Promise<void> {
-    const unread = [...this.followed].filter(([, { cache }]) => !cache.synced);
-    const isPending = ([, { cache, stop }]: [string, Followed]): boolean =>
-      !cache.synced && cache.fault === undefined && !stop.signal.aborted;
-    for (let waitedMs = 0; waitedMs < LONGEST_WAIT_MS && unread.some(isPending); waitedMs += POLL_MS) {
+    for (let waitedMs = 0; waitedMs < LONGEST_WAIT_MS && this.awaitsAnswers(); waitedMs += POLL_MS) {
       await this.kube.clock.sleep(POLL_MS);
     }
-    for (const [key] of unread) this.onChange(key);
+    // A cache announces what it reads, but not that it may not read.
+    for (const [key, { cache }] of this.followed) if (!cache.synced) this.onChange(key);
+  }
+
+  /** Asked anew each time, as Routes may name more Secrets during the wait. */
+  private awaitsAnswers(): boolean {
+    return [...this.followed.values()].some(({ cache }) => !cache.synced && cache.fault === undefined);
   }
 
   private follow(key: string): Followed {

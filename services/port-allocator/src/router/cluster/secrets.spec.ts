@@ -1,0 +1,36 @@
+import { once } from 'node:events';
+import { describe, expect, it } from '@jest/globals';
+import { onCleanUp } from '#test/cleanup';
+import { capturedLogger } from '#test/in-process';
+import { ManualClock } from '#test/manual-clock';
+import { Secrets } from './secrets.js';
+
+/** An API server with no Secrets, which takes 25 ms to say so. */
+function aSlowCluster(clock) {
+  const client = {
+    async *pages() {
+      await clock.sleep(25);
+      yield { items: [], resourceVersion: '1' };
+    },
+    async *watch(_resource, { signal }) {
+      await once(signal, 'abort');
+      yield* [];
+    },
+  };
+  const metrics = { caches: new Set(), lists: { inc() {} } };
+  return { client, clock, metrics, logger: capturedLogger().logger };
+}
+
+describe('the Secrets of Routes', () => {
+  it('are waited for, also one that is first named during the wait', async () => {
+    const clock = new ManualClock();
+    const secrets = new Secrets(aSlowCluster(clock), () => undefined);
+    onCleanUp(() => secrets.close());
+    secrets.contentOf('shop/first');
+    const settled = secrets.settle().then(() => secrets.contentOf('shop/second'));
+    await clock.advance(20);
+    secrets.contentOf('shop/second');
+    await clock.advance(100);
+    expect(await settled).toEqual({ problem: 'does not exist' });
+  });
+});
