@@ -73,6 +73,13 @@ export function register(tx: Transaction, agent: Omit<Agent, 'id' | 'beats' | 'r
   });
 }
 
+/** An agent that registered later may have gone for good long before, so the last to go is the one to stand in. */
+export function forget(tx: Transaction, { id, router, address, udpProblem }: Agent): void {
+  tx.delete(AGENTS, id);
+  const stored = tx.get(ROUTERS, router);
+  if (stored) tx.put(ROUTERS, { ...stored, lastAgent: { address, udpProblem } });
+}
+
 /** The slots that an agent's change of state has a bearing on. */
 export function portsAffected(before: Agent | undefined, after: Agent | undefined): number[] | 'all' {
   if (!before || !after || before.address !== after.address || before.udpProblem !== after.udpProblem)

@@ -2,7 +2,7 @@ import type { Clock } from '#libs/retry';
 import type { Logger } from '#libs/service';
 import { changesOf, type Store } from '#libs/store';
 import { Wakeup } from '../../wakeup.js';
-import { type Agent, AGENTS } from './agents.js';
+import { type Agent, AGENTS, forget } from './agents.js';
 
 const SILENCE_MS = 15_000;
 /** Long enough to connect again, as an agent does when its connection reaches its greatest age. */
@@ -61,7 +61,7 @@ export class Liveness {
         .write((tx) => {
           const stored = tx.get(AGENTS, agent.id);
           if (!stored || versionOf(stored) !== versionOf(agent)) return false;
-          tx.delete(AGENTS, agent.id);
+          forget(tx, stored);
           return true;
         })
         .catch(() => false);

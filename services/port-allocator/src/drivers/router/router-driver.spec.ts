@@ -72,6 +72,31 @@ describe('the router driver', () => {
     expect(await refusalOf(silent.confirm())).toMatchObject({ reason: 'AGENT_NOT_REGISTERED' });
   });
 
+  test('goes on allocating with the address of the agent that went last, whichever came last', async () => {
+    const clock = new ManualClock();
+    const allocator = await startAllocator({ clock });
+    const [lasting, brief] = [
+      await anAgent(allocator, 'lasting', '192.0.2.1'),
+      await anAgent(allocator, 'brief', '192.0.2.2'),
+    ];
+    await createPool(allocator);
+    lasting.obliging = brief.obliging = false;
+    const passTimeUntilGone = (instance, meanwhile?) =>
+      eventually(async () => {
+        await meanwhile?.();
+        await clock.advance(5000);
+        expect(allocator.logs).toContainEqual(expect.objectContaining({ agent: instance }));
+      });
+    await passTimeUntilGone('brief', lasting.confirm);
+    await passTimeUntilGone('lasting');
+    let count = 0;
+    await eventually(async () => {
+      const { name, ports } = await allocate(allocator, `game-${count++}`);
+      await allocator.client.release({ name });
+      expect(ports[0].addresses).toEqual(['192.0.2.1']);
+    });
+  });
+
   test('allocates nothing while no agent knows its address', async () => {
     const allocator = await startAllocator();
     await anAgent(allocator, 'lost', '');

@@ -265,7 +265,7 @@ describeInOwnNetwork(
       await rig.bind('b');
       await first.stop();
       await rig.expectBinding('b', 'NOT_READY', /No agent is connected/);
-      expect((await rig.allocate('c')).ports[0].addresses).toEqual(['127.0.0.4']);
+      expect((await rig.allocate('c')).ports[0].addresses).toEqual([ROUTER]);
     });
 
     test('targets that the router must not dial, and a UDP port in use, fail alone', async () => {
