@@ -5,6 +5,7 @@ import { Wakeup } from '../../wakeup.js';
 import { backendAddressFault } from '../backend-address.js';
 import type { Reloader } from '../reloader.js';
 import type { RouterSettings } from '../settings/settings.js';
+import { arrivesAt } from './own-addresses.js';
 import type { Snapshot } from './snapshot.js';
 import type { TcpListeners } from './tcp-listeners.js';
 import type { TcpForwarder } from './tcp.js';
@@ -149,24 +150,27 @@ export class PoolPorts {
   /** A port whose target is not allowed forwards nothing. */
   private changesAt(protocol: KnownProtocol, ports: Iterable<number>, faults: Faults): ForwardChanges {
     const changes = new Map<number, Forward | undefined>();
+    const isOurs = arrivesAt(this.parts.settings.bindAddress);
     for (const port of ports) {
       const forward = this.wanted.forwardAt(protocol, port);
-      const fault = forward && this.targetFault(protocol, forward);
+      const fault = forward && this.targetFault(protocol, forward, isOurs);
       if (fault) faults.set(port, `The target ${forward.address} ${fault}.`);
       changes.set(port, fault ? undefined : forward);
     }
     return changes;
   }
 
-  private targetFault(protocol: KnownProtocol, { address, port }: Forward): string | undefined {
-    const { allowLoopback, bindAddress, advertiseAddress } = this.parts.settings;
+  private targetFault(
+    protocol: KnownProtocol,
+    { address, port }: Forward,
+    isOurs: (address: string) => boolean,
+  ): string | undefined {
+    const { allowLoopback, advertiseAddress } = this.parts.settings;
     const isPoolPort = this.wanted.tcpRanges.some(
       ({ startPort, endPort }) => port >= startPort && port < endPort,
     );
     const loops =
-      protocol === Protocol.PROTOCOL_TCP &&
-      isPoolPort &&
-      (address === bindAddress || address === advertiseAddress);
+      protocol === Protocol.PROTOCOL_TCP && isPoolPort && (address === advertiseAddress || isOurs(address));
     return loops
       ? `is the router itself, on the pool port ${port}`
       : backendAddressFault(address, allowLoopback);

@@ -50,14 +50,19 @@ export class TcpForwarder {
     return this.turns.take(async () => {
       const vacated = this.note(changes);
       const { current } = this.workers;
-      if (!current) return;
+      if (!current) return this.endSessionsOn(vacated);
       const remembered = repair ? undefined : this.live;
       this.live = undefined;
-      const live = remembered ?? (await readMap(current));
-      const ports = remembered ? changes.keys() : new Set([...live.keys(), ...this.forwards.keys()]);
+      let live;
       // In this order, so that no session of the next holder is taken for one of the last.
-      await this.write(current, live, [...vacated].filter(isOpen), () => undefined);
-      if (vacated.size > 0) await this.endSessionsOn(vacated);
+      try {
+        live = remembered ?? (await readMap(current));
+        await this.write(current, live, [...vacated].filter(isOpen), () => undefined);
+      } finally {
+        // Even after a failure: replaced processes have sessions too, and the next try will not know these ports.
+        await this.endSessionsOn(vacated);
+      }
+      const ports = remembered ? changes.keys() : new Set([...live.keys(), ...this.forwards.keys()]);
       await this.write(current, live, [...ports].filter(isOpen), (port) => this.forwards.get(port));
       this.live = live;
     });
@@ -98,6 +103,7 @@ export class TcpForwarder {
   }
 
   private async endSessionsOn(ports: ReadonlySet<number>): Promise<void> {
+    if (ports.size === 0) return;
     const { current, replaced } = this.workers;
     // A process that ends meanwhile takes its sessions with it.
     await Promise.allSettled(

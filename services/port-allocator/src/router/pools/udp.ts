@@ -1,25 +1,18 @@
 import { readFile } from 'node:fs/promises';
 import { isIP, isIPv6 } from 'node:net';
-import { networkInterfaces } from 'node:os';
 import type { Environment } from '#libs/service';
 import { isLoopback } from '#libs/service/security/settings';
 import { findProgram, runProgram } from '../programs.js';
 import type { RouterSettings } from '../settings/settings.js';
-import { isAnyAddress } from '../settings/values.js';
 import { flowsIn, isStale } from './flows.js';
 import { changeScript, type NatTable, removalScript, tableScript } from './nftables.js';
+import { arrivesAt, onThisMachine } from './own-addresses.js';
 import { portFault } from './port-probe.js';
 import type { Forward, ForwardChanges } from './wanted-ports.js';
 
 interface Tools {
   readonly nft: string;
   readonly conntrack: string;
-}
-
-function ownAddresses(): Set<string> {
-  return new Set(
-    Object.values(networkInterfaces()).flatMap((entries = []) => entries.map(({ address }) => address)),
-  );
 }
 
 const firstLineOf = (text: string): string => text.trim().split('\n')[0] ?? '';
@@ -91,10 +84,10 @@ export class UdpForwarder {
     const faults = new Map<number, string>();
     if (wanted.size === 0) return faults;
     const { bindAddress } = this.table;
-    const [own, remoteFault] = [ownAddresses(), await this.whyNoRemoteTargets()];
+    const [isOwn, remoteFault] = [onThisMachine(), await this.whyNoRemoteTargets()];
     for (const [port, forward] of wanted) {
       if (!forward) continue;
-      let fault = own.has(forward.address) || isLoopback(forward.address) ? undefined : remoteFault;
+      let fault = isOwn(forward.address) ? undefined : remoteFault;
       if (isIP(forward.address) !== isIP(bindAddress))
         fault = `UDP cannot be forwarded from ${bindAddress} to ${forward.address}, which is of another IP version.`;
       // DNAT would silently take the port from a program that has it.
@@ -136,9 +129,7 @@ export class UdpForwarder {
     const family = ['-f', isIPv6(bindAddress) ? 'ipv6' : 'ipv4', '-p', 'udp'];
     const listing = await runProgram(this.tools.conntrack, ['-L', ...family]);
     if (!listing.succeeded) throw new Error(`conntrack cannot list flows: ${firstLineOf(listing.stderr)}`);
-    const own = ownAddresses();
-    const isOurs = (address: string): boolean =>
-      isAnyAddress(bindAddress) ? own.has(address) || isLoopback(address) : address === bindAddress;
+    const isOurs = arrivesAt(bindAddress);
     const stale = flowsIn(listing.stdout)
       .filter(({ address, port }) => ports.has(port) && isOurs(address))
       .filter((flow) => vacated.has(flow.port) || isStale(flow, this.forwards.get(flow.port)));
