@@ -1,6 +1,7 @@
 // Builds the agent's parts and joins them. The only gRPC API that it serves is telemetry, which every service has.
 import { once, setMaxListeners } from 'node:events';
 import { mkdir } from 'node:fs/promises';
+import { isIP } from 'node:net';
 import path from 'node:path';
 import { Registry } from 'prom-client';
 import { wantsCluster } from '#libs/kube/settings';
@@ -26,6 +27,7 @@ import { leftOutVariablesIn } from './settings/left-out.js';
 import { usesRuntimeUpdates } from './settings/haproxy-settings.js';
 import { routeAddressesOf } from './settings/route-settings.js';
 import type { RouterSettings } from './settings/settings.js';
+import { isAnyAddress } from './settings/values.js';
 
 type Context = ServiceContext<RouterSettings>;
 
@@ -68,12 +70,18 @@ function stopSignalOf({ background }: Context): AbortSignal {
   return stopped.signal;
 }
 
-function tcpListenersFor(settings: RouterSettings): TcpListeners {
+function tcpListenersFor(settings: Context['settings']): TcpListeners {
+  const { bindAddress, grpcAddr, statsPort } = settings;
   const { http, https } = wantsCluster(settings) ? routeAddressesOf(settings) : {};
+  // gRPC listens only once HAProxy has opened the saved ports, so a probe would find its port free.
+  const isOneAddress = (host: string): boolean => isIP(host) !== 0 && !isAnyAddress(host);
+  const grpcMayClash = grpcAddr.host === bindAddress || ![grpcAddr.host, bindAddress].every(isOneAddress);
   const reserved = new Set(
-    [http?.port, https?.port, settings.statsPort].filter((port) => port !== undefined),
+    [http?.port, https?.port, statsPort, grpcMayClash ? grpcAddr.port : undefined].filter(
+      (port) => port !== undefined,
+    ),
   );
-  return new TcpListeners({ host: settings.bindAddress, reserved, mostPorts: mostListeningPorts() });
+  return new TcpListeners({ host: bindAddress, reserved, mostPorts: mostListeningPorts() });
 }
 
 async function followCluster(

@@ -192,8 +192,10 @@ describeInOwnNetwork(
     test('it goes on serving while the allocator is away, even through a restart of its own', async () => {
       const rig = await startRig();
       // Long enough that the sockets in it have no path that fits.
-      const dataDir = ['--data-dir', `${scratchFolder()}/${'deep folder,'.repeat(10)}`];
-      const agent = await rig.startAgent(dataDir);
+      const dataDir = `${scratchFolder()}/${'deep folder,'.repeat(10)}`;
+      // The pool covers the router's own port, which it binds only after HAProxy has started.
+      const args = ['--data-dir', dataDir, '--grpc-addr', `${ROUTER}:${FIRST + 9}`];
+      const agent = await rig.startAgent(args);
       await rig.createPool();
       const port = await rig.bind('a', 'TCP_UDP');
       await rig.allocator.stop('SIGKILL');
@@ -202,7 +204,7 @@ describeInOwnNetwork(
 
       await agent.stop('SIGKILL');
       administer('nft', 'flush', 'ruleset');
-      const again = await rig.startAgent(dataDir);
+      const again = await rig.startAgent(args);
       await eventually(async () => expect(await answers()).toEqual(Array(2).fill(`127.0.0.1:${podPort}`)));
       expect(await again.metric('fleetport_router_allocator_connected')).toBe(0);
 

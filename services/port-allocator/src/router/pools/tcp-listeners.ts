@@ -35,7 +35,7 @@ function portsIn(spans: readonly PortSpan[]): number[] {
 
 export interface ListenerLimits {
   readonly host: string;
-  /** The ports on which HAProxy serves something else. */
+  /** The ports on which the router serves something else. */
   readonly reserved: ReadonlySet<number>;
   readonly mostPorts: number;
 }
