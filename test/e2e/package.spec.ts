@@ -19,7 +19,9 @@ async function succeed(command, args, cwd = PROJECT_ROOT) {
       .filter((name) => /^npm_(?!config_registry)/.test(name))
       .map((name) => [name, undefined]),
   );
-  const result = await run(command, args, { cwd, env });
+  // The registry may be one that only the developer's own CA vouches for.
+  const { NODE_EXTRA_CA_CERTS } = process.env;
+  const result = await run(command, args, { cwd, env: { ...env, NODE_EXTRA_CA_CERTS } });
   if (result.code !== 0)
     throw new Error(`${command} ${args.join(' ')} failed:\n${result.stdout}${result.stderr}`);
   return result.stdout;
