@@ -6,4 +6,3 @@ export * from './stats/errors.js';
 export * from './stats/exporter.js';
 export * from './stats/sources.js';
 export * from './stats/tally.js';
-export * from './turns.js';

@@ -6,3 +6,4 @@ export * from './in-parallel.js';
 export * from './kubernetes.js';
 export * from './neuvector.js';
 export * from './retry.js';
+export * from './turns.js';

@@ -1,7 +1,6 @@
-import type { Clock } from '#libs/retry';
+import { type Clock, Turns } from '#libs/retry';
 import { messageOf } from '#libs/service';
 import type { HaproxyMetricsSettings } from '../settings.js';
-import { Turns } from '../turns.js';
 import { MalformedCsvError } from './csv.js';
 import { HaproxyReadError } from './errors.js';
 import { writePage } from './page.js';

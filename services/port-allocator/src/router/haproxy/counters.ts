@@ -6,8 +6,8 @@ import {
   type Statistics,
   type StatsRow,
   Tally,
-  Turns,
 } from '#libs/haproxy';
+import { Turns } from '#libs/retry';
 import type { Supervisor } from './supervisor.js';
 import type { Worker } from './worker.js';
 

@@ -1,4 +1,5 @@
-import { commandOf, Turns } from '#libs/haproxy';
+import { commandOf } from '#libs/haproxy';
+import { Turns } from '#libs/retry';
 import { PORT_MAP } from '../config/folders.js';
 import type { Supervisor } from '../haproxy/supervisor.js';
 import type { Worker } from '../haproxy/worker.js';
