@@ -30,7 +30,8 @@ export interface ResourceKind {
   readonly hasLabels?: boolean;
   get(session: Session, selection: Selection): Promise<void>;
   watch?(session: Session, selection: Selection): Promise<void>;
-  delete?(session: Session, selection: Selection, dryRun: boolean): Promise<void>;
+  /** `details` is for a kind whose deletion moves other objects: it should list them, not only count them. */
+  delete?(session: Session, selection: Selection, dryRun: boolean, details?: boolean): Promise<void>;
 }
 
 /** One service's part of the command line. */

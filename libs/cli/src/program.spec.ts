@@ -39,9 +39,11 @@ test.each([
   ['get pools -o xml', 'Expected one of table, json, yaml.'],
   ['get pools --allocator 7402', 'Expected HOST:PORT'],
   ['get pools --token-file /no/such/file', 'Cannot use the token or certificates: ENOENT'],
+  ['get pools -A -n games', 'cannot be used with'],
+  ['get pool/a target/b', 'one kind at a time'],
   ['serve nonsense', 'Cannot serve "nonsense"'],
 ])('"%s" is wrong usage', async (line, message) => {
-  expect(await cli(...line.split(' '))).toEqual({
+  expect(await cli('--port-base', String(await freePorts(5)), ...line.split(' '))).toEqual({
     code: 2,
     stdout: '',
     stderr: expect.stringContaining(message),

@@ -35,6 +35,7 @@ function service(takes?) {
 function setUp() {
   const [others, pools] = [service(), service((one) => one.is('PortPool'))];
   const output = { stdout: '', stderr: '' };
+  const asked = [];
   const run = async (line, input = '') => {
     const sink = (name) => ({ write: (text) => (output[name] += text) });
     const streams = { stdin: Readable.from([input]), stdout: sink('stdout'), stderr: sink('stderr') };
@@ -49,13 +50,16 @@ function setUp() {
       [
         {
           names: ['pools', 'pool'],
-          delete: async (_session, { names }) => void pools.held.delete(`default/${names[0]}`),
+          async delete(_session, { names }, dryRun, details) {
+            asked.push({ names, dryRun, details });
+            pools.held.delete(`default/${names[0]}`);
+          },
         },
       ],
     );
     await program.parseAsync(line.split(' '), { from: 'user' });
   };
-  return { pools, others, output, run };
+  return { pools, others, output, asked, run };
 }
 
 it('hands each service its share, and prints its report once', async () => {
@@ -108,6 +112,17 @@ it('deletes by file and by name', async () => {
   await run('delete -f -', manifest('PortPool', 'a'));
   await run('delete pool/b');
   expect([...pools.held]).toEqual(['default/c']);
+});
+
+it.each([
+  ['delete pool a', { names: ['a'], dryRun: false, details: false }],
+  ['delete pool a --dry-run --details', { names: ['a'], dryRun: true, details: true }],
+  ['delete pool/a Pools/b c', { names: ['a', 'b', 'c'] }],
+  ['delete pool pool/a', { names: ['pool/a'] }],
+])('"%s" asks the kind for %j', async (line, request) => {
+  const { asked, run } = setUp();
+  await run(line);
+  expect(asked).toMatchObject([request]);
 });
 
 it.each([

@@ -89,7 +89,7 @@ export function addDelete(
         if (selection.names.length === 0 && selection.labelSelector.trim() === '') {
           throw usageError(`Name the ${kindList([kind])} to delete.`);
         }
-        return kind.delete(sessionOf(), selection, flags.dryRun ?? false);
+        return kind.delete(sessionOf(), selection, flags.dryRun ?? false, flags.details ?? false);
       },
     );
 }

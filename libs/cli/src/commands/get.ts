@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { quote } from '#libs/service';
 import { type ResourceKind, type Selection, usageError } from '../extension.js';
 import type { Session } from '../session.js';
@@ -12,18 +12,33 @@ export function kindList(kinds: readonly ResourceKind[]): string {
   return kinds.map(({ names }) => names[0]).join(', ');
 }
 
-/** Reads `KIND NAME…` or `KIND/NAME`, as kubectl does. */
+/** Parts `KIND` or `KIND/NAME`. The name may hold slashes of its own. */
+function split(
+  kinds: readonly ResourceKind[],
+  text: string,
+): { word: string; kind: ResourceKind | undefined; name: string | undefined } {
+  const [word = '', ...slashed] = text.split('/');
+  const kind = kinds.find(({ names }) => names.includes(word.toLowerCase()));
+  return { word, kind, name: slashed.length > 0 ? slashed.join('/') : undefined };
+}
+
+/** Reads `KIND NAME…` or `KIND/NAME…`, as kubectl does. */
 export function select(
   kinds: readonly ResourceKind[],
   [first = '', ...rest]: readonly string[],
   { namespace, selector = '' }: SelectionFlags,
 ): { kind: ResourceKind; selection: Selection } {
-  const [word = '', ...slashed] = first.split('/');
-  const kind = kinds.find(({ names }) => names.includes(word.toLowerCase()));
+  const { word, kind, name } = split(kinds, first);
   if (!kind) throw usageError(`There is no kind ${quote(word)} here. Choose from: ${kindList(kinds)}.`);
   if (selector !== '' && !kind.hasLabels)
     throw usageError(`${kindList([kind])} have no labels. Leave out -l.`);
-  const names = slashed.length > 0 ? [slashed.join('/'), ...rest] : rest;
+  const nameIn = (text: string): string => {
+    const other = split(kinds, text);
+    if (!other.kind || other.name === undefined) return text;
+    if (other.kind === kind) return other.name;
+    throw usageError(`${quote(text)} is not one of the ${kindList([kind])}. Give one kind at a time.`);
+  };
+  const names = name === undefined ? rest : [name, ...rest.map(nameIn)];
   return { kind, selection: { names, namespace, labelSelector: selector } };
 }
 
@@ -34,7 +49,9 @@ export function addGet(program: Command, sessionOf: () => Session, kinds: readon
     .argument('<kind>', kindList(kinds))
     .argument('[names...]', 'only the objects of these names')
     .option('-n, --namespace <namespace>', 'only this namespace (default: all; for a name, "default")')
-    .option('-A, --all-namespaces', 'all namespaces, which is the default')
+    .addOption(
+      new Option('-A, --all-namespaces', 'all namespaces, which is the default').conflicts('namespace'),
+    )
     .option('-l, --selector <selector>', 'only objects with these labels, such as app=nginx')
     .option('-w, --watch', 'keep printing changes')
     .action(async (word: string, names: string[], flags: SelectionFlags & { watch?: boolean }) => {
