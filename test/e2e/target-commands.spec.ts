@@ -68,6 +68,8 @@ test('targets are added, shown and deleted from the command line', async () => {
     code: 1,
     output: expect.stringContaining('There is no target "typo"'),
   });
+  const preview = await cli('delete', 'target', 'node', '--dry-run', '-o', 'json');
+  expect(JSON.parse(preview.output)).toMatchObject({ dryRun: true, items: [{ name: 'node' }] });
   expect(await cli('delete', 'target', 'node')).toEqual({ code: 0, output: 'target/node deleted\n' });
   expect(await cli('get', 'target', 'node')).toMatchObject({ code: 1 });
 });

@@ -54,7 +54,7 @@ export const targets: ResourceKind = {
     }
     if (!dryRun) for (const name of names) await gateway.deleteTarget({ name });
     const items = names.map((name) => ({ kind: 'Target', name, action: 'deleted' }));
-    session.printer.result({ items }, () =>
+    session.printer.result({ dryRun, items }, () =>
       names.map((name) => `target/${name} deleted${dryRun ? ' (dry run)' : ''}\n`).join(''),
     );
   },
