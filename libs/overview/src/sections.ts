@@ -41,6 +41,10 @@ function state(text: string): Cell {
   return { text, tone: (['good', 'warning', 'bad'] as const).find((tone) => TONES[tone].includes(text)) };
 }
 
+export function isBad(row: readonly Cell[]): boolean {
+  return row.some(({ tone }) => tone === 'bad');
+}
+
 function plain<T>(header: string, valueOf: (item: T) => string | number | undefined): Field<T> {
   return { header, cell: (item) => ({ text: String(valueOf(item) ?? '') }) };
 }
@@ -55,8 +59,10 @@ function shareUsed({ capacity, free }: PoolUse): number {
 
 function fullness(use: PoolUse): Cell {
   const share = shareUsed(use);
-  const tone = share === 1 ? 'bad' : share >= NEARLY_FULL ? 'warning' : undefined;
-  return { text: `${use.capacity - use.free}/${use.capacity}`, share, tone };
+  const cell = { text: `${use.capacity - use.free}/${use.capacity}`, share };
+  // An item that drains offers no slot, so it always looks full.
+  if (use.state === 'Draining' || share < NEARLY_FULL) return cell;
+  return { ...cell, tone: share === 1 ? 'bad' : 'warning' };
 }
 
 export const TARGET_FIELDS: readonly Field<Target>[] = [
@@ -131,7 +137,7 @@ interface Layout<Data, Item> {
   readonly title: string;
   readonly itemsOf: (data: Data) => readonly Item[];
   readonly fields: readonly Field<Item>[];
-  /** Higher comes first. */
+  /** Higher comes first, after the rows that are bad. */
   readonly urgencyOf?: (item: Item) => number;
   readonly whenEmpty: string;
 }
@@ -144,7 +150,10 @@ function sectionsFor<Data, Item>(findings: readonly Finding<Data>[], layout: Lay
     if ('error' in finding)
       return { title, source, headers, rows: [], note: { text: finding.error, tone: 'bad' } };
     const items = itemsOf(finding.data).toSorted((a, b) => urgencyOf(b) - urgencyOf(a));
-    const rows = items.slice(0, MOST_ROWS).map((item) => fields.map(({ cell }) => cell(item)));
+    const rows = items
+      .map((item) => fields.map(({ cell }) => cell(item)))
+      .sort((a, b) => Number(isBad(b)) - Number(isBad(a)))
+      .slice(0, MOST_ROWS);
     const note =
       items.length === 0
         ? whenEmpty
@@ -159,7 +168,6 @@ export function sectionsOf({ targets, pools, propagation, join }: Overview): Sec
       title: 'Targets',
       itemsOf: (all) => all,
       fields: TARGET_FIELDS,
-      urgencyOf: ({ lastError }) => Number(lastError !== ''),
       whenEmpty: 'There are no targets.',
     }),
     ...sectionsFor(pools, {

@@ -21,21 +21,37 @@ const COLUMNS = (['subject', 'result', 'message'] as const).map((field) => ({
   cell: (verdict: Verdict) => verdict[field],
 }));
 
-async function examine(session: Session, service: ServiceName): Promise<Verdict[]> {
+interface Examination {
+  readonly service: ServiceName;
+  readonly answered: boolean;
+  readonly verdicts: readonly Verdict[];
+}
+
+async function examine(session: Session, service: ServiceName): Promise<Examination> {
+  const signal = AbortSignal.timeout(PATIENCE_MS);
   const chunks: Buffer[] = [];
   try {
-    const scrape = session.client(service, connectTelemetry).scrape({}, { timeoutMs: PATIENCE_MS });
+    const scrape = session.client(service, connectTelemetry).scrape({}, { signal });
     for await (const { data } of scrape) chunks.push(data);
   } catch (error) {
-    return [{ subject: service, result: 'problem', message: describeFailure(error, session) }];
+    const message = signal.aborted
+      ? `Nothing came from ${session.addressOf(service)} in ${PATIENCE_MS / 1000} s. Check the address, and the service's log.`
+      : describeFailure(error, session);
+    return { service, answered: false, verdicts: [{ subject: service, result: 'problem', message }] };
   }
-  return diagnoseService(service, Buffer.concat(chunks).toString(), VERSION, Date.now());
+  const page = Buffer.concat(chunks).toString();
+  return { service, answered: true, verdicts: diagnoseService(service, page, VERSION, Date.now()) };
 }
 
 async function check(session: Session, services: readonly ServiceName[]): Promise<void> {
   const examined = await Promise.all(services.map((service) => examine(session, service)));
-  const work = diagnoseWork(sectionsOf(await gather(session, services)));
-  const verdicts = [diagnoseNode(process.versions.node), ...examined.flat(), ...work];
+  // Asking the others again would report them twice, and wait twice for one that hangs.
+  const answering = examined.filter(({ answered }) => answered).map(({ service }) => service);
+  const verdicts = [
+    diagnoseNode(process.versions.node),
+    ...examined.flatMap((examination) => examination.verdicts),
+    ...diagnoseWork(sectionsOf(await gather(session, answering))),
+  ];
   session.printer.list(verdicts, COLUMNS, '');
   session.exitCode = verdicts.some(({ result }) => result === 'problem') ? 1 : 0;
 }

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { diagnoseNode, diagnoseService } from './diagnose.js';
+import { sectionsOf } from '#libs/overview';
+import { diagnoseNode, diagnoseService, diagnoseWork } from './diagnose.js';
 
 const DAY_SECONDS = 86_400;
 const info = (program = 'port-allocator', version = '1.0.0') =>
@@ -34,6 +35,7 @@ test.each([
   ],
   [expiringIn(14), 'ok', 'ready'],
   [expiringIn(13.9), 'warning', 'has 13 days left'],
+  [expiringIn(-0.1), 'problem', 'has expired'],
 ])('%j is %s', (page, result, message) => {
   expect(diagnoseService('port-allocator', page, '1.0.0', 0)).toMatchObject([
     { result, message: expect.stringContaining(message) },
@@ -43,4 +45,32 @@ test.each([
 test('Node must be 20.20 or later', () => {
   const results = ['18.99.0', '20.19.9', '20.20.0', '24.0.0'].map((version) => diagnoseNode(version).result);
   expect(results).toEqual(['problem', 'problem', 'ok', 'ok']);
+});
+
+const workOf = (findings) =>
+  diagnoseWork(sectionsOf({ targets: [], pools: [], propagation: [], join: [], ...findings }));
+
+test('a list that could not be read is a problem', () => {
+  expect(workOf({ pools: [{ source: '', error: 'No answer.' }] })).toEqual([
+    { subject: 'Port pools', result: 'problem', message: 'No answer.' },
+  ]);
+});
+
+test.each([
+  ['Ready', 1],
+  ['Draining', 0],
+])('an item that is %s and has no free slot makes %d problems', (state, count) => {
+  const use = { namespace: 'a', pool: 'b', state, capacity: 3, free: 0 };
+  expect(workOf({ pools: [{ source: '', data: [use] }] })).toHaveLength(count);
+});
+
+test('a halted rollout is found behind more running ones than a table shows', () => {
+  const rollouts = [...Array(100).fill('RUNNING'), 'HALTED'].map((state) => ({
+    namespace: '',
+    name: 'a',
+    state: `ROLLOUT_STATE_${state}`,
+  }));
+  expect(workOf({ propagation: [{ source: '', data: { policies: [], rollouts } }] })).toMatchObject([
+    { subject: 'Rollouts', message: expect.stringContaining('Halted') },
+  ]);
 });

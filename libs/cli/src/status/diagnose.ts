@@ -1,4 +1,4 @@
-import type { Section } from '#libs/overview';
+import { type Cell, isBad, type Section } from '#libs/overview';
 import type { ServiceName } from '#libs/service';
 
 const DAY_MS = 86_400_000;
@@ -83,23 +83,20 @@ export function diagnoseService(
   const expirySeconds =
     samplesOf(page, 'fleetport_tls_certificate_expiry_timestamp_seconds')[0]?.value ?? Infinity;
   const daysLeft = Math.floor((expirySeconds * 1000 - nowMs) / DAY_MS);
-  if (daysLeft < CERTIFICATE_WARNING_DAYS)
+  if (daysLeft < 0) add('problem', 'Its certificate has expired. Replace --tls-cert.');
+  else if (daysLeft < CERTIFICATE_WARNING_DAYS)
     add('warning', `Its certificate has ${daysLeft} days left. Replace --tls-cert.`);
   if (version !== ourVersion)
     add('warning', `It is ${version} and this command is ${ourVersion}. Upgrade the older one.`);
   return verdicts.length > 0 ? verdicts : [{ subject, result: 'ok', message: `${version}, ready` }];
 }
 
-/** The rows that the overview marks as bad: targets that are down, pools that are full, a join that failed. */
+/** What the overview marks as bad: targets that are down, pools that are full, a list that could not be read. */
 export function diagnoseWork(sections: readonly Section[]): Verdict[] {
-  return sections.flatMap(({ title, headers, rows }) =>
-    rows
-      .filter((row) => row.some(({ tone }) => tone === 'bad'))
-      .map((row) => {
-        const facts = row.flatMap(({ text }, column) =>
-          text === '' ? [] : `${headers[column] ?? ''}: ${text}`,
-        );
-        return { subject: title, result: 'problem' as const, message: facts.join(', ') };
-      }),
-  );
+  return sections.flatMap(({ title, headers, rows, note }) => {
+    const describe = (row: readonly Cell[]): string =>
+      row.flatMap(({ text }, column) => (text === '' ? [] : `${headers[column] ?? ''}: ${text}`)).join(', ');
+    const messages = note?.tone === 'bad' ? [note.text] : rows.filter(isBad).map(describe);
+    return messages.map((message) => ({ subject: title, result: 'problem' as const, message }));
+  });
 }
