@@ -114,6 +114,8 @@ describe('wrong input', () => {
     ['a: 1\nb:\u00a02\nc: 3', 'non-breaking'],
     ['a: &a [*a]', 'f.yaml:1: a[0]: begins with "*"'],
     ['a: 9223372036854775807', 'f.yaml:1: a: is a number that cannot be kept exactly'],
+    ['a: 0x52908400098527886E0F', 'cannot be kept exactly'],
+    ['a: 9_007_199_254_740_993', 'cannot be kept exactly'],
     ['hello', 'f.yaml:1: is not a Kubernetes object'],
     ['# c\nkind: Pod\nmetadata: {name: a}', 'f.yaml:2: apiVersion: is required'],
     ['apiVersion: v1\nkind: Pod\nmetadata:\n  name: no', /f.yaml:4: metadata.name: .*Put it in quotes/],

@@ -22,8 +22,12 @@ const OCTAL = /^0[0-7]+$/;
 const PREFIXED = /^0(?:x[\da-f]+|o[0-7]+|b[01]+)$/i;
 const DECIMAL = /^(?:\.\d+|\d+(?:\.\d*)?)(?:e[+-]?\d+)?$/i;
 
+function digitsOf(text: string): string {
+  return text.replaceAll('_', '').replace(/^[+-]/, '');
+}
+
 function numberOf(text: string): number | undefined {
-  const digits = text.replaceAll('_', '').replace(/^[+-]/, '');
+  const digits = digitsOf(text);
   if (!PREFIXED.test(digits) && !DECIMAL.test(digits)) return undefined;
   const size = OCTAL.test(digits) ? parseInt(digits, 8) : Number(digits);
   // A commit hash such as 12e45678 is out of range, and so stays text.
@@ -40,7 +44,8 @@ export function resolvePlain(text: string): Scalar {
 
 /** Whether a number would be stored as another than the one that was written. */
 export function losesDigits(text: string, value: number): boolean {
-  return (
-    Number.isNaN(value) || (!Number.isSafeInteger(value) && /^[+-]?\d+$/.test(text) && String(value) !== text)
-  );
+  if (Number.isNaN(value)) return true;
+  if (Number.isSafeInteger(value) || String(value) === text) return false;
+  const digits = digitsOf(text);
+  return PREFIXED.test(digits) || /^\d+$/.test(digits);
 }
