@@ -46,3 +46,7 @@ it('gives the objects of a long list, and the line of a bad one', async () => {
   expect(valuesOf(await parseManifestsInSlices(text))).toEqual(valuesOf(parseManifests(text)));
   await expect(parseManifestsInSlices(text + item('a/b'))).rejects.toThrow('manifests:6005: metadata.name');
 });
+
+it('reads a piece with more items than a call takes arguments', () => {
+  expect(inPieces(`items:\n- a\n${'-\n'.repeat(150_000)}`)).toHaveProperty('items.length', 150_001);
+});

@@ -84,7 +84,7 @@ export function* parseLongList(
     const value = soleValueOf({ ...passage, text: piece }, left);
     const items = fieldAt(value, cut.path);
     if (!Array.isArray(items) || (isJsonObject(value) && Object.keys(value).length > 1)) return undefined;
-    list.push(...items);
+    for (const item of items) list.push(item);
     yield;
   }
   Object.assign(budget, left);
