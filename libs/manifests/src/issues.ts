@@ -63,7 +63,10 @@ export function findingsOf(issue: z.core.$ZodIssue, shown?: Json): { path: Field
   if (issue.code === 'unrecognized_keys')
     return issue.keys.map((key) => ({ path: [...path, key], text: issue.message }));
   // The path already shows a key that is at fault.
-  const omitsValue = (issue.code === 'custom' && issue.params?.inKey === true) || path.some(mayHoldSecret);
+  const isInKey = issue.code === 'custom' && issue.params?.inKey === true;
+  // Text in place of a map or list stands for all its fields, so it may be a URL with its password.
+  const isWhole = issue.code === 'invalid_type' && ['object', 'record', 'array'].includes(issue.expected);
+  const omitsValue = isInKey || isWhole || path.some(mayHoldSecret);
   return [{ path, text: issue.message + (omitsValue ? '' : found(fieldAt(shown, path))) }];
 }
 

@@ -17,7 +17,10 @@ export interface Location {
 
 const SCHEME = /^(dns\+)?(grpc|http|haproxy\+http)(s?):\/\/(?!\/)/i;
 const SOCKET = /^haproxy\+unix:\/\/(\/.+)$/i;
-const SECRET_PARAMETER = /([?&;][^=&;]*(?:token|key|secret|pass|pwd|auth|sig|credential)[^=&;]*=)[^&;]*/gi;
+// A name holds no "?" and is searched by a lookahead, or the time would grow with the cube of the text's length.
+const SECRET_PARAMETER =
+  /([?&;](?=[^=?&;]*(?:token|key|secret|pass|pwd|auth|sig|credential))[^=?&;]*=)[^&;]*/gi;
+const PARAMETER = /([?&;][^=?&;]*=)([^&;]*)/g;
 
 /** Its errors never repeat the URL, which may hold a password. */
 export function parseLocation(text: string): Location {
@@ -58,5 +61,12 @@ export function withoutUser(url: string): string {
 
 /** For replies, pages and logs. */
 export function displayUrl(url: string): string {
-  return withoutUser(url).replace(SECRET_PARAMETER, '$1hidden');
+  return (
+    withoutUser(url)
+      // An exporter of many databases is told which to read as ?target=redis://USER:PASSWORD@HOST.
+      .replace(PARAMETER, (whole, name: string, value: string) =>
+        /@|%40/.test(value) ? `${name}hidden` : whole,
+      )
+      .replace(SECRET_PARAMETER, '$1hidden')
+  );
 }

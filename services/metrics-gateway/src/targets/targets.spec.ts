@@ -14,6 +14,7 @@ import { settings } from '../settings.js';
 import { startGateway } from '../testing/gateway.js';
 import { parseConfig } from './config-file.js';
 import { specOf } from './messages.js';
+import { displayUrl } from './target-url.js';
 
 const reasonOf = (call: Promise<unknown>) =>
   call.then(
@@ -47,6 +48,21 @@ describe('flags', () => {
     await expect(startGateway({ targets: { a: url }, args: ['--target', `a=${url}`] })).rejects.toThrow(
       'names "a" twice',
     );
+  });
+});
+
+describe('a URL as it is shown', () => {
+  test.each([
+    ['?module=a&api_key=b;c=d', '?module=a&api_key=hidden;c=d'],
+    ['?target=http://b.test/?token=c', '?target=http://b.test/?token=hidden'],
+    ['?target=redis://:hunter2@b.test&a=b', '?target=hidden&a=b'],
+    ['?target=postgres%3A%2F%2Fme%3Ahunter2%40b.test', '?target=hidden'],
+  ])('has %s as %s', (query, shown) => {
+    expect(displayUrl(`http://a.test/${query}`)).toBe(`http://a.test/${shown}`);
+  });
+
+  test('takes no backtracking, which would hang on this name', () => {
+    expect(() => specOf(Target.create({ name: '?key'.repeat(100_000) }))).toThrow('has a bad name');
   });
 });
 
@@ -84,6 +100,15 @@ describe('the config file', () => {
     [entry('  - { name: flagged, url: "http://b.test" }\n'), 'another target is named "flagged"'],
   ])('%j is refused', (text, message) =>
     expect(() => parseConfig(text, 'f.yaml', ['flagged'])).toThrow(message),
+  );
+
+  test.each(['targets:\n  - http://me:hunter2@a.test', 'targets: a=http://me:hunter2@a.test', 'hunter2'])(
+    '%j is refused without repeating the secret',
+    (text) => {
+      const parse = () => parseConfig(text, 'f.yaml', []);
+      expect(parse).toThrow('must be a');
+      expect(parse).not.toThrow('hunter2');
+    },
   );
 
   test('is followed, and a bad edit keeps the old one', async () => {
