@@ -50,6 +50,7 @@ test.each([
   '{k="\\d"}',
   'a{__name__="b"}',
   `{k="${'x'.repeat(5000)}"}`,
+  `{${'k=~".{999}",'.repeat(6)}}`,
 ])('selector %# is refused', async (text) => {
   await expect(parseSelectors([text])).rejects.toMatchObject({
     code: 'INVALID_ARGUMENT',

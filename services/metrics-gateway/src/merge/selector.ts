@@ -2,7 +2,7 @@ import { FleetError, messageOf, quote } from '#libs/service';
 
 const MAX_SELECTORS = 100;
 const MAX_SELECTOR_LENGTH = 4096;
-/** Matching costs a pattern's size for each byte of a value. */
+/** Of one selector's patterns together. Compiling costs their size, and so does matching, for each byte of a value. */
 const MAX_PATTERN_SIZE = 5000;
 const REMEMBERED_VALUES = 10_000;
 
@@ -81,13 +81,18 @@ function parseTerms(text: string): Term[] {
   return [['__name__', '=', name], ...terms];
 }
 
+interface Budget {
+  patternSize: number;
+}
+
 /** RE2 takes linear time on any pattern, which JavaScript's own engine does not. */
-async function compile(pattern: string): Promise<(value: string) => boolean> {
+async function compile(pattern: string, budget: Budget): Promise<(value: string) => boolean> {
   if (pattern === '.*') return () => true;
   if (pattern === '.+') return (value) => value !== '';
   const { RE2JS } = await import('re2js');
   const compiled = RE2JS.compile(pattern, RE2JS.DOTALL);
-  if (compiled.programSize() > MAX_PATTERN_SIZE) throw new Error('the pattern is too large');
+  budget.patternSize -= compiled.programSize();
+  if (budget.patternSize < 0) throw new Error('its patterns are too large; use fewer or smaller repeats');
   const answers = new Map<string, boolean>();
   return (value) => {
     const answer = answers.get(value) ?? compiled.matches(value);
@@ -96,9 +101,14 @@ async function compile(pattern: string): Promise<(value: string) => boolean> {
   };
 }
 
-async function matcherOf([label, operator, text]: Term): Promise<Matcher> {
-  const test = operator.endsWith('~') ? await compile(text) : (value: string) => value === text;
-  return { label, accepts: operator.startsWith('!') ? (value) => !test(value) : test };
+async function selectorOf(terms: readonly Term[]): Promise<Selector> {
+  const budget = { patternSize: MAX_PATTERN_SIZE };
+  const matchers: Matcher[] = [];
+  for (const [label, operator, text] of terms) {
+    const test = operator.endsWith('~') ? await compile(text, budget) : (value: string) => value === text;
+    matchers.push({ label, accepts: operator.startsWith('!') ? (value) => !test(value) : test });
+  }
+  return matchers;
 }
 
 function invalidSelector(message: string): FleetError {
@@ -112,7 +122,7 @@ export async function parseSelectors(texts: readonly string[]): Promise<Selector
   const selectors: Selector[] = [];
   for (const text of texts) {
     try {
-      selectors.push(await Promise.all(parseTerms(text).map(matcherOf)));
+      selectors.push(await selectorOf(parseTerms(text)));
     } catch (error) {
       throw invalidSelector(`${quote(text)} is not a series selector: ${messageOf(error)}.`);
     }
