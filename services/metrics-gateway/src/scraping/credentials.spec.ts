@@ -69,6 +69,9 @@ describe.each(['https', 'grpc'])('over %s', (transport) => {
       'no-certificate': [{ cert_file: null, key_file: null }, 'UNREACHABLE'],
       unverified: [{ ca_file: null, insecure_skip_verify: true }, 'up'],
       'missing-file': [{ ca_file: 'missing.crt' }, 'BAD_CREDENTIALS_FILE'],
+      'unfit-authority': [{ ca_file: client.keyFile }, 'BAD_CREDENTIALS_FILE'],
+      'unfit-certificate': [{ cert_file: fileWith('text') }, 'BAD_CREDENTIALS_FILE'],
+      'other-key': [{ key_file: server.keyFile }, 'BAD_CREDENTIALS_FILE'],
     };
     const config = Object.entries(changes).map(([name, [change]]) => ({
       name,

@@ -38,6 +38,9 @@ export async function loadCredentials({ tls, bearerToken, basicAuth }: TargetSpe
       'the token file must hold one token of printable ASCII, and nothing else',
     );
   }
+  // Node takes any text as an authority, and then refuses every server without blaming the file.
+  if (ca !== undefined && !ca.includes('CERTIFICATE-----'))
+    throw new ScrapeFailure('BAD_CREDENTIALS_FILE', 'ca_file holds no PEM certificate');
   const basic = basicAuth && `Basic ${Buffer.from(`${basicAuth.username}:${password}`).toString('base64')}`;
   return { token, authorization: token === undefined ? basic : `Bearer ${token}`, ca, cert, key };
 }

@@ -1,7 +1,7 @@
 import { status } from '@grpc/grpc-js';
 import { type CallError, isCallError, unreachableCause } from '#libs/contracts/call-error';
 import { HaproxyReadError } from '#libs/haproxy';
-import { causesOf } from '#libs/retry';
+import { causesOf, errorCodeOf } from '#libs/retry';
 import { messageOf } from '#libs/service';
 import { type FailureReason, ScrapeFailure } from '../exposition/failure.js';
 
@@ -28,6 +28,11 @@ export function failureOf(error: unknown): ScrapeFailure {
     if (cause instanceof ScrapeFailure) return cause;
     if (cause instanceof HaproxyReadError)
       return new ScrapeFailure(HAPROXY_REASONS[cause.kind], cause.message);
+  }
+  // These come from loading our own certificate and key. A failed handshake has other codes.
+  if (errorCodeOf(error)?.startsWith('ERR_OSSL_')) {
+    const message = `cert_file and key_file must hold a PEM certificate and its key: ${messageOf(error)}`;
+    return new ScrapeFailure('BAD_CREDENTIALS_FILE', message);
   }
   return isCallError(error)
     ? failureOfCall(error)
