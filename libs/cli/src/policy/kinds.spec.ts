@@ -34,3 +34,24 @@ it.each([
   await kind.delete(session as never, { names: [], namespace, labelSelector: 'app=web' }, false);
   expect(deleted).toEqual(names);
 });
+
+it.each(['pp', 'resource'])('"delete %s NAME" asks for every change only with --details', async (word) => {
+  const asked = [];
+  const detector = {
+    listPolicies: async () => ({ policies: POLICIES, nextPageToken: '' }),
+    listResources: async () => ({ resources: [{ resource: POLICIES[1] }], nextPageToken: '' }),
+    async delete({ summaryOnly }) {
+      asked.push(summaryOnly);
+      return { objects: [], warnings: [], changes: [], summary: [] };
+    },
+  };
+  const nowhere = { write: () => undefined };
+  const session = {
+    client: () => detector,
+    printer: new Printer('table', { stdout: nowhere, stderr: nowhere }),
+  };
+  const kind = POLICY_KINDS.find((one) => one.names.includes(word));
+  const selection = { names: ['mine'], namespace: undefined, labelSelector: '' };
+  for (const details of [false, true]) await kind.delete(session as never, selection, true, details);
+  expect(asked).toEqual([true, false]);
+});

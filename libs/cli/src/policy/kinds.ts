@@ -85,12 +85,13 @@ async function deleteObjects(
   session: Session,
   objects: Partial<api.ObjectRef>[],
   dryRun: boolean,
+  details: boolean | undefined,
 ): Promise<void> {
   if (objects.length === 0) {
     session.printer.note('Nothing has these labels.');
     return;
   }
-  const summaryOnly = wantsSummaryOnly(session, false);
+  const summaryOnly = wantsSummaryOnly(session, details);
   printReports(
     session.printer,
     [reportOf(await detectorOf(session).delete({ objects, dryRun, summaryOnly }))],
@@ -107,7 +108,7 @@ function policyKind(names: string[], only?: string): ResourceKind {
     names,
     hasLabels: true,
     get: (session, selection) => printListing(session, listing, selection),
-    async delete(session, selection, dryRun) {
+    async delete(session, selection, dryRun, details) {
       // As in kubectl, a label alone must not reach into every namespace.
       const policies = (await itemsIn(session, listing, selection)).filter((one) =>
         isInScope(one, selection),
@@ -119,12 +120,18 @@ function policyKind(names: string[], only?: string): ResourceKind {
         session,
         policies.map(({ kind, namespace, name }) => ({ kind, namespace, name })),
         dryRun,
+        details,
       );
     },
   };
 }
 
-async function deleteResources(session: Session, selection: Selection, dryRun: boolean): Promise<void> {
+async function deleteResources(
+  session: Session,
+  selection: Selection,
+  dryRun: boolean,
+  details?: boolean,
+): Promise<void> {
   // As in kubectl, a label alone must not reach into every namespace.
   const scoped =
     selection.names.length > 0 ? selection : { ...selection, namespace: selection.namespace ?? 'default' };
@@ -136,6 +143,7 @@ async function deleteResources(session: Session, selection: Selection, dryRun: b
     session,
     found.flatMap(({ resource }) => resource ?? []),
     dryRun,
+    details,
   );
 }
 
