@@ -4,7 +4,7 @@ import { FleetError, quote } from '#libs/service';
 
 function released({ name }: Binding): FleetError {
   const message = `Binding ${quote(name)} was released before it was ready. Allocate it again.`;
-  return new FleetError('ABORTED', 'NOT_READY', message);
+  return new FleetError('ABORTED', 'RELEASED_MEANWHILE', message);
 }
 
 /** Gives the binding once it is ready, or as it was last seen when time ran out. Throws if it is released. */
