@@ -6,6 +6,7 @@ import { bindings, policies, templates } from '../model/tables.js';
 import type { Cluster } from './cluster.js';
 import { policyResourceOf } from './stored/resources.js';
 import type { Role } from './roles/role.js';
+import { together } from './together.js';
 
 /** Enough for etcd to sync writes in groups, and short of the connections that the client has. */
 const TEMPLATES_AT_ONCE = 48;
@@ -44,7 +45,11 @@ export class Loops {
   async run(signal: AbortSignal): Promise<void> {
     const unsubscribe = this.cluster.mirror.subscribe((changes) => this.enqueue(changes));
     try {
-      await Promise.all([this.templates, this.policies, this.bindings].map((loop) => loop.run(signal)));
+      const loops = [this.templates, this.policies, this.bindings];
+      await together(
+        signal,
+        loops.map((loop) => (stop) => loop.run(stop)),
+      );
     } finally {
       unsubscribe();
     }

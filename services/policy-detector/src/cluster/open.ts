@@ -9,6 +9,7 @@ import { Companion } from './roles/companion.js';
 import { KarmadaGuard } from './roles/karmada-guard.js';
 import { Loops } from './loops.js';
 import { Standalone } from './roles/standalone.js';
+import { together } from './together.js';
 import { policyWebhook, WEBHOOK_PATH } from './webhook.js';
 
 export async function openCluster(context: ServiceContext<Settings>): Promise<Door> {
@@ -32,7 +33,11 @@ export async function openCluster(context: ServiceContext<Settings>): Promise<Do
     fleet: new ClusterFleet(mode, cluster, role),
     isRead: () => cluster.obstacle() === undefined,
     async lead(term, alongside) {
-      if (await cluster.whenRead(term.signal)) await Promise.all([loops.run(term.signal), alongside(term)]);
+      if (!(await cluster.whenRead(term.signal))) return;
+      await together(term.signal, [
+        (signal) => loops.run(signal),
+        (signal) => alongside({ ...term, signal }),
+      ]);
     },
   };
 }
