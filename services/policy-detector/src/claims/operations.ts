@@ -5,13 +5,13 @@ import { inWaves } from '../dependencies/waves.js';
 import type { Put } from '../fleet.js';
 import { manifestOf } from '../model/policy.js';
 import { isPolicyKind, type ObjectRef, policyIdOf, policyObjectOf, templateIdOf } from '../model/refs.js';
-import { type Lookup, policies, rollouts, templates } from '../model/tables.js';
+import { type Lookup, policies, rollouts, rowsOf, templates } from '../model/tables.js';
 import type { Template } from '../model/template.js';
 import { type Effects, effectsOf } from '../preview/effects.js';
 import { policyWarnings } from '../preview/warnings.js';
 import { remainingTestOf, type Situation } from '../rollouts/members.js';
 import { stagesToMove } from '../rollouts/moves.js';
-import { followEdits, onEditTargetOf } from '../rollouts/on-edit.js';
+import { onEditTargetOf, stagesToMoveEdited } from '../rollouts/on-edit.js';
 import { awaitingWarnings, interferenceWarnings } from '../rollouts/warnings.js';
 import { type Draft, hasSameContent } from './draft.js';
 import { pendingPolicyOf } from './standing.js';
@@ -42,7 +42,10 @@ export function* applyObjects(draft: Draft, puts: readonly Put[]): Work<Outcome>
   yield* draft.perform(puts);
   for (const situation of situationsIn(draft)) {
     const staged = onEditTargetOf(situation);
-    for (const stage of staged ? followEdits(situation, staged) : []) yield* draft.perform(stage);
+    if (!staged) continue;
+    const ids = new Set(puts.flatMap((put) => (put.type === 'put-template' ? [put.template.id] : [])));
+    const remaining = rowsOf(draft.view, templates, ids).filter(remainingTestOf(situation));
+    for (const stage of stagesToMoveEdited(situation, staged, remaining)) yield* draft.perform(stage);
   }
   const written = puts.flatMap((put) =>
     put.type === 'put-policy' ? policyWarnings(put.manifest, draft.rules) : [],
@@ -75,8 +78,9 @@ export function* reconcile(draft: Draft, chosen: readonly Template[]): Work<Effe
   const moved = new Set<string>();
   for (const situation of situationsIn(draft)) {
     const staged = onEditTargetOf(situation);
-    const moving = staged ? chosen.filter(remainingTestOf(situation)) : [];
-    for (const stage of staged ? stagesToMove(situation, staged, moving) : []) yield* draft.perform(stage);
+    if (!staged) continue;
+    const moving = chosen.filter(remainingTestOf(situation));
+    for (const stage of stagesToMove(situation, staged, moving)) yield* draft.perform(stage);
     for (const { id } of moving) moved.add(id);
   }
   const wanted = new Map(

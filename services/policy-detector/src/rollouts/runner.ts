@@ -1,11 +1,13 @@
 import { classifyKubeError, type Clock, kubeStatusOf, pause } from '#libs/retry';
-import { type Logger, messageOf } from '#libs/service';
+import { FleetError, type Logger, messageOf } from '#libs/service';
 import type { Work } from '#libs/service/pacer';
 import type { View } from '#libs/store';
-import type { Draft, Intent } from '../claims/draft.js';
+import type { Draft } from '../claims/draft.js';
 import type { Fleet, Term } from '../fleet.js';
 import type { Rollout } from '../model/rollout.js';
 import { rollouts } from '../model/tables.js';
+import type { Situation } from './members.js';
+import { QuietRollouts } from './quiet-rollouts.js';
 import { nextStep, stepAfterRefusal } from './step.js';
 
 /** A burst of changes is looked at once. */
@@ -14,6 +16,7 @@ const GATHER_MS = 100;
 const TICK_MS = 1000;
 
 function isLastingRefusal(error: unknown): boolean {
+  if (error instanceof FleetError && error.reason === 'ROLLOUT_TOO_LARGE') return true;
   return kubeStatusOf(error) !== undefined && classifyKubeError(error) === 'stop';
 }
 
@@ -29,13 +32,17 @@ export class RolloutRunner {
     let changed = new AbortController();
     // With no reason given, each call would build an error and its stack trace.
     const wake = (): void => changed.abort(null);
-    const unsubscribe = this.fleet.subscribe(wake);
+    const quiet = new QuietRollouts();
+    const unsubscribe = this.fleet.subscribe((changes, view) => {
+      quiet.notice(changes, view);
+      wake();
+    });
     term.signal.addEventListener('abort', wake);
     try {
       while (!term.signal.aborted) {
         changed = new AbortController();
         const ids = await this.fleet.peek((view) => [...view.rows(rollouts)].map(({ id }) => id));
-        const stepped = await Promise.all(ids.map((id) => this.step(id, term)));
+        const stepped = await Promise.all(ids.map((id) => this.step(id, term, quiet)));
         if (stepped.includes(true)) continue;
         await pause(this.clock, TICK_MS, changed.signal);
         await pause(this.clock, GATHER_MS, term.signal);
@@ -46,22 +53,32 @@ export class RolloutRunner {
     }
   }
 
-  private stagesOf(view: View, id: string): Intent[][] {
+  private situationOf(view: View, id: string): Situation | undefined {
     const rollout = view.get(rollouts, id);
     // With a kind unlisted, its resources would seem to be moved already.
-    if (!rollout || !this.fleet.sees(rollout.original) || !this.fleet.sees(rollout.target)) return [];
-    return nextStep({ view, rules: this.fleet.rules, rollout }, this.clock.nowMs());
+    if (!rollout || !this.fleet.sees(rollout.original) || !this.fleet.sees(rollout.target)) return undefined;
+    return { view, rules: this.fleet.rules, rollout };
+  }
+
+  private hasStep(view: View, id: string, quiet: QuietRollouts): boolean {
+    const situation = this.situationOf(view, id);
+    if (!situation) quiet.forget(id);
+    if (!situation || quiet.confirm(situation)) return false;
+    if (nextStep(situation, this.clock.nowMs()).length > 0) return true;
+    quiet.add(situation);
+    return false;
   }
 
   private *takeStep(draft: Draft, id: string): Work<[before?: Rollout, after?: Rollout]> {
-    for (const stage of this.stagesOf(draft.view, id)) yield* draft.perform(stage);
+    const situation = this.situationOf(draft.view, id);
+    for (const stage of situation ? nextStep(situation, this.clock.nowMs()) : []) yield* draft.perform(stage);
     return [draft.before.get(rollouts, id), draft.view.get(rollouts, id)];
   }
 
   /** Says whether a step was taken. */
-  private async step(id: string, term: Term): Promise<boolean> {
-    if (await this.fleet.peek((view) => this.stagesOf(view, id).length === 0)) return false;
+  private async step(id: string, term: Term, quiet: QuietRollouts): Promise<boolean> {
     try {
+      if (!(await this.fleet.peek((view) => this.hasStep(view, id, quiet)))) return false;
       const [before, after] = await this.fleet.change((draft) => this.takeStep(draft, id), { term });
       if (after && after.phase !== before?.phase) {
         this.logger.info({ rollout: id, phase: after.phase, cause: after.cause }, 'a rollout changed phase');

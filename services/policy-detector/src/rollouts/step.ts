@@ -123,7 +123,7 @@ function run(situation: Situation, nowMs: number): Step {
   const ahead = remaining.filter(aheadTestOf(situation));
   if (ahead.length > 0) return stagesToMove(situation, staged, ahead);
   if (rollout.options.onEdit)
-    return remaining.length > 0 ? followEdits(situation, staged) : promote(situation);
+    return remaining.length > 0 ? followEdits(situation, staged, remaining) : promote(situation);
   return (
     (rollout.batch && finishBatch(situation, staged, rollout.batch, nowMs)) ?? beginBatch(situation, nowMs)
   );

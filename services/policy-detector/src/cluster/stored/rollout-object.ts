@@ -9,8 +9,8 @@ import { OWN_LABELS, type Stored } from './resources.js';
 const PREFIX = 'fleetport-rollout-';
 /** The name carries the format's version. */
 const PAYLOAD = 'rollout.v1.json.gz';
-/** A ConfigMap holds 1 MiB. */
-const MOST_STORED_BYTES = 1_040_000;
+/** A ConfigMap holds 1 MiB. A running rollout leaves room for the cause of its halt or its undo. */
+const MOST_STORED_BYTES = { running: 1_040_000, stopped: 1_047_000 };
 const MOST_UNPACKED_BYTES = 64 * 1024 * 1024;
 
 export interface StoredRollout {
@@ -29,8 +29,9 @@ export function rolloutObject(
 ): Stored {
   const packed = gzipSync(JSON.stringify(rollout));
   const policy = describePolicy(rollout.original.ref);
-  if (packed.length > MOST_STORED_BYTES) {
-    const message = `The record of the rollout of ${policy} is too large for a ConfigMap. Use smaller batches in place of --on-edit, or split the policy.`;
+  if (packed.length > MOST_STORED_BYTES[rollout.phase === 'running' ? 'running' : 'stopped']) {
+    const fix = rollout.options.onEdit ? 'Use batches in place of --on-edit' : 'Use smaller batches';
+    const message = `The record of the rollout of ${policy} is too large for a ConfigMap. ${fix}, or split the policy.`;
     throw new FleetError('RESOURCE_EXHAUSTED', 'ROLLOUT_TOO_LARGE', message);
   }
   return {

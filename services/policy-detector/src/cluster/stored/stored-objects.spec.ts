@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { bindings, rollouts } from '../../model/tables.js';
@@ -85,6 +86,22 @@ it('keeps a rollout on edit of 40,000 resources in a ConfigMap, and refuses one 
     40_000,
   );
   expect(() => rolloutObject(of(80_000), 'ns', '7')).toThrow('too large');
+});
+
+it('has room to halt or undo the largest rollout that it lets run', async () => {
+  const world = await World.create({}, policy('p', ['m1']), deployment('web'));
+  await world.startRollout(policy('p', ['m2']), { onEdit: true });
+  const [rollout] = world.state.rows(rollouts);
+  const noise = randomBytes(1_100_000).toString('base64');
+  const sizeOf = (record) =>
+    Buffer.byteLength(Object.values(rolloutObject(record, 'ns', '7').binaryData)[0], 'base64');
+  const of = (length) => ({ ...rollout, baselines: { web: noise.slice(0, length) } });
+  const bytesPerCharacter = sizeOf(of(1_370_000)) / 1_370_000;
+  const largest = of(Math.floor(1_039_500 / bytesPerCharacter));
+  const cause = noise.slice(-2000);
+  expect(() => sizeOf({ ...largest, cause })).toThrow('too large');
+  for (const phase of ['halted', 'undoing'])
+    expect(sizeOf({ ...largest, phase, cause })).toBeLessThan(1024 * 1024 - 1000);
 });
 
 it('has a webhook that changes nothing of its own output, and keeps unknown fields', async () => {
