@@ -80,6 +80,17 @@ export function afterLogin(history: LoginHistory, outcome: Outcome, nowMs: numbe
   }
 }
 
+/** Adds the logins that failed here while the database was down to what another replica has stored since. */
+export function merged(
+  stored: LoginHistory,
+  unsaved: LoginHistory,
+  base: LoginHistory | undefined,
+): LoginHistory {
+  // A success has reset NeuVector's count.
+  if (stored.verdict === 'accepted' && stored.failures === 0) return stored;
+  return { ...stored, failures: stored.failures + Math.max(0, unsaved.failures - (base?.failures ?? 0)) };
+}
+
 /** An operator says that the password may work now. It gets one try, if the account can afford one. */
 export function pardoned(history: LoginHistory): LoginHistory {
   return history.verdict === 'accepted' ? history : { ...history, verdict: 'untried', pausedUntilMs: 0 };

@@ -9,6 +9,7 @@ import {
   beforeLogin,
   historyFor,
   type LoginHistory,
+  merged,
   type Obstacle,
   obstacleTo,
   type Outcome,
@@ -65,11 +66,11 @@ export class LoginGuard {
     decide: (history: LoginHistory, reach: Reach, nowMs: number) => Standing,
   ): Promise<Standing> {
     const fingerprint = await this.fingerprint;
-    const { result } = await this.records.update(logins, this.id, (stored, reach) => {
+    const change = (stored: LoginHistory | undefined, reach: Reach): Standing & { row: LoginHistory } => {
       const nowMs = this.clock.nowMs();
       const standing = decide(historyFor(stored, this.id, fingerprint, nowMs), reach, nowMs);
-      return { row: standing.history, result: standing };
-    });
-    return result;
+      return { ...standing, row: standing.history };
+    };
+    return this.records.update(logins, this.id, change, merged);
   }
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Clock } from '#libs/retry';
 import { FleetError, type Logger } from '#libs/service';
 import { changesOf, lead, type Row, type Store, type Table } from '#libs/store';
@@ -5,13 +6,24 @@ import type { Reach } from '../neuvector/lockout.js';
 
 const keyOf = (table: Table, id: string): string => `${table.name}/${id}`;
 
+/** A row that no database has taken. */
+interface Unsaved<R extends Row> {
+  readonly row: R;
+  /** The stored row that it was made from. */
+  readonly base: R | undefined;
+  readonly cause: FleetError | undefined;
+}
+
+/** What to go on with when the stored row has changed beneath an unsaved one. */
+type Merge<R> = (stored: R, unsaved: R, base: R | undefined) => R;
+
 /**
  * The little that this service remembers. The controller holds the truth, so metrics carry on from memory when
  * there is no database or it fails; a decision is told how far its result will reach.
  */
 export class Records {
-  /** Rows that no database has taken, by table and id. They are saved with their next update. */
-  private readonly unsaved = new Map<string, { row: Row; cause: FleetError | undefined }>();
+  /** By table and id. Each is saved with its next update. */
+  private readonly unsaved = new Map<string, Unsaved<Row>>();
   private turn: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -21,21 +33,22 @@ export class Records {
   ) {}
 
   async get<R extends Row>(table: Table<R>, id: string): Promise<R | undefined> {
-    const stored = await this.store?.peek((view) => view.get(table, id));
-    return this.unsavedRow(table, id) ?? stored;
+    return this.latest(table, id, await this.stored(table, id));
   }
 
+  /** Without `merge`, another replica's change wins over one that is still unsaved here. */
   async update<R extends Row, Decided extends { readonly row: R }>(
     table: Table<R>,
     id: string,
     decide: (row: R | undefined, reach: Reach) => Decided,
+    merge?: Merge<R>,
   ): Promise<Decided> {
     const { store } = this;
     let cause: FleetError | undefined;
     const saved = await store
       ?.write((tx) => {
         const decided = decide(
-          this.unsavedRow(table, id) ?? tx.get(table, id),
+          this.latest(table, id, tx.get(table, id), merge),
           store.shared ? 'replicas' : 'restarts',
         );
         tx.put(table, decided.row);
@@ -50,9 +63,9 @@ export class Records {
       this.unsaved.delete(keyOf(table, id));
       return saved;
     }
-    const stored = await this.get(table, id);
-    const decided = decide(this.unsavedRow(table, id) ?? stored, 'process');
-    this.unsaved.set(keyOf(table, id), { row: decided.row, cause });
+    const base = await this.stored(table, id);
+    const decided = decide(this.latest(table, id, base, merge), 'process');
+    this.unsaved.set(keyOf(table, id), { row: decided.row, base, cause });
     return decided;
   }
 
@@ -95,7 +108,19 @@ export class Records {
     return done.result;
   }
 
-  private unsavedRow<R extends Row>(table: Table<R>, id: string): R | undefined {
-    return this.unsaved.get(keyOf(table, id))?.row as R | undefined;
+  private async stored<R extends Row>(table: Table<R>, id: string): Promise<R | undefined> {
+    return this.store?.peek((view) => view.get(table, id));
+  }
+
+  private latest<R extends Row>(
+    table: Table<R>,
+    id: string,
+    stored: R | undefined,
+    merge?: Merge<R>,
+  ): R | undefined {
+    const unsaved = this.unsaved.get(keyOf(table, id)) as Unsaved<R> | undefined;
+    if (!unsaved) return stored;
+    if (!stored || isDeepStrictEqual(stored, unsaved.base)) return unsaved.row;
+    return merge?.(stored, unsaved.row, unsaved.base) ?? stored;
   }
 }
