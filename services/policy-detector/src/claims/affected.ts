@@ -3,7 +3,7 @@ import { dependencyKeyOf } from '../dependencies/keys.js';
 import { selects } from '../matching/rank.js';
 import type { Binding } from '../model/binding.js';
 import type { Policy } from '../model/policy.js';
-import { templateIdOf } from '../model/refs.js';
+import { isOverrideKind, templateIdOf } from '../model/refs.js';
 import {
   bindings,
   lookUp,
@@ -16,7 +16,6 @@ import {
   unclaimedByKind,
 } from '../model/tables.js';
 import type { Template } from '../model/template.js';
-import { OVERRIDE_KINDS } from './owner.js';
 
 function reachedBy(view: View, policy: Policy): string[] {
   const selectors = policy.spec.resourceSelectors;
@@ -38,7 +37,7 @@ function affectedByPolicy(view: View, { id, after }: Change<Policy>): string[] {
 
 function affectedByTemplate(view: View, { id, before, after }: Change<Template>): string[] {
   const ref = (after ?? before)?.ref;
-  if (!ref || !OVERRIDE_KINDS.includes(ref.kind)) return [id];
+  if (!ref || !isOverrideKind(ref)) return [id];
   const dependents = [...view.rows(policies)].filter(({ spec }) =>
     spec.dependentOverrides?.includes(ref.name),
   );

@@ -8,8 +8,6 @@ import type { Rules } from '../model/rules.js';
 import { type Lookup, policies, templates } from '../model/tables.js';
 import type { Template } from '../model/template.js';
 
-export const OVERRIDE_KINDS: readonly string[] = ['OverridePolicy', 'ClusterOverridePolicy'];
-
 /** The policy that a claim names, unless it is gone, going, or a namesake with another ID. */
 function claimantOf(view: Lookup, claim: Claim | null): Policy | undefined {
   const policy = claim ? view.get(policies, policyIdOf(claim)) : undefined;

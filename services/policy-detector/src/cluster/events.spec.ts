@@ -98,3 +98,16 @@ it('ends the same whether events are repeated, dropped or reordered, or it crash
   });
   fc.assert(property, { numRuns: 200 });
 });
+
+it("binds a new resource of another API whose kind is named like Karmada's override policies", () => {
+  const state = new MemoryState(MODEL);
+  const type = { apiVersion: 'example.com/v1', kind: 'OverridePolicy' };
+  store(state, { policy: 'a', clusters: ['m1'], selectors: [type] }, 1);
+  settle(state, 'none');
+  state.put(
+    templates,
+    readStoredTemplate(type as never, { metadata: { namespace: 'shop', name: 'o' } }, hash),
+  );
+  settle(state, 'none');
+  expect(state.count(bindings)).toBe(1);
+});

@@ -22,6 +22,11 @@ export function isPolicyKind({ apiVersion, kind }: { apiVersion: string; kind: s
   return named && groupOf(apiVersion) === groupOf(POLICY_API);
 }
 
+export function isOverrideKind({ apiVersion, kind }: { apiVersion: string; kind: string }): boolean {
+  const named = kind === 'OverridePolicy' || kind === 'ClusterOverridePolicy';
+  return named && groupOf(apiVersion) === groupOf(POLICY_API);
+}
+
 export function policyKindOf({ namespace }: PolicyRef): PolicyKind {
   return namespace === '' ? 'ClusterPropagationPolicy' : 'PropagationPolicy';
 }

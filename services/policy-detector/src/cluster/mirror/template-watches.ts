@@ -9,10 +9,9 @@ import {
 } from '#libs/kube';
 import { pause } from '#libs/retry';
 import { FleetError, messageOf } from '#libs/service';
-import { OVERRIDE_KINDS } from '../../claims/owner.js';
 import { isSkippedApi } from '../../matching/skipped.js';
 import type { ResourceSelector } from '../../model/policy.js';
-import { groupKindOf, type ObjectRef, POLICY_API } from '../../model/refs.js';
+import { groupKindOf, isOverrideKind, type ObjectRef } from '../../model/refs.js';
 import type { Rules } from '../../model/rules.js';
 import { templates } from '../../model/tables.js';
 import type { Template } from '../../model/template.js';
@@ -108,9 +107,8 @@ export class TemplateWatches {
   }
 
   private isWanted(resource: ServedResource): boolean {
-    const isOverride = resource.apiVersion === POLICY_API && OVERRIDE_KINDS.includes(resource.kind);
     const isStored = ['list', 'watch', 'delete'].every((verb) => resource.verbs.includes(verb));
-    return isStored && (isOverride || !isSkippedApi(resource, this.rules));
+    return isStored && (isOverrideKind(resource) || !isSkippedApi(resource, this.rules));
   }
 
   private follow(resources: readonly ServedResource[], signal: AbortSignal): void {
