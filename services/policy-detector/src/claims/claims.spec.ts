@@ -87,6 +87,17 @@ describe('matching', () => {
     expect(await world.placements()).toEqual({ web: 'p: m1' });
   });
 
+  it('points a binding at the version of the API that its resource now has', async () => {
+    const types = ['example.com/v1beta1', 'example.com/v1'].map((apiVersion) => ({
+      apiVersion,
+      kind: 'Widget',
+    }));
+    const [older, newer] = types.map((type) => ({ ...type, metadata: { namespace: 'shop', name: 'w' } }));
+    const world = await World.create({}, policy('p', ['m1'], { selectors: types }), older);
+    await world.apply(newer);
+    expect(await world.bindings()).toMatchObject([{ resource: types[1] }]);
+  });
+
   it('keeps the first of two resources whose bindings share a name, until it goes', async () => {
     const sets = ['apps/v1', 'apps.kruise.io/v1'].map((apiVersion) => ({ apiVersion, kind: 'StatefulSet' }));
     const [first, second] = sets.map((type) => ({ ...type, metadata: { namespace: 'shop', name: 'db' } }));

@@ -52,7 +52,10 @@ function pointAt(binding: Binding, { ref, uid, version, hash, systemHash }: Temp
 }
 
 function follow(binding: Binding, template: Template): Binding {
-  const inStep = binding.templateHash === template.hash && binding.systemHash === template.systemHash;
+  const inStep =
+    binding.templateHash === template.hash &&
+    binding.systemHash === template.systemHash &&
+    binding.resource.apiVersion === template.ref.apiVersion;
   return inStep ? binding : pointAt(binding, template);
 }
 
