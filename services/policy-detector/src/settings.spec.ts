@@ -21,11 +21,12 @@ it.each([
   ['networking.k8s.io/v1', 'IngressClass', true],
   ['networking.k8s.io/v1', 'NetworkPolicy', false],
   ['v1', 'Node', true],
+  ['v1', 'Pod', true],
   ['v1', 'Secret', false],
 ])('with a list of skipped APIs, skips %s %s: %s', (apiVersion, kind, skipped) => {
   const rules = rulesFor(
     '--skipped-propagating-apis',
-    'apps;networking.k8s.io/v1/Ingress,IngressClass;v1/Node',
+    'apps;networking.k8s.io/v1/Ingress,IngressClass;v1/Node,Pod',
   );
   expect(rules.skipsApi({ apiVersion, kind })).toBe(skipped);
 });
@@ -34,6 +35,8 @@ it.each([
   ['--feature-gates', 'Preemption=true'],
   ['--feature-gates', 'PropagateDeps'],
   ['--skipped-propagating-namespaces', 'kube-('],
+  ['--skipped-propagating-apis', 'apps,batch'],
+  ['--skipped-propagating-apis', 'apps/v1,Deployment'],
   ['--mode', 'alone'],
 ])('refuses %s %s, and names the flag', (flag, value) => {
   expect(() => rulesFor(flag, value)).toThrow(flag);

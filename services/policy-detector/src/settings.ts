@@ -33,7 +33,9 @@ function parseNamespacePatterns(text: string): RegExp[] {
 function parseSkippedApis(text: string): Set<string> {
   const entries = listOf(text, ';').flatMap((entry) => {
     const [first = '', ...others] = listOf(entry, ',');
-    if (!/^[\w.-]+(\/\w+){0,2}$/.test(first)) {
+    // A bare word after a comma is another kind of the same API, so "apps,batch" would skip only apps.
+    const hasStrayKind = !/^(v1|.+\/.+)\//.test(first) && others.some((other) => !other.includes('/'));
+    if (!/^[\w.-]+(\/\w+){0,2}$/.test(first) || hasStrayKind) {
       throw new Error('expected GROUP, GROUP/VERSION or GROUP/VERSION/Kind, with semicolons between');
     }
     const apiVersion = first.slice(0, first.lastIndexOf('/'));
