@@ -67,7 +67,9 @@ function createBinding({ metadata, spec }, { labels, annotations }, placement) {
   });
 }
 
-function updateBinding({ metadata: { managedFields, ...metadata }, ...binding }, change) {
+function updateBinding(binding, change) {
+  // The server keeps the managed fields of an update that leaves them out.
+  const metadata = { ...binding.metadata, managedFields: undefined };
   const path = `${bindingsIn(metadata.namespace)}/${metadata.name}`;
   return write('PUT', path, { ...binding, metadata, spec: { ...binding.spec, ...change } });
 }
