@@ -58,6 +58,14 @@ test.each([
   });
 });
 
+test.each([String.raw`\xc3\xa9`, String.raw`\303\251`, String.raw`\xc3\251`, String.raw`\u00e9`])(
+  '"%s" is é, as in Go',
+  async (escapes) => {
+    const [[matcher]] = await parseSelectors([`{k="caf${escapes}"}`]);
+    expect(matcher.accepts('café')).toBe(true);
+  },
+);
+
 test('a pattern that would make a backtracking engine hang is answered', async () => {
   expect(await merge([`x{k="${'a'.repeat(200)}!"} 1\n`], TEXT, ['{k=~"(a+)+"}'])).toBe('');
 });

@@ -4,7 +4,8 @@ const MAX_SELECTORS = 100;
 const MAX_SELECTOR_LENGTH = 4096;
 /** Of one selector's patterns together. Compiling costs their size, and so does matching, for each byte of a value. */
 const MAX_PATTERN_SIZE = 5000;
-const REMEMBERED_VALUES = 10_000;
+/** Of all of a request's patterns together. */
+const REMEMBERED_VALUES = 100_000;
 
 export interface Matcher {
   readonly label: string;
@@ -24,7 +25,7 @@ const TERM = new RegExp(
   String.raw`\s*([a-zA-Z_]\w*|${STRING})\s*(?:(=~|!~|!=|=)\s*(${STRING})\s*)?(?:,|(?=\}))`,
   'y',
 );
-const ESCAPE = /\\(?:x(\p{AHex}{2})|u(\p{AHex}{4})|U(\p{AHex}{8})|([0-7]{3})|(.))/gu;
+const ESCAPE = /((?:\\(?:x\p{AHex}{2}|[0-3][0-7]{2}))+)|\\(?:u(\p{AHex}{4})|U(\p{AHex}{8})|(.))/gu;
 const SIMPLE_ESCAPES = new Map(
   Object.entries({
     a: '\x07',
@@ -40,13 +41,22 @@ const SIMPLE_ESCAPES = new Map(
   }),
 );
 
+/** Hexadecimal and octal escapes are bytes of UTF-8, so several of them may be one character. */
+function decodeBytes(escapes: string): string {
+  const digits = escapes.split('\\').slice(1);
+  const bytes = digits.map((byte) =>
+    byte.startsWith('x') ? parseInt(byte.slice(1), 16) : parseInt(byte, 8),
+  );
+  return Buffer.from(bytes).toString();
+}
+
 /** Strings are written as in Go. */
 function unquote(literal: string): string {
   const inside = literal.slice(1, -1);
   if (literal.startsWith('`')) return inside;
-  return inside.replace(ESCAPE, (escape, ...[byte, short, long, octal, other]: (string | undefined)[]) => {
-    if (other === undefined)
-      return String.fromCodePoint(parseInt(byte ?? short ?? long ?? octal ?? '', octal ? 8 : 16));
+  return inside.replace(ESCAPE, (escape, ...[bytes, short, long, other]: (string | undefined)[]) => {
+    if (bytes !== undefined) return decodeBytes(bytes);
+    if (other === undefined) return String.fromCodePoint(parseInt(short ?? long ?? '', 16));
     const character = SIMPLE_ESCAPES.get(other);
     if (character === undefined)
       throw new Error(`${escape} is no escape; in a pattern, write the backslash twice`);
@@ -83,6 +93,7 @@ function parseTerms(text: string): Term[] {
 
 interface Budget {
   patternSize: number;
+  rememberedValues: number;
 }
 
 /** RE2 takes linear time on any pattern, which JavaScript's own engine does not. */
@@ -95,14 +106,16 @@ async function compile(pattern: string, budget: Budget): Promise<(value: string)
   if (budget.patternSize < 0) throw new Error('its patterns are too large; use fewer or smaller repeats');
   const answers = new Map<string, boolean>();
   return (value) => {
-    const answer = answers.get(value) ?? compiled.matches(value);
-    if (answers.size < REMEMBERED_VALUES) answers.set(value, answer);
+    const known = answers.get(value);
+    if (known !== undefined) return known;
+    const answer = compiled.matches(value);
+    if (budget.rememberedValues-- > 0) answers.set(value, answer);
     return answer;
   };
 }
 
-async function selectorOf(terms: readonly Term[]): Promise<Selector> {
-  const budget = { patternSize: MAX_PATTERN_SIZE };
+async function selectorOf(terms: readonly Term[], budget: Budget): Promise<Selector> {
+  budget.patternSize = MAX_PATTERN_SIZE;
   const matchers: Matcher[] = [];
   for (const [label, operator, text] of terms) {
     const test = operator.endsWith('~') ? await compile(text, budget) : (value: string) => value === text;
@@ -120,9 +133,10 @@ export async function parseSelectors(texts: readonly string[]): Promise<Selector
   if (texts.length > MAX_SELECTORS)
     throw invalidSelector(`There are ${texts.length} selectors. Give at most ${MAX_SELECTORS}.`);
   const selectors: Selector[] = [];
+  const budget = { patternSize: 0, rememberedValues: REMEMBERED_VALUES };
   for (const text of texts) {
     try {
-      selectors.push(await selectorOf(parseTerms(text)));
+      selectors.push(await selectorOf(parseTerms(text), budget));
     } catch (error) {
       throw invalidSelector(`${quote(text)} is not a series selector: ${messageOf(error)}.`);
     }
