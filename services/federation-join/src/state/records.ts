@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Clock } from '#libs/retry';
+import { type Clock, Turns } from '#libs/retry';
 import { FleetError, type Logger } from '#libs/service';
 import { changesOf, lead, type Row, type Store, type Table } from '#libs/store';
 import type { Reach } from '../neuvector/lockout.js';
@@ -24,7 +24,7 @@ type Merge<R> = (stored: R, unsaved: R, base: R | undefined) => R;
 export class Records {
   /** By table and id. Each is saved with its next update. */
   private readonly unsaved = new Map<string, Unsaved<Row>>();
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns();
 
   constructor(
     private readonly store: Store | undefined,
@@ -89,9 +89,7 @@ export class Records {
 
   /** Runs `work` while no other caller does, in this replica or another. */
   exclusively<T>(work: (signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<T> {
-    const result = this.turn.then(() => this.underLease(work, signal));
-    this.turn = result.catch(() => undefined);
-    return result;
+    return this.turns.take(() => this.underLease(work, signal));
   }
 
   private async underLease<T>(work: (signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<T> {

@@ -1,3 +1,4 @@
+import { Turns } from '#libs/retry';
 import { Pacer, type Work } from '#libs/service/pacer';
 import { MemoryState, type Table, type Transaction } from '#libs/store';
 import { MODEL } from '../../model/tables.js';
@@ -13,15 +14,13 @@ export class Workbench {
   private readonly pacer = new Pacer();
   /** The IDs of the rows that the copy lacks, has in vain, or has in an older state. */
   private outdated: ReadonlyMap<Table, Set<string>> | undefined;
-  private lastTurn: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns();
 
   constructor(private readonly mirror: Pick<Mirror, 'state' | 'subscribe'>) {}
 
   /** `attempt` starts at a moment when the copy equals the mirror. What it writes is thrown away. */
   tryOut<T>(attempt: (tx: Transaction) => Work<T>): Promise<T> {
-    const turn = this.lastTurn.then(() => this.pacer.run(this.work(attempt)));
-    this.lastTurn = turn.catch(() => undefined);
-    return turn;
+    return this.turns.take(() => this.pacer.run(this.work(attempt)));
   }
 
   private *work<T>(attempt: (tx: Transaction) => Work<T>): Work<T> {
