@@ -20,6 +20,12 @@ const SECURITY_FLAGS = [
   ['--server-name <name>', "the name in the services' certificates, where it is not the address's"],
 ] as const;
 
+/** A flag with a variable. As for the services, a blank variable counts as unset. */
+export function optionOr(variable: string, flags: string, description: string): Option {
+  const option = new Option(flags, description);
+  return process.env[variable]?.trim() === '' ? option : option.env(variable);
+}
+
 export function addGlobalFlags(program: Command): void {
   program
     .addOption(
@@ -28,8 +34,11 @@ export function addGlobalFlags(program: Command): void {
         .default('table', 'table'),
     )
     .addOption(
-      new Option('--port-base <port>', 'the services are on this host, at this port plus 1 to 4')
-        .env('FLEETPORT_PORT_BASE')
+      optionOr(
+        'FLEETPORT_PORT_BASE',
+        '--port-base <port>',
+        'the services are on this host, at this port plus 1 to 4',
+      )
         .argParser(checked(integerFrom(1, 65_520)))
         .default(DEFAULT_PORT_BASE),
     )
@@ -41,15 +50,17 @@ export function addGlobalFlags(program: Command): void {
   for (const service of SERVICE_NAMES) {
     const flag = ADDRESS_FLAGS[service];
     program.addOption(
-      new Option(`--${flag} <addr>`, `the gRPC address of ${service}, in place of --port-base`)
-        .env(`FLEETPORT_${flag.toUpperCase()}`)
-        .argParser(checked((text) => formatAddress(parseAddress(text)))),
+      optionOr(
+        `FLEETPORT_${flag.toUpperCase()}`,
+        `--${flag} <addr>`,
+        `the gRPC address of ${service}, in place of --port-base`,
+      ).argParser(checked((text) => formatAddress(parseAddress(text)))),
     );
   }
   for (const [flags, description] of SECURITY_FLAGS) {
     const option = new Option(flags, description);
+    const variable = `FLEETPORT_${option.name().replace('-', '_').toUpperCase()}`;
     // Commander would read any value of a switch's variable, even "false", as on.
-    if (option.required) option.env(`FLEETPORT_${option.name().replace('-', '_').toUpperCase()}`);
-    program.addOption(option);
+    program.addOption(option.required ? optionOr(variable, flags, description) : option);
   }
 }

@@ -1,7 +1,8 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
+import { command } from '#test/command-line';
 import { freePorts } from '#test/ports';
 import { Printer } from './output/printer.js';
-import { buildProgram, execute } from './program.js';
+import { buildProgram } from './program.js';
 import { Session } from './session.js';
 
 function capture() {
@@ -13,10 +14,7 @@ function capture() {
   return { output, streams };
 }
 
-async function cli(...args: string[]) {
-  const { output, streams } = capture();
-  return { code: await execute(args, streams), ...output };
-}
+const cli = (...args: string[]) => command(args);
 
 test('every command, argument and flag is described', () => {
   const undescribed = (command) => [
@@ -41,6 +39,7 @@ test.each([
   ['get pools --token-file /no/such/file', 'Cannot use the token or certificates: ENOENT'],
   ['get pools -A -n games', 'cannot be used with'],
   ['get pool/a target/b', 'one kind at a time'],
+  ['up --target a=http://127.0.0.1:1 --target localhost:9100', 'A --target is not NAME=URL'],
   ['serve nonsense', 'Cannot serve "nonsense"'],
 ])('"%s" is wrong usage', async (line, message) => {
   expect(await cli('--port-base', String(await freePorts(5)), ...line.split(' '))).toEqual({
@@ -49,6 +48,16 @@ test.each([
     stderr: expect.stringContaining(message),
   });
 });
+
+test.each(['ALLOCATOR', 'TOKEN_FILE', 'CA_FILE', 'TOKEN'])(
+  'a blank FLEETPORT_%s counts as unset',
+  async (name) => {
+    const base = String(await freePorts(5));
+    const env = jest.replaceProperty(process, 'env', { ...process.env, [`FLEETPORT_${name}`]: ' ' });
+    const result = await cli('get', 'pools', '--port-base', base).finally(() => env.restore());
+    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('Cannot reach port-allocator') });
+  },
+);
 
 test('a request timeout of 0 sets no limit, as in kubectl', () => {
   const { streams } = capture();

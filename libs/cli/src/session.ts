@@ -102,7 +102,7 @@ export class Session {
 
   private security(): ConnectOptions {
     try {
-      return secured({ ...this.flags, token: process.env.FLEETPORT_TOKEN });
+      return secured({ ...this.flags, token: process.env.FLEETPORT_TOKEN?.trim() });
     } catch (error) {
       throw usageError(`Cannot use the token or certificates: ${messageOf(error)}.`);
     }

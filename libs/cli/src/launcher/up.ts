@@ -1,7 +1,9 @@
 import { once } from 'node:events';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { portsOf, SERVICE_NAMES, type ServiceName } from '#libs/service';
 import { changeFiles } from '../commands/change-files.js';
+import { usageError } from '../extension.js';
+import { optionOr } from '../global-flags.js';
 import type { ManifestHandler } from '../manifest-handler.js';
 import { formatTable } from '../output/table.js';
 import { collect, type Session } from '../session.js';
@@ -38,6 +40,9 @@ function endpointsAt(portBase: number): Endpoint[] {
 }
 
 function launchesOf(endpoints: readonly Endpoint[], flags: UpFlags): Launch[] {
+  // The targets reach the gateway in one variable, where one without this start would run into the one before it.
+  if (flags.target?.some((target) => !/^\s*[\w.-]+=[\w+]+:\/\//.test(target)))
+    throw usageError('A --target is not NAME=URL. Write it as node=http://127.0.0.1:9100/metrics.');
   const ours = endpoints.filter(({ service }) => service !== 'metrics-gateway');
   const targets = [
     ...ours.map(({ service, grpc }) => `${service}=grpc://${grpc}`),
@@ -123,19 +128,17 @@ export function addUp(
     )
     .option('-R, --recursive', 'also read the folders inside a folder')
     .addOption(
-      new Option('--data-dir <dir>', 'where the SQLite databases are kept')
-        .env('FLEETPORT_DATA_DIR')
-        .default('.fleetport'),
-    )
-    .addOption(
-      new Option('--database-url <url>', 'a PostgreSQL URL, in place of SQLite').env(
-        'FLEETPORT_DATABASE_URL',
+      optionOr('FLEETPORT_DATA_DIR', '--data-dir <dir>', 'where the SQLite databases are kept').default(
+        '.fleetport',
       ),
     )
     .addOption(
-      new Option('--log-level <level>', 'debug, info, warning or error')
-        .env('FLEETPORT_LOG_LEVEL')
-        .default('warning'),
+      optionOr('FLEETPORT_DATABASE_URL', '--database-url <url>', 'a PostgreSQL URL, in place of SQLite'),
+    )
+    .addOption(
+      optionOr('FLEETPORT_LOG_LEVEL', '--log-level <level>', 'debug, info, warning or error').default(
+        'warning',
+      ),
     )
     .option('--target <name=url>', 'one more source for the gateway; may be repeated', collect)
     .addHelpText('after', HELP)
