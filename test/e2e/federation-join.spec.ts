@@ -5,11 +5,12 @@ import path from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import { connectFederation } from '#libs/contracts/federation';
 import { onCleanUp, scratchFolder } from '#test/cleanup';
+import { command } from '#test/command-line';
 import { sampleValue, scrape } from '#test/metrics';
 import { refusal, startNeuVector } from '#test/neuvector';
 import { freePorts } from '#test/ports';
 import { POSTGRES_TOOLS, startPostgres } from '#test/postgres';
-import { FLEETPORT, fleetport, grpcurl, serve, start } from '#test/processes';
+import { FLEETPORT, grpcurl, serve, start } from '#test/processes';
 import { describeWithTools } from '#test/tools';
 import { waitFor } from '#test/wait';
 
@@ -127,7 +128,7 @@ describe('federation-join as a process', () => {
     const controller = await startNeuVector();
     const { grpcAddress } = await startService({ ...controller.joinEnv(), JOIN_TOKEN: '' });
     const join = (args: string[], input?: string) =>
-      fleetport(['join', ...args, '--federation', grpcAddress], { input });
+      command(['join', ...args, '--federation', grpcAddress], input);
     expect(await join([])).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(/State: +Skipped[^]*Neither JOIN_TOKEN/),

@@ -5,10 +5,11 @@ import { pagesOf } from '#libs/contracts/client';
 import { connectPolicy } from '#libs/contracts/policy';
 import { deployment, manifestsOf, policy } from '#services/policy-detector/src/testing/objects';
 import { onCleanUp, scratchFolder } from '#test/cleanup';
+import { command } from '#test/command-line';
 import { shellBlocksOf } from '#test/markdown';
 import { sampleValue, scrape } from '#test/metrics';
 import { POSTGRES_TOOLS, startPostgres } from '#test/postgres';
-import { FLEETPORT, fleetport, grpcurl, serve, start } from '#test/processes';
+import { FLEETPORT, grpcurl, serve, start } from '#test/processes';
 import { describeWithTools } from '#test/tools';
 import { eventually, waitFor } from '#test/wait';
 
@@ -23,7 +24,7 @@ async function detector(...args: string[]) {
   const service = await serve('policy-detector', args);
   const client = connectPolicy(service.grpcAddress);
   onCleanUp(() => client.close());
-  const cli = (...words: string[]) => fleetport([...words, '--detector', service.grpcAddress]);
+  const cli = (...words: string[]) => command([...words, '--detector', service.grpcAddress]);
   const bindings = async () => {
     const all = [];
     for await (const page of pagesOf((paging) => client.listBindings(paging))) all.push(...page.bindings);

@@ -1,11 +1,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { Readable } from 'node:stream';
 import { beforeAll, expect, test } from '@jest/globals';
-import { execute } from '../../libs/cli/src/program.js';
 import { startAllocator } from '#services/port-allocator/src/testing/allocator';
 import { ask, startBackends } from '#services/port-allocator/src/testing/traffic';
 import { scratchFolder } from '#test/cleanup';
+import { command } from '#test/command-line';
 import { PROJECT_ROOT } from '#test/find-tool';
 import { freePorts } from '#test/ports';
 import { FLEETPORT, start } from '#test/processes';
@@ -14,12 +13,7 @@ import { waitFor } from '#test/wait';
 let address: string;
 beforeAll(async () => void (address = (await startAllocator()).grpcAddress));
 
-async function cli(line: string, input = '') {
-  const output = { stdout: '', stderr: '' };
-  const sink = (name: keyof typeof output) => ({ write: (text: string) => (output[name] += text) });
-  const streams = { stdin: Readable.from([input]), stdout: sink('stdout'), stderr: sink('stderr') };
-  return { code: await execute([...line.split(' '), '--allocator', address], streams), ...output };
-}
+const cli = (line: string, input?: string) => command([...line.split(' '), '--allocator', address], input);
 
 const manifestOf = (
   name: string,

@@ -1,10 +1,9 @@
-import { Readable } from 'node:stream';
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { pagesOf } from '#libs/contracts/client';
 import { sampleValue, scrape } from '#test/metrics';
 import { SAMPLES, startSampleInProcess } from '#test/sample-state';
-import { execute } from '../../libs/cli/src/program.js';
+import { command } from '#test/command-line';
 
 const NAMES = ['a', 'b', 'c', 'd', 'e', 'f'];
 const SLOTS = 4;
@@ -25,11 +24,8 @@ test('after any calls, Get, a paged List, the command line, the pool and the gau
   await api.applyPool({ pool: { name: 'edge', items } });
 
   async function printed() {
-    let text = '';
-    const stdout = { write: (more: string) => (text += more) };
-    const streams = { stdin: Readable.from([]), stdout, stderr: stdout };
-    await execute(['get', 'bindings', '-o', 'json', '--allocator', grpcAddress], streams);
-    return JSON.parse(text).items;
+    const { stdout } = await command(['get', 'bindings', '-o', 'json', '--allocator', grpcAddress]);
+    return JSON.parse(stdout).items;
   }
   const briefly = (bindings) =>
     bindings.map(({ name, uid, state, ports }) => [name, uid, state, ports[0].startPort]);

@@ -2,20 +2,16 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { expect, test } from '@jest/globals';
 import { scratchFolder } from '#test/cleanup';
+import { command } from '#test/command-line';
 import { startExporter } from '#test/exporter';
 import { serve } from '#test/processes';
 import { eventually } from '#test/wait';
-import { execute } from '../../libs/cli/src/program.js';
 
 test('targets are added, shown and deleted from the command line', async () => {
   const [gateway, source] = [await serve('metrics-gateway'), await startExporter('x 1\ny 2\n')];
   const cli = async (...args: string[]) => {
-    let output = '';
-    const stream = { write: (text: string) => (output += text) };
-    return {
-      code: await execute(['--gateway', gateway.grpcAddress, ...args], { stdout: stream, stderr: stream }),
-      output,
-    };
+    const { code, stdout, stderr } = await command(['--gateway', gateway.grpcAddress, ...args]);
+    return { code, output: stdout + stderr };
   };
   const tokenFile = path.join(scratchFolder(), 'token');
   fs.writeFileSync(tokenFile, '\ufeffsesame\r\n', 'utf16le');

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
-import { expect, test } from '@jest/globals';
+import { beforeAll, expect, test } from '@jest/globals';
 import { onCleanUp, scratchFolder } from '#test/cleanup';
 import { sampleValue, scrape } from '#test/metrics';
 import { freePorts } from '#test/ports';
@@ -26,10 +26,20 @@ function childOf(pid, name) {
   );
 }
 
+let up;
+beforeAll(async () => {
+  const elsewhere = `127.0.0.1:${await freePorts()}`;
+  up = await startUp(['-f', 'deploy/examples/global-policy.yaml', '--detector', elsewhere]);
+});
+
+test('manifests go to the services that it started, whatever addresses are set', () => {
+  expect(up.output.stdout).toContain('ClusterPropagationPolicy global created');
+});
+
 (process.platform === 'linux' ? test : test.skip)(
   'a service that dies shows as down, and is started again',
   async () => {
-    const { child, portBase, cli, output } = await startUp();
+    const { child, portBase, cli, output } = up;
     const upOf = async (job) => sampleValue(await scrape(`127.0.0.1:${portBase + 14}`), 'up', { job });
     expect(await cli('check')).toMatchObject({
       code: 0,
@@ -54,8 +64,9 @@ function childOf(pid, name) {
   },
 );
 
+// This ends the shared launcher, so it comes after the tests that use it.
 test('a second one on the same data is refused, and no service outlives a launcher that is killed', async () => {
-  const { child, portBase, dataDir } = await startUp();
+  const { child, portBase, dataDir } = up;
   const second = await upAt(await freePorts(15), '--data-dir', dataDir);
   expect(second).toMatchObject({
     code: 1,
@@ -64,12 +75,6 @@ test('a second one on the same data is refused, and no service outlives a launch
   expect(await aliveAt(portBase)).toEqual([true, true, true, true]);
   child.kill('SIGKILL');
   await eventually(async () => expect(await aliveAt(portBase)).toEqual([false, false, false, false]));
-});
-
-test('manifests go to the services that it started, whatever addresses are set', async () => {
-  const elsewhere = `127.0.0.1:${await freePorts()}`;
-  const { output } = await startUp(['-f', 'deploy/examples/global-policy.yaml', '--detector', elsewhere]);
-  expect(output.stdout).toContain('ClusterPropagationPolicy global created');
 });
 
 test('a taken port stops them all, and is named', async () => {

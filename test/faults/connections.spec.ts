@@ -29,8 +29,9 @@ test('a watch on a link that goes silent fails by its keepalive, and starts agai
   const port = await freePorts();
   await startAt(port);
   const link = await startLink(port);
-  // The default is a ping every 30 s.
-  const watcher = clientAt(link.port, { channelOptions: { 'grpc.keepalive_time_ms': 100 } });
+  // The default is a ping every 30 s, with 10 s to answer.
+  const channelOptions = { 'grpc.keepalive_time_ms': 100, 'grpc.keepalive_timeout_ms': 2000 };
+  const watcher = clientAt(link.port, { channelOptions });
   const events = watcher.watchPools({ sendSynced: true });
   await events.next();
 

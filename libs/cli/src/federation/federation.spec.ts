@@ -3,14 +3,8 @@ import path from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import { JoinStatus } from '#libs/contracts/federation';
 import { scratchFolder } from '#test/cleanup';
-import { execute } from '../program.js';
+import { command } from '#test/command-line';
 import { describeStatus, summarizeStatus } from './describe-status.js';
-
-async function run(...args: string[]) {
-  let printed = '';
-  const stream = { write: (text: string) => (printed += text) };
-  return { code: await execute(args, { stdout: stream, stderr: stream }), printed };
-}
 
 describe('fleetport join', () => {
   const retrying = JoinStatus.create({
@@ -46,9 +40,9 @@ describe('fleetport join', () => {
   });
 
   it('names a mistyped command', async () => {
-    expect(await run('join', 'leav')).toEqual({
+    expect(await command(['join', 'leav'])).toMatchObject({
       code: 2,
-      printed: expect.stringContaining('no command "leav"'),
+      stderr: expect.stringContaining('no command "leav"'),
     });
   });
 
@@ -60,9 +54,9 @@ describe('fleetport join', () => {
   ])('refuses a token file before calling the service (%#)', async (content, cause) => {
     const file = path.join(scratchFolder(), 'token');
     fs.writeFileSync(file, content);
-    expect(await run('join', 'start', '--join-token-file', file)).toEqual({
+    expect(await command(['join', 'start', '--join-token-file', file])).toMatchObject({
       code: 2,
-      printed: expect.stringContaining(cause),
+      stderr: expect.stringContaining(cause),
     });
   });
 });

@@ -1,3 +1,4 @@
+import http from 'node:http';
 import { describe, expect, it } from '@jest/globals';
 import { gate } from '#test/gate';
 import { sampleValue } from '#test/metrics';
@@ -316,11 +317,9 @@ describe('a collection', () => {
     const { controller, startExporter } = await startWorld();
     controller.fail(SUMMARY, 'hang');
     const service = await startExporter();
-    const leaving = new AbortController();
-    const answer = fetch(`http://${service.httpAddress}/metrics`, { signal: leaving.signal });
+    const scraper = http.get(`http://${service.httpAddress}/metrics`).on('error', () => undefined);
     await waitFor(() => controller.requestsTo(SUMMARY).length === 1);
-    leaving.abort();
-    await expect(answer).rejects.toThrow();
+    scraper.destroy();
     await waitFor(() => controller.load.inFlight === 0, 'the hung call to be cut');
   });
 
