@@ -50,8 +50,11 @@ export function groupIndex<R extends Row>(
     () => new Groups(),
     (groups, change) => {
       if (!isChangeOf(table, change)) return;
-      for (const key of change.before ? keysOf(change.before) : []) groups.remove(key, change.id);
-      for (const key of change.after ? keysOf(change.after) : []) groups.add(key, change.id);
+      const before = change.before ? keysOf(change.before) : [];
+      const after = change.after ? keysOf(change.after) : [];
+      if (before.length === after.length && before.every((key, i) => key === after[i])) return;
+      for (const key of before) groups.remove(key, change.id);
+      for (const key of after) groups.add(key, change.id);
     },
   );
 }

@@ -7,23 +7,32 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+function follow(value: unknown, path: readonly string[]): unknown {
+  let at = value;
+  for (const key of path) {
+    if (!isObject(at) || !Object.hasOwn(at, key)) return undefined;
+    at = at[key];
+  }
+  return at;
+}
+
 /** The value at a path, or undefined. Resources have no schema here, so any step may have any shape. */
 export function valueAt(value: unknown, ...path: readonly string[]): unknown {
-  return path.reduce((at, key) => (isObject(at) && Object.hasOwn(at, key) ? at[key] : undefined), value);
+  return follow(value, path);
 }
 
 export function objectAt(value: unknown, ...path: readonly string[]): JsonObject {
-  const found = valueAt(value, ...path);
+  const found = follow(value, path);
   return isObject(found) ? found : {};
 }
 
 export function listAt(value: unknown, ...path: readonly string[]): readonly unknown[] {
-  const found = valueAt(value, ...path);
+  const found = follow(value, path);
   return Array.isArray(found) ? found : [];
 }
 
 export function textAt(value: unknown, ...path: readonly string[]): string {
-  const found = valueAt(value, ...path);
+  const found = follow(value, path);
   return typeof found === 'string' ? found : '';
 }
 
@@ -35,7 +44,15 @@ export function filterKeys<T>(
   object: Readonly<Record<string, T>>,
   keep: (key: string, value: T) => boolean,
 ): Record<string, T> {
-  return Object.fromEntries(Object.entries(object).filter(([key, value]) => keep(key, value)));
+  const kept: Record<string, T> = {};
+  for (const key of Object.keys(object)) {
+    const value = object[key] as T;
+    if (!keep(key, value)) continue;
+    // Assigning this one key would change the prototype.
+    if (key === '__proto__') Object.defineProperty(kept, key, { value, enumerable: true });
+    else kept[key] = value;
+  }
+  return kept;
 }
 
 export function isEmpty(object: object): boolean {
@@ -51,9 +68,13 @@ export function compareText(a: string, b: string): number {
 export function canonicalJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(',')}]`;
   if (!isObject(value)) return JSON.stringify(value ?? null);
-  const keys = Object.keys(value).filter((key) => value[key] !== undefined && value[key] !== null);
-  const members = keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
-  return `{${members.join(',')}}`;
+  let members = '';
+  for (const key of Object.keys(value).sort()) {
+    const member = value[key];
+    if (member === undefined || member === null) continue;
+    members += `${members && ','}${JSON.stringify(key)}:${canonicalJson(member)}`;
+  }
+  return `{${members}}`;
 }
 
 /** A short name for a value that is no secret. */
