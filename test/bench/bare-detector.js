@@ -68,8 +68,8 @@ function createBinding({ metadata, spec }, { labels, annotations }, placement) {
 }
 
 function updateBinding(binding, change) {
-  // The server keeps the managed fields of an update that leaves them out.
-  const metadata = { ...binding.metadata, managedFields: undefined };
+  // As the detector does, this ends the list of managed fields.
+  const metadata = { ...binding.metadata, managedFields: [{}] };
   const path = `${bindingsIn(metadata.namespace)}/${metadata.name}`;
   return write('PUT', path, { ...binding, metadata, spec: { ...binding.spec, ...change } });
 }

@@ -142,6 +142,41 @@ describeWithTools(CONTROL_PLANE_TOOLS, 'policy-detector as the only detector of 
     );
   });
 
+  it("ends a binding's managed fields, unless they tell of an apply or of another writer", async () => {
+    const { p, app, shows } = await scene('managed');
+    const names = ['plain', 'scheduled', 'edited', 'applied'];
+    const bindingOf = (name) => ({ namespace: 'managed', name: `${name}-deployment` });
+    const labelled = (name) => ({ metadata: { ...bindingOf(name), labels: { team: 'a' } } });
+    async function moveTo(cluster) {
+      await plane.apply(p([cluster]));
+      await shows(Object.fromEntries(names.map((name) => [name, `p: ${cluster}`])));
+    }
+    async function othersOf(name) {
+      const { managedFields } = (await plane.client.get(BINDINGS, bindingOf(name))).metadata;
+      return managedFields?.map(({ manager }) => manager).filter((one) => !one.startsWith('fleetport'));
+    }
+    await plane.apply(names.map((name) => app(name)));
+    await moveTo('m1');
+    for (const [name, fieldManager] of [
+      ['scheduled', 'karmada-scheduler'],
+      ['edited', 'kubectl-edit'],
+    ])
+      await plane.client.mergePatch(BINDINGS, bindingOf(name), labelled(name), { fieldManager });
+    await plane.client.apply(BINDINGS, labelled('applied'), { fieldManager: 'karmada-applier' });
+    await moveTo('m2');
+    expect(await Promise.all(names.map(othersOf))).toEqual([
+      undefined,
+      undefined,
+      ['kubectl-edit'],
+      ['karmada-applier'],
+    ]);
+
+    // A later apply starts the list again, and it then stays.
+    await plane.client.apply(BINDINGS, labelled('plain'), { fieldManager: 'gitops' });
+    await moveTo('m3');
+    expect(await othersOf('plain')).toContain('gitops');
+  });
+
   it('ends on the latest of a policy and a template that are edited close together', async () => {
     const { p, app, web } = await scene('race');
     await plane.apply([p(['m0']), app('web')]);

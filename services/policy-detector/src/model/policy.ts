@@ -65,7 +65,7 @@ export interface Policy extends PolicyManifest {
   readonly edited: Moment | null;
 }
 
-const APPLIED_FIELDS: readonly string[] = [
+export const APPLIED_FIELDS: readonly string[] = [
   'conflictResolution',
   'failover',
   'placement',

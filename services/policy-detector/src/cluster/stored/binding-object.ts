@@ -13,13 +13,13 @@ import {
   textAt,
   valueAt,
 } from '../../model/json.js';
-import { type Applied, appliedOf } from '../../model/policy.js';
+import { type Applied, APPLIED_FIELDS, appliedOf } from '../../model/policy.js';
 import { bindingNameOf } from '../../model/refs.js';
 import type { Reference } from '../../model/template.js';
 import { TEMPLATE_HASH } from '../../objects/read-template.js';
 import { healthOf } from './binding-health.js';
 import type { Stored } from './resources.js';
-import { shared } from './sharing.js';
+import { shared, sharedBy } from './sharing.js';
 import { claimPatch } from './template-object.js';
 
 const APPLIED_REVISION = 'fleetport.io/applied-revision';
@@ -27,6 +27,7 @@ const SYSTEM_HASH = 'fleetport.io/system-keys-hash';
 const DEPENDENCIES = 'resourcebinding.karmada.io/dependencies';
 const DEPENDED_BY = 'resourcebinding.karmada.io/depended-by-';
 export const DEPENDENCIES_FINALIZER = 'karmada.io/binding-dependencies-distributor';
+const ROUTINE_WRITERS = /^(fleetport-policy-detector|karmada-[a-z-]+)$/;
 
 /** What a binding has in a cluster besides what the decisions know. */
 export interface Trappings {
@@ -56,10 +57,13 @@ export function dependedByLabelOf({ namespace, name }: Requirer): string {
   return DEPENDED_BY + String(hash >>> 0).replace(/\d/g, (digit) => '456789bcdf'.charAt(Number(digit)));
 }
 
-function appliedIn({ suspension, ...spec }: JsonObject): Applied | null {
+function appliedIn(spec: JsonObject): Applied | null {
   if (spec.placement === undefined) return null;
-  const { scheduling, ...ours } = objectAt(suspension);
-  return shared(appliedOf(omitEmpty({ ...spec, suspension: ours }) as JsonObject));
+  const given = filterKeys(spec, (key) => APPLIED_FIELDS.includes(key));
+  return sharedBy(`applied ${JSON.stringify(given)}`, () => {
+    const { scheduling, ...suspension } = objectAt(given, 'suspension');
+    return appliedOf(omitEmpty({ ...given, suspension }) as JsonObject);
+  });
 }
 
 function referencesIn(text: string): Reference[] | null {
@@ -70,6 +74,16 @@ function referencesIn(text: string): Reference[] | null {
   } catch {
     return [];
   }
+}
+
+/**
+ * Left out, the list stays as it is; one empty entry ends it. Keeping it costs the API server a third of each
+ * update, so it is ended unless it tells of a server-side apply, or of a writer other than a detector or Karmada.
+ */
+function managedFieldsToSend({ metadata: { managedFields = [] } }: Stored): [object] | undefined {
+  const isRoutine = (entry: unknown): boolean =>
+    textAt(entry, 'operation') === 'Update' && ROUTINE_WRITERS.test(textAt(entry, 'manager'));
+  return managedFields.length > 0 && managedFields.every(isRoutine) ? [{}] : undefined;
 }
 
 export function readStoredBinding(object: Stored, { forUpdates = false } = {}): StoredBinding {
@@ -120,7 +134,7 @@ export function readStoredBinding(object: Stored, { forUpdates = false } = {}): 
     binding,
     version: resourceVersion,
     text: forUpdates
-      ? JSON.stringify({ metadata: { ...object.metadata, managedFields: undefined }, spec })
+      ? JSON.stringify({ metadata: { ...object.metadata, managedFields: managedFieldsToSend(object) }, spec })
       : '',
     permanentId: labels[idLabelOf(namespace)] ?? '',
     finalizers: shared(finalizers),
