@@ -57,12 +57,23 @@ function shareUsed({ capacity, free }: PoolUse): number {
   return capacity === 0 ? 0 : (capacity - free) / capacity;
 }
 
-function fullness(use: PoolUse): Cell {
+interface PoolRow extends PoolUse {
+  /** Items fill in order, so a full one is no fault while another of its pool has room for the protocol. */
+  readonly poolHasRoom: boolean;
+}
+
+function poolRowsOf(uses: readonly PoolUse[]): PoolRow[] {
+  const keyOf = ({ namespace, pool, protocol }: PoolUse): string => `${namespace}/${pool}/${protocol}`;
+  const withRoom = new Set(uses.filter(({ state, free }) => state === 'Ready' && free > 0).map(keyOf));
+  return uses.map((use) => ({ ...use, poolHasRoom: withRoom.has(keyOf(use)) }));
+}
+
+function fullness(use: PoolRow): Cell {
   const share = shareUsed(use);
   const cell = { text: `${use.capacity - use.free}/${use.capacity}`, share };
   // An item that drains offers no slot, so it always looks full.
   if (use.state === 'Draining' || share < NEARLY_FULL) return cell;
-  return { ...cell, tone: share === 1 ? 'bad' : 'warning' };
+  return { ...cell, tone: share === 1 && !use.poolHasRoom ? 'bad' : 'warning' };
 }
 
 export const TARGET_FIELDS: readonly Field<Target>[] = [
@@ -79,7 +90,7 @@ export const TARGET_FIELDS: readonly Field<Target>[] = [
   plain('Last error', ({ lastError }) => lastError),
 ];
 
-const POOL_FIELDS: readonly Field<PoolUse>[] = [
+const POOL_FIELDS: readonly Field<PoolRow>[] = [
   plain('Pool', ({ namespace, pool }) => qualified({ namespace, name: pool })),
   plain('Item', ({ item }) => item),
   plain('Protocol', ({ protocol }) => protocol),
@@ -104,7 +115,7 @@ const POLICY_FIELDS: readonly Field<PolicyRow>[] = [
     cell: (policy) => ({ text: String(heldOf(policy)), tone: heldOf(policy) > 0 ? 'warning' : undefined }),
   },
   plain('Waiting', ({ resources }) => resources?.waiting),
-  plain('Problem', ({ problem }) => problem),
+  { header: 'Problem', cell: ({ problem }) => ({ text: problem, tone: problem ? 'bad' : undefined }) },
 ];
 
 type RolloutRow = Propagation['rollouts'][number];
@@ -172,7 +183,7 @@ export function sectionsOf({ targets, pools, propagation, join }: Overview): Sec
     }),
     ...sectionsFor(pools, {
       title: 'Port pools',
-      itemsOf: (uses) => uses,
+      itemsOf: poolRowsOf,
       fields: POOL_FIELDS,
       urgencyOf: (use) => Number(use.state === 'NotReady') + shareUsed(use),
       whenEmpty: 'There are no pools.',

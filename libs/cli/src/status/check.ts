@@ -9,8 +9,8 @@ import { gather, PATIENCE_MS } from './gather.js';
 
 const HELP = `
 It checks that each service answers, accepts your credentials, is ready, has its database and is of this
-release, that NeuVector's metrics arrive, and that no config file, target, pool, rollout or join has
-failed. It exits with 1 if it finds a problem.
+release, that NeuVector's metrics arrive, and that no config file, target, pool, policy, rollout or join
+has failed. It exits with 1 if it finds a problem.
 
 Examples:
   fleetport check

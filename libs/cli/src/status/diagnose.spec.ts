@@ -64,6 +64,30 @@ test.each([
   expect(workOf({ pools: [{ source: '', data: [use] }] })).toHaveLength(count);
 });
 
+test.each([
+  [{}, 0],
+  [{ protocol: 'UDP' }, 1],
+  [{ pool: 'other' }, 1],
+  [{ state: 'Draining' }, 1],
+])('a full item beside one with room that has %j makes %d problems', (other, count) => {
+  const full = { namespace: 'a', pool: 'b', protocol: 'TCP', state: 'Ready', capacity: 3, free: 0 };
+  expect(workOf({ pools: [{ source: '', data: [full, { ...full, free: 3, ...other }] }] })).toHaveLength(
+    count,
+  );
+});
+
+test('a malformed policy is a problem', () => {
+  const policies = ['', 'spec.placement is missing'].map((problem) => ({
+    namespace: '',
+    name: 'a',
+    strategy: '',
+    problem,
+  }));
+  expect(workOf({ propagation: [{ source: '', data: { policies, rollouts: [] } }] })).toMatchObject([
+    { subject: 'Policies', message: expect.stringContaining('Problem: spec.placement is missing') },
+  ]);
+});
+
 test('a halted rollout is found behind more running ones than a table shows', () => {
   const rollouts = [...Array(100).fill('RUNNING'), 'HALTED'].map((state) => ({
     namespace: '',
