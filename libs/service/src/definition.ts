@@ -4,7 +4,6 @@ import type { ModuleMetadata } from '@nestjs/common';
 import type { Registry } from 'prom-client';
 import type { Clock } from '#libs/retry';
 import type { ProgramName } from './catalog.js';
-import type { HeapOptions } from './heap.js';
 import type { Logger } from './logger.js';
 import type { CommonSettings } from './settings/common.js';
 import type { Environment } from './settings/read-settings.js';
@@ -64,10 +63,17 @@ export interface Composition extends ModuleMetadata {
   readonly apis: readonly Api[];
 }
 
-export interface ServiceDefinition<Specs extends SettingSpecs = SettingSpecs> extends HeapOptions {
+export interface ServiceDefinition<Specs extends SettingSpecs = SettingSpecs> {
   readonly name: ProgramName;
   readonly summary: string;
   readonly settings: Specs;
+  /**
+   * For a service whose garbage is mostly buffers. V8 frees those only when it collects the small objects that own them,
+   * so its young generation is kept at its first size, and is collected often.
+   */
+  readonly collectsOften?: boolean;
+  /** How far the heap may grow past what is in use before it is collected. Left alone, V8 allows up to 300. */
+  readonly heapGrowthPercent?: number;
   /** Where HTTP listens when `--http-addr` is not given, for tools that we replace and that had their own setting. */
   httpFallback?(settings: SettingsOf<Specs>): Address | undefined;
   /** How long the service goes on working after SIGTERM while it reports that it is not ready. */

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
 import type { ServiceDefinition } from './definition.js';
 import { FleetError } from './errors.js';
-import { tuneHeapForStart, tuneHeapForWork } from './heap.js';
 import { checkSecurity } from './security/settings.js';
 import { commonSettings, type CommonSettings } from './settings/common.js';
 import { helpFor } from './settings/help.js';
@@ -54,11 +54,14 @@ async function serve(
       (definition.shutdownDelayMs?.(settings) ?? 0) + settings.shutdownGrace + CLEAN_UP_MS,
     );
   });
-  tuneHeapForStart(definition);
+  // Loading modules would grow V8's young generation by some 20 MiB, which an idle service never gives back.
+  setFlagsFromString('--semi-space-growth-factor=1');
+  if (definition.heapGrowthPercent)
+    setFlagsFromString(`--heap-growing-percent=${definition.heapGrowthPercent}`);
   const { startService } = await import('./start-service.js');
   signal.throwIfAborted();
   const service = await startService(definition, settings, { env: process.env, signal });
-  tuneHeapForWork(definition);
+  if (!definition.collectsOften) setFlagsFromString('--semi-space-growth-factor=2');
   const started: StartedMessage = { grpcAddress: service.grpcAddress, httpAddress: service.httpAddress };
   if (process.connected) process.send?.(started);
   if (!signal.aborted) await once(signal, 'abort');

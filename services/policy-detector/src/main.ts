@@ -6,7 +6,7 @@ export const service = defineService({
   summary:
     "Matches resources to Karmada's propagation policies, and holds, previews and rolls out policy edits.",
   settings: SETTINGS,
-  youngGenerationMiB: 8,
+  collectsOften: true,
   heapGrowthPercent: 30,
   compose: async (context) => (await import('./policy-detector.module.js')).compose(context),
 });
