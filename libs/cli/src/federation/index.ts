@@ -32,10 +32,11 @@ function print({ printer }: Session, status: JoinStatus): void {
 
 /** A token is never taken as an argument, which other users of the host could read. */
 async function readToken({ printer }: Session, file: string): Promise<string> {
-  const input = file === '-' ? (printer.streams.stdin ?? process.stdin) : createReadStream(file);
+  const input: AsyncIterable<Uint8Array> =
+    file === '-' ? (printer.streams.stdin ?? process.stdin) : createReadStream(file);
   let bytes = Buffer.alloc(0);
   try {
-    for await (const chunk of input as AsyncIterable<Buffer>) {
+    for await (const chunk of input) {
       bytes = Buffer.concat([bytes, chunk]);
       if (bytes.length > MAX_TOKEN_BYTES) throw new Error(`it is longer than ${MAX_TOKEN_BYTES} bytes`);
     }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import http from 'node:http';
 import { describe, expect, it } from '@jest/globals';
 import { gate } from '#test/gate';
@@ -317,9 +318,11 @@ describe('a collection', () => {
     const { controller, startExporter } = await startWorld();
     controller.fail(SUMMARY, 'hang');
     const service = await startExporter();
-    const scraper = http.get(`http://${service.httpAddress}/metrics`).on('error', () => undefined);
+    const scraper = http.get(`http://${service.httpAddress}/metrics`);
+    const answer = once(scraper, 'response');
     await waitFor(() => controller.requestsTo(SUMMARY).length === 1);
     scraper.destroy();
+    await expect(answer).rejects.toThrow();
     await waitFor(() => controller.load.inFlight === 0, 'the hung call to be cut');
   });
 

@@ -93,7 +93,8 @@ function parseTerms(text: string): Term[] {
 
 interface Budget {
   patternSize: number;
-  rememberedValues: number;
+  /** Shared by the selectors of a request. */
+  readonly memory: { values: number };
 }
 
 /** RE2 takes linear time on any pattern, which JavaScript's own engine does not. */
@@ -109,13 +110,13 @@ async function compile(pattern: string, budget: Budget): Promise<(value: string)
     const known = answers.get(value);
     if (known !== undefined) return known;
     const answer = compiled.matches(value);
-    if (budget.rememberedValues-- > 0) answers.set(value, answer);
+    if (budget.memory.values-- > 0) answers.set(value, answer);
     return answer;
   };
 }
 
-async function selectorOf(terms: readonly Term[], budget: Budget): Promise<Selector> {
-  budget.patternSize = MAX_PATTERN_SIZE;
+async function selectorOf(terms: readonly Term[], memory: Budget['memory']): Promise<Selector> {
+  const budget = { patternSize: MAX_PATTERN_SIZE, memory };
   const matchers: Matcher[] = [];
   for (const [label, operator, text] of terms) {
     const test = operator.endsWith('~') ? await compile(text, budget) : (value: string) => value === text;
@@ -133,10 +134,10 @@ export async function parseSelectors(texts: readonly string[]): Promise<Selector
   if (texts.length > MAX_SELECTORS)
     throw invalidSelector(`There are ${texts.length} selectors. Give at most ${MAX_SELECTORS}.`);
   const selectors: Selector[] = [];
-  const budget = { patternSize: 0, rememberedValues: REMEMBERED_VALUES };
+  const memory = { values: REMEMBERED_VALUES };
   for (const text of texts) {
     try {
-      selectors.push(await selectorOf(parseTerms(text), budget));
+      selectors.push(await selectorOf(parseTerms(text), memory));
     } catch (error) {
       throw invalidSelector(`${quote(text)} is not a series selector: ${messageOf(error)}.`);
     }
