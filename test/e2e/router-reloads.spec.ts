@@ -1,7 +1,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { afterEach, beforeAll, expect, test } from '@jest/globals';
-import { parseInfo, sendCommand } from '#libs/haproxy';
+import { parseInfo } from '#libs/haproxy';
+import { sendCommand } from '#test/haproxy';
 import { scratchFolder } from '#test/cleanup';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
 import { PROJECT_ROOT } from '#test/find-tool';
@@ -37,8 +38,7 @@ describeInOwnNetwork(import.meta.filename, TOOLS, "the router's reloads, failure
     );
     routers.push(router);
     const socket = path.join(dataDir, 'router-public/haproxy.sock');
-    const haproxyPid = async () =>
-      Number(parseInfo(await sendCommand(socket, 'show info', AbortSignal.timeout(1000))).get('Pid'));
+    const haproxyPid = async () => Number(parseInfo(await sendCommand(socket, 'show info', 1000)).get('Pid'));
     return { ...router, dataDir, haproxyPid };
   };
   const served2xx = (router, route) =>

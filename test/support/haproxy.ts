@@ -3,10 +3,16 @@ import fs from 'node:fs';
 import http from 'node:http';
 import type { AddressInfo } from 'node:net';
 import path from 'node:path';
-import { parseInfo, sendCommand } from '#libs/haproxy';
+import { text as readText } from 'node:stream/consumers';
+import { parseInfo, streamCommand } from '#libs/haproxy';
 import { onCleanUp, scratchFolder } from './cleanup.js';
 import { freePorts } from './ports.js';
 import { start } from './processes.js';
+
+/** HAProxy reports errors as plain text, so the caller must look at the answer. */
+export async function sendCommand(socketPath: string, line: string, timeoutMs = 30_000) {
+  return (await readText(streamCommand(socketPath, line, AbortSignal.timeout(timeoutMs)))).trim();
+}
 
 /**
  * Starts a real HAProxy with the given `frontend` and `backend` sections, in HTTP mode. It has a runtime socket,
@@ -37,7 +43,7 @@ ${text}
   write(sections);
   const masterSocket = path.join(folder, 'master.sock');
   const master = start('haproxy', ['-W', '-S', masterSocket, '-f', file]);
-  const command = (line: string) => sendCommand(socketPath, line, AbortSignal.timeout(30_000));
+  const command = (line: string) => sendCommand(socketPath, line);
   const workerPid = () =>
     command('show info').then(
       (info) => parseInfo(info).get('Pid'),
@@ -47,10 +53,17 @@ ${text}
 
   /** Resolves once a new worker answers. */
   const reload = async (newSections = sections) => {
-    const before = await workerPid();
+    // Having forked a worker, the master executes itself again, and meanwhile drops signals and refuses connections.
+    await master.until(
+      async () => /master/.test(await sendCommand(masterSocket, 'show proc;quit')),
+      'its master answered',
+    );
+    const before = await master.until(workerPid, 'HAProxy answered');
     write(newSections);
-    // A master that is still starting drops a signal, but keeps a command. It may hang up without an answer.
-    await sendCommand(masterSocket, 'reload', AbortSignal.timeout(30_000)).catch(() => undefined);
+    await sendCommand(masterSocket, 'reload').catch((error) => {
+      // The master hangs up without an answer.
+      if (error.code !== 'ECONNRESET') throw error;
+    });
     await master.until(async () => ((await workerPid()) ?? before) !== before, 'HAProxy reloaded');
   };
   return { socketPath, statsUrl: `http://127.0.0.1:${statsPort}/stats`, command, reload, stop: master.stop };

@@ -1,17 +1,11 @@
 import { connect } from 'node:net';
 import { addAbortSignal } from 'node:stream';
-import { text } from 'node:stream/consumers';
 
 /** Sends one line, which may hold several commands joined by `;`, and gives the answer as it arrives. */
 export function streamCommand(socketPath: string, line: string, signal: AbortSignal): AsyncIterable<Buffer> {
   const socket = connect({ path: socketPath });
   socket.write(`${line}\n`);
   return addAbortSignal(signal, socket);
-}
-
-/** HAProxy reports errors as plain text, so the caller must look at the answer. */
-export async function sendCommand(socketPath: string, line: string, signal: AbortSignal): Promise<string> {
-  return (await text(streamCommand(socketPath, line, signal))).trim();
 }
 
 /** Joins words into a command in which each stays one word, whatever it holds. */

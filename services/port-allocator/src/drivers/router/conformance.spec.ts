@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { sendCommand } from '#libs/haproxy';
+import { sendCommand } from '#test/haproxy';
 import { scratchFolder } from '#test/cleanup';
 import { describeInOwnNetwork } from '#test/network-suite';
 import { serve } from '#test/processes';
@@ -35,7 +35,7 @@ async function setUp() {
     occupy: (id, taken) => occupyTcp(HOSTS[id], taken),
     disturb(id, broken) {
       const socket = path.join(dataDir, id.replace(':', '-'), 'haproxy.sock');
-      return sendCommand(socket, `del map ports.map ${broken}`, AbortSignal.timeout(30_000));
+      return sendCommand(socket, `del map ports.map ${broken}`);
     },
   };
 }
