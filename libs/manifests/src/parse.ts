@@ -1,3 +1,4 @@
+import { Pacer, runAtOnce, type Work } from '#libs/service/pacer';
 import { type BundlePart, bundleParts, isBundle, placeOf } from './bundle.js';
 import { decodeText } from './decode.js';
 import { Document } from './document.js';
@@ -8,6 +9,8 @@ import { Manifest, objectsIn } from './manifest.js';
 import { type Passage, splitPassages } from './passages.js';
 import { checkEach, checkInSlices, type ManifestError, overLimit } from './problems.js';
 import { ValueBuilder } from './yaml/builder.js';
+
+const MARKS_PER_STEP = 10_000;
 
 export interface Source {
   /** What errors call it. */
@@ -28,30 +31,48 @@ export function tooManyBytes(file: string): ManifestError {
 }
 
 /** Every document, field and list entry needs one of these marks, so counting them bounds what parsing will build. */
-function countEntries(text: string, most: number): number {
+function* countEntries(text: string, most: number): Work<number> {
   const mark = /[,[{]|[-:?.]\s/g;
   let count = 0;
-  while (count <= most && mark.test(text)) count++;
+  while (count <= most && mark.test(text)) if (++count % MARKS_PER_STEP === 0) yield;
   return count;
 }
 
-/** Decodes the sources, and refuses them before any is parsed if together they are over a limit. */
-function admit(sources: readonly Source[]): { texts: Passage[]; budget: Budget } {
+function tooMany(file: string, most: number, things: string): ManifestError {
+  const text = `brings the input to more than ${most.toLocaleString('en')} ${things}. Send it in several parts.`;
+  return overLimit({ file, text });
+}
+
+function* partsOf(text: Passage, { namespace }: ManifestOptions): Generator<BundlePart> {
+  if (isBundle(text.text)) yield* bundleParts(text);
+  else for (const passage of splitPassages(text)) yield { passage, namespace };
+}
+
+/** Decodes and splits the sources, and refuses them before any is parsed if together they are over a limit. */
+function* admit(
+  sources: readonly Source[],
+  options: ManifestOptions = {},
+): Work<{ parts: BundlePart[]; budget: Budget }> {
   let bytes = 0;
   let entries = 0;
-  const texts = sources.map(({ file, content }) => {
+  const texts: Passage[] = [];
+  for (const { file, content } of sources) {
     bytes += Buffer.byteLength(content);
     if (bytes > LIMITS.bytes) throw tooManyBytes(file);
     const text = decodeText(content, file);
-    entries += countEntries(text, LIMITS.entries - entries);
-    if (entries <= LIMITS.entries) return { file, line: 1, text };
-    const most = LIMITS.entries.toLocaleString('en');
-    throw overLimit({
-      file,
-      text: `brings the input to more than ${most} fields and list entries. Send it in several parts.`,
-    });
-  });
-  return { texts, budget: budgetFor(bytes) };
+    entries += yield* countEntries(text, LIMITS.entries - entries);
+    if (entries > LIMITS.entries) throw tooMany(file, LIMITS.entries, 'fields and list entries');
+    texts.push({ file, line: 1, text });
+  }
+  const parts: BundlePart[] = [];
+  for (const text of texts) {
+    for (const part of partsOf(text, options)) {
+      if (parts.push(part) > LIMITS.documents)
+        throw tooMany(part.passage.file, LIMITS.documents, 'documents');
+      yield;
+    }
+  }
+  return { parts, budget: budgetFor(bytes) };
 }
 
 function documentsIn(passage: Passage, budget: Budget): Document[] {
@@ -61,28 +82,10 @@ function documentsIn(passage: Passage, budget: Budget): Document[] {
     .flatMap(({ value }, index) => (value === null ? [] : [new Document(value, { locator, path: [index] })]));
 }
 
-function* partsOf(texts: readonly Passage[], { namespace }: ManifestOptions): Generator<BundlePart> {
-  for (const text of texts) {
-    if (isBundle(text.text)) yield* bundleParts(text);
-    else for (const passage of splitPassages(text)) yield { passage, namespace };
-  }
-}
-
-/** Counts the documents before any is parsed. */
-function countedParts(parts: Iterable<BundlePart>): BundlePart[] {
-  const counted: BundlePart[] = [];
-  for (const part of parts) {
-    if (counted.push(part) <= LIMITS.documents) continue;
-    const text = `brings the input to more than ${LIMITS.documents.toLocaleString('en')} documents. Send it in several parts.`;
-    throw overLimit({ file: part.passage.file, text });
-  }
-  return counted;
-}
-
 /** Any YAML or JSON, such as a configuration file. Empty documents are left out. Throws a ManifestError. */
 export function parseDocuments(content: Source['content'], file: string): Document[] {
-  const { texts, budget } = admit([{ file, content }]);
-  return checkEach(countedParts(partsOf(texts, {})), ({ passage }) => documentsIn(passage, budget)).flat();
+  const { parts, budget } = runAtOnce(admit([{ file, content }]));
+  return checkEach(parts, ({ passage }) => documentsIn(passage, budget)).flat();
 }
 
 function chosenIn(documents: readonly Document[], { objects }: BundlePart): Document[] {
@@ -109,8 +112,8 @@ function* tasksFor(parts: readonly BundlePart[], budget: Budget): Generator<Task
 }
 
 export function parseSources(sources: readonly Source[], options: ManifestOptions = {}): Manifest[] {
-  const { texts, budget } = admit(sources);
-  return checkEach(countedParts(partsOf(texts, options)), (part) => manifestsIn(part, budget)).flat();
+  const { parts, budget } = runAtOnce(admit(sources, options));
+  return checkEach(parts, (part) => manifestsIn(part, budget)).flat();
 }
 
 /** The Kubernetes objects in YAML, JSON or the text of `bundleManifests`, with lists opened. Throws a ManifestError. */
@@ -128,7 +131,6 @@ export async function parseManifestsInSlices(
   file = 'manifests',
   options: ManifestOptions = {},
 ): Promise<Manifest[]> {
-  const { texts, budget } = admit([{ file, content }]);
-  const parts = countedParts(partsOf(texts, options));
+  const { parts, budget } = await new Pacer().run(admit([{ file, content }], options));
   return (await checkInSlices(tasksFor(parts, budget), (task) => task?.() ?? [])).flat();
 }

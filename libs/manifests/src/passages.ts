@@ -30,6 +30,8 @@ function* cutAt({ file, line, text }: Passage, offsets: Iterable<number>): Gener
 }
 
 function* documentStarts(text: string): Generator<number> {
+  // The pattern is slow on a long text that has no match, such as JSON.
+  if (!text.includes('---')) return;
   for (const match of text.matchAll(DOCUMENT_START)) yield match.index;
 }
 

@@ -1,10 +1,11 @@
 import { createSecureContext } from 'node:tls';
-import { type Dispatcher, Pool } from 'undici';
+import { buildConnector, type Dispatcher, Pool } from 'undici';
 import { type Clock, kubeThrottleDelayMs } from '#libs/retry';
 import { expectingServerName, messageOf } from '#libs/service';
 import { type ClusterAccess, CredentialCache, type Credentials } from '../access/credentials.js';
 import type { KubeMetrics } from '../metrics.js';
 import { KubeError, statusIn, unreachable } from './errors.js';
+import { withFewHandshakes } from './handshakes.js';
 
 /** More requests than this wait their turn. Watches are not counted, or they could take every connection. */
 const MOST_CONNECTIONS = 64;
@@ -146,11 +147,12 @@ export class Transport {
     if (this.closed) throw new Error('the client is closed');
     if (this.pools && this.pools.cert === cert) return this.pools;
     const { server, ca, serverName, skipVerification = false } = this.access;
-    const connect = {
+    const tls = {
       secureContext: createSecureContext({ ca, cert, key }),
       ...expectingServerName(serverName),
       rejectUnauthorized: !skipVerification,
     };
+    const connect = withFewHandshakes(buildConnector(tls));
     const shared = { connect, headersTimeout: SILENCE_MS, keepAliveTimeout: 30_000 };
     for (const old of [this.pools?.calls, this.pools?.watches]) old?.close(() => undefined);
     this.pools = {

@@ -7,7 +7,7 @@ import {
   type ServedResource,
   WatchCache,
 } from '#libs/kube';
-import { pause, Turns } from '#libs/retry';
+import { pause } from '#libs/retry';
 import { FleetError, messageOf } from '#libs/service';
 import { isSkippedApi } from '../../matching/skipped.js';
 import type { ResourceSelector } from '../../model/policy.js';
@@ -25,8 +25,6 @@ import { readStoredTemplate } from '../stored/template-object.js';
 const DISCOVERY_MS = 30_000;
 /** A new CustomResourceDefinition is served a moment after it is stored. */
 const AFTER_DEFINITION_MS = 250;
-/** Each kind opens connections, and the TLS handshakes of all kinds at once would stall health checks. */
-const BETWEEN_KINDS_MS = 5;
 
 export interface Watch {
   readonly resource: Resource<Stored>;
@@ -42,7 +40,6 @@ export class TemplateWatches {
   private hasher: Hasher | undefined;
   private rediscover = new AbortController();
   private readonly watches = new Map<string, Watch>();
-  private readonly starts = new Turns();
 
   constructor(
     private readonly kube: Kube,
@@ -148,8 +145,7 @@ export class TemplateWatches {
     this.mirror.feed(cache, templates, (template) => template);
     if (resource.kind === CUSTOM_RESOURCE_DEFINITIONS.kind) cache.onChange(() => this.rediscover.abort());
     const stop = new AbortController();
-    const ended = AbortSignal.any([signal, stop.signal]);
-    void this.starts.take(() => pause(this.kube.clock, BETWEEN_KINDS_MS, ended)).then(() => cache.run(ended));
+    void cache.run(AbortSignal.any([signal, stop.signal]));
     return { resource, cache, stop };
   }
 }
