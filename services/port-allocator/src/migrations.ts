@@ -57,5 +57,10 @@ const routerAgents: Migration = {
   },
 };
 
+const clearedTargets: Migration = {
+  name: 'ClearedTargets',
+  up: (migrator) => migrator.addColumn('ports_bindings', 'targetCleared', 'boolean'),
+};
+
 /** Oldest first. A driver that has tables adds its migration at the end. */
-export const MIGRATIONS: readonly Migration[] = [poolsAndBindings, routerAgents];
+export const MIGRATIONS: readonly Migration[] = [poolsAndBindings, routerAgents, clearedTargets];

@@ -29,6 +29,8 @@ export interface Binding {
   readonly labels: Labels | null;
   readonly ports: readonly BoundPort[];
   readonly targetAddress: string | null;
+  /** It has no target because SetTarget said so. */
+  readonly targetCleared: true | null;
   /** The address of a pod's node. */
   readonly hostAddress: string | null;
   /** For each port, the load balancers that forward it to the present target. */
@@ -52,6 +54,7 @@ export const BINDINGS = defineTable<Binding>('ports_bindings', {
   labels: 'json',
   ports: 'json',
   targetAddress: 'text',
+  targetCleared: 'boolean',
   hostAddress: 'text',
   forwardedBy: 'json',
   failures: 'json',
@@ -73,6 +76,7 @@ export function newBinding(given: Essentials & Partial<Binding>): Binding {
     labels: given.labels ?? null,
     ports: given.ports,
     targetAddress: given.targetAddress ?? null,
+    targetCleared: null,
     hostAddress: given.hostAddress ?? null,
     forwardedBy: null,
     failures: null,

@@ -195,15 +195,12 @@ describe('a name that comes again', () => {
     expect(world.ports('a')).toEqual([1001]);
   });
 
-  test('does not undo a SetTarget', () => {
+  test.each(['192.0.2.6', null])('does not undo a SetTarget to %s', (targetAddress) => {
     const world = worldWith();
     const asked = { ttlMs: 100, targetAddress: '192.0.2.5' };
     world.allocate('a', [aRequest()], asked);
-    setTarget(world.state, { id: 'default/a', uid: '' }, '192.0.2.6', world.nowMs);
-    expect(world.allocate('a', [aRequest()], asked)).toMatchObject({
-      targetAddress: '192.0.2.6',
-      expiresAtMs: null,
-    });
+    setTarget(world.state, { id: 'default/a', uid: '' }, targetAddress, world.nowMs);
+    expect(world.allocate('a', [aRequest()], asked)).toMatchObject({ targetAddress, expiresAtMs: null });
   });
 
   test('renews its time to live, which ends in the keep window', () => {

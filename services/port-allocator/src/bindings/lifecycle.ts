@@ -76,8 +76,9 @@ function repeatAllocation(tx: Transaction, binding: Binding, allocation: Allocat
   if (binding.owner !== allocation.owner) throw bindingExists(binding.id, 'with another owner');
   if (!answersExactly(binding.ports, allocation.requests))
     throw bindingExists(binding.id, 'with other ports');
-  // A late retry must not undo a SetTarget: it neither replaces a target nor brings back a time to live.
-  let next = retargeted(binding, binding.targetAddress ?? allocation.targetAddress);
+  // A late retry must not undo a SetTarget: it neither replaces a target nor brings one back, nor a time to live.
+  const isUndecided = binding.targetAddress === null && !binding.targetCleared;
+  let next = isUndecided ? retargeted(binding, allocation.targetAddress) : binding;
   if (binding.expiresAtMs !== null && allocation.ttlMs > 0)
     next = { ...next, expiresAtMs: nowMs + allocation.ttlMs };
   tx.put(BINDINGS, next);
@@ -126,10 +127,9 @@ export function setTarget(tx: Transaction, ref: BindingRef, address: string | nu
   const binding = findForChange(tx, ref, nowMs);
   if (!binding) throw bindingNotFound(ref.id);
   if (binding.kept) throw bindingReleased(ref.id);
-  const next = retargeted(
-    binding.expiresAtMs === null ? binding : { ...binding, expiresAtMs: null },
-    address,
-  );
+  const targetCleared = address === null || null;
+  const isSettled = binding.expiresAtMs === null && binding.targetCleared === targetCleared;
+  const next = retargeted(isSettled ? binding : { ...binding, expiresAtMs: null, targetCleared }, address);
   tx.put(BINDINGS, next);
   return next;
 }
