@@ -71,19 +71,24 @@ export class Mirror {
     return this.storedBinding({ namespace: ref.namespace, name: bindingNameOf(ref) });
   }
 
-  /** Keeps a table in step with a cache. */
-  feed<Kept, R extends Row>(cache: Cache<Kept>, table: Table<R>, rowOf: (kept: Kept) => R): Cache<Kept> {
-    cache.onChange(({ before, after }) => {
+  /** Keeps a table in step with a cache. On `until` its rows go, and what a stopping cache still shows is ignored. */
+  feed<Kept, R extends Row>(
+    cache: Cache<Kept>,
+    table: Table<R>,
+    rowOf: (kept: Kept) => R,
+    until?: AbortSignal,
+  ): Cache<Kept> {
+    const stopListening = cache.onChange(({ before, after }) => {
       if (after) this.state.put(table, rowOf(after));
       else if (before) this.state.delete(table, rowOf(before).id);
       this.publish();
     });
+    until?.addEventListener('abort', () => {
+      stopListening();
+      for (const kept of cache.values()) this.state.delete(table, rowOf(kept).id);
+      this.publish();
+    });
     return cache;
-  }
-
-  drop(table: Table, rows: Iterable<Row>): void {
-    for (const { id } of rows) this.state.delete(table, id);
-    this.publish();
   }
 
   subscribe(listener: CommitListener): () => void {

@@ -115,7 +115,7 @@ export class TemplateWatches {
     const wanted = new Map(
       resources.filter((one) => this.isWanted(one)).map((one) => [groupKindOf(one), one]),
     );
-    for (const [key, { resource, cache, stop }] of this.watches) {
+    for (const [key, { resource, stop }] of this.watches) {
       if (
         wanted.get(key)?.apiVersion === resource.apiVersion ||
         this.failedVersions.includes(resource.apiVersion)
@@ -123,7 +123,6 @@ export class TemplateWatches {
         continue;
       stop.abort();
       this.watches.delete(key);
-      this.mirror.drop(templates, cache.values());
     }
     for (const [key, { apiVersion, kind, plural, namespaced }] of wanted) {
       if (!this.watches.has(key))
@@ -142,9 +141,9 @@ export class TemplateWatches {
         return isUnedited ? { ...template, edited: earlier.edited } : template;
       },
     });
-    this.mirror.feed(cache, templates, (template) => template);
-    if (resource.kind === CUSTOM_RESOURCE_DEFINITIONS.kind) cache.onChange(() => this.rediscover.abort());
     const stop = new AbortController();
+    this.mirror.feed(cache, templates, (template) => template, stop.signal);
+    if (resource.kind === CUSTOM_RESOURCE_DEFINITIONS.kind) cache.onChange(() => this.rediscover.abort());
     void cache.run(AbortSignal.any([signal, stop.signal]));
     return { resource, cache, stop };
   }
