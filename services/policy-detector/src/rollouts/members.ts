@@ -48,6 +48,16 @@ export function remainingOf(situation: Situation): Template[] {
   return lookUp(view, templates, templatesByClaim, rollout.id).filter(remainingTestOf(situation));
 }
 
+export function anyRemains(situation: Situation): boolean {
+  const { view, rollout } = situation;
+  const isRemaining = remainingTestOf(situation);
+  for (const id of view.index(templatesByClaim).get(rollout.id)) {
+    const template = view.get(templates, id);
+    if (template && isRemaining(template)) return true;
+  }
+  return false;
+}
+
 /**
  * Tells whether a remaining template runs the new version already, as after an edit that was partly released and then
  * taken back. It needs no turn, and its next edit must not give it the old version.

@@ -1,8 +1,8 @@
 import type { Intent } from '../claims/draft.js';
 import type { Policy } from '../model/policy.js';
-import { rowsOf, templates, templatesByClaim } from '../model/tables.js';
+import { rowsOf, templates } from '../model/tables.js';
 import { isComparable, isEditedSince, type Template } from '../model/template.js';
-import { aheadTestOf, remainingTestOf, type Situation, stagedPolicyOf } from './members.js';
+import { aheadTestOf, anyRemains, remainingTestOf, type Situation, stagedPolicyOf } from './members.js';
 import { save, stagesToMove } from './moves.js';
 import { interferenceWith } from './staging.js';
 
@@ -46,9 +46,5 @@ export function isStillWaiting(situation: Situation, changedIds: Iterable<string
   const [isRemaining, isAhead] = [remainingTestOf(situation), aheadTestOf(situation)];
   const changed = rowsOf(view, templates, changedIds).filter(isRemaining);
   if (changed.some((one) => rollout.baselines[one.id] !== one.hash || isAhead(one))) return false;
-  for (const id of view.index(templatesByClaim).get(rollout.id)) {
-    const template = view.get(templates, id);
-    if (template && isRemaining(template)) return true;
-  }
-  return false;
+  return anyRemains(situation);
 }

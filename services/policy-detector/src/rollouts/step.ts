@@ -21,6 +21,7 @@ import { counted } from '../model/wording.js';
 import { type Awaited, awaitedOf } from './gate.js';
 import {
   aheadTestOf,
+  anyRemains,
   movedCountOf,
   remainingOf,
   remainingTestOf,
@@ -89,13 +90,13 @@ function promote(situation: Situation): Step {
 
 function beginBatch(situation: Situation, nowMs: number): Step {
   const { rollout } = situation;
-  const [wave] = remainingWavesOf(situation);
-  if (!wave) return promote(situation);
+  if (!anyRemains(situation)) return promote(situation);
   const last = rollout.batch;
   if (last && nowMs < last.startedAtMs + rollout.options.intervalMs) {
     // Its clock stops, or an owner's edit late in the interval would time it out at once.
     return last.movedAtMs === null ? [] : [save(rollout, { batch: { ...last, movedAtMs: null } })];
   }
+  const [wave = []] = remainingWavesOf(situation);
   const members = wave.slice(0, rollout.batchSize);
   const batch = {
     number: (last?.number ?? 0) + 1,
