@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Pacer } from '#libs/service/pacer';
 import { COLUMNS, type RowKind } from './columns.js';
 import { HaproxyReadError } from './errors.js';
 
@@ -28,7 +28,7 @@ export class MalformedCsvError extends HaproxyReadError {
 
 const MAX_LINE_BYTES = 65_536;
 const MAX_ROWS = 500_000;
-const BYTES_PER_TURN = 1 << 19;
+const BYTES_PER_PIECE = 1 << 16;
 
 const [LINE_FEED, RETURN, QUOTE, COMMA, ZERO] = [0x0a, 0x0d, 0x22, 0x2c, 0x30];
 // By the `type` column. Type 3, a listener, has no metrics.
@@ -196,17 +196,15 @@ export async function readStatsCsv(
   maxBytes = Infinity,
 ): Promise<StatsCsv> {
   const reader = new CsvReader();
+  const pacer = new Pacer();
   let totalBytes = 0;
-  let bytesThisTurn = 0;
   for await (const chunk of chunks) {
     totalBytes += chunk.length;
     if (totalBytes > maxBytes)
       throw new HaproxyReadError('too-large', `HAProxy's CSV is over the limit of ${maxBytes} bytes.`);
-    for (let at = 0; at < chunk.length; at += BYTES_PER_TURN) {
-      const part = chunk.subarray(at, at + BYTES_PER_TURN);
-      reader.push(part);
-      bytesThisTurn += part.length;
-      if (bytesThisTurn >= BYTES_PER_TURN) bytesThisTurn = await nextTurn(0);
+    for (let at = 0; at < chunk.length; at += BYTES_PER_PIECE) {
+      reader.push(chunk.subarray(at, at + BYTES_PER_PIECE));
+      while (pacer.isSpent()) await pacer.rest();
     }
   }
   return reader.finish();

@@ -1,7 +1,6 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Pacer } from '#libs/service/pacer';
 import { type Column, COLUMNS, type RowKind } from './columns.js';
 import { HaproxyReadError } from './errors.js';
-import { inSlices } from './slices.js';
 import type { Series, SeriesByKind } from './tally.js';
 
 export interface PageOptions {
@@ -24,7 +23,7 @@ interface Block {
 const [LINE_FEED, SPACE, ZERO, CLOSING_BRACE] = [0x0a, 0x20, 0x30, 0x7d];
 // The brace, a space, the longest number that JavaScript prints, and the line feed.
 const LONGEST_LINE_END = 28;
-const BYTES_PER_TURN = 1 << 22;
+const SAMPLES_PER_PIECE = 1024;
 
 function blockOf(kind: RowKind, column: Column, series: readonly Series[]): Block {
   const family = `haproxy_${kind}_${column.suffix}`;
@@ -110,11 +109,15 @@ export async function writePage(series: SeriesByKind, options: PageOptions): Pro
   const blocks = blocksOf(series, options);
   const writer = new PageWriter(options.head.length + mostBytesFor(blocks), options.maxBytes);
   writer.text(options.head);
-  let lengthAtLastTurn = 0;
+  const pacer = new Pacer();
   for (const [index, { family, comments, lineStart, slot, series: rows }] of blocks.entries()) {
     if (family !== blocks[index - 1]?.family) writer.text(comments);
-    await inSlices(rows, ({ labels, values }) => writer.sample(lineStart, labels, values[slot] ?? NaN));
-    if (writer.length - lengthAtLastTurn > BYTES_PER_TURN) lengthAtLastTurn = await nextTurn(writer.length);
+    // In pieces, since reading the clock costs as much as writing a sample.
+    for (let start = 0; start < rows.length; start += SAMPLES_PER_PIECE) {
+      for (const { labels, values } of rows.slice(start, start + SAMPLES_PER_PIECE))
+        writer.sample(lineStart, labels, values[slot] ?? NaN);
+      while (pacer.isSpent()) await pacer.rest();
+    }
   }
   return writer.finish();
 }

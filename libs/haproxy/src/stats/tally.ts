@@ -1,7 +1,7 @@
+import { Pacer } from '#libs/service/pacer';
 import { COLUMNS, type RowKind, slotOf } from './columns.js';
 import type { StatsRow } from './csv.js';
 import { labelsOf, unambiguousLabelsOf } from './labels.js';
-import { inSlices } from './slices.js';
 
 export interface Series {
   readonly labels: Uint8Array;
@@ -54,12 +54,13 @@ function addGrowth(totals: number[], now: readonly number[], lastRead: readonly 
 export class Tally {
   private readonly entries = new Map<string, Entry>();
   private readonly labelsInUse = new Set<string>();
+  private readonly pacer = new Pacer();
   private round = 0;
 
   /** Adds what one process has counted since its baseline, and gives its next baseline. */
   async add(rows: readonly StatsRow[], baseline: Baseline): Promise<Baseline> {
     const next = new Map<string, readonly number[]>();
-    await inSlices(rows, (row) => {
+    await this.pacer.each(rows, (row) => {
       // Older versions of HAProxy allow two servers of one name.
       if (next.has(row.key)) return;
       next.set(row.key, row.values);
@@ -75,18 +76,18 @@ export class Tally {
   async show(rows: readonly StatsRow[], stoppingRows: readonly StatsRow[] = []): Promise<SeriesByKind> {
     const round = ++this.round;
     const shown: Record<RowKind, Series[]> = { frontend: [], backend: [], server: [] };
-    await inSlices(rows, (row) => {
+    await this.pacer.each(rows, (row) => {
       const entry = this.entryOf(row);
       if (entry.shownInRound === round) return;
       entry.shownInRound = round;
       for (const slot of GAUGES) entry.values[slot] = row.values[slot] ?? NaN;
       shown[row.kind].push(entry);
     });
-    await inSlices(stoppingRows, (row) => {
+    await this.pacer.each(stoppingRows, (row) => {
       const values = this.entries.get(row.key)?.values;
       if (values) values[SESSIONS_NOW] = (values[SESSIONS_NOW] ?? 0) + (row.values[SESSIONS_NOW] || 0);
     });
-    await inSlices([...this.entries.values()], (entry) => {
+    await this.pacer.each([...this.entries.values()], (entry) => {
       if (entry.shownInRound === round) return;
       this.entries.delete(entry.key);
       this.labelsInUse.delete(entry.labelText);
