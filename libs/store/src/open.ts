@@ -11,8 +11,17 @@ import { Store, type StoreOptions } from './store.js';
 
 export type Location = { readonly file: string } | { readonly url: string };
 
+/** No health check is answered while a module loads, so typeorm's largest parts go first, one at a time. */
+async function preloadTypeorm(): Promise<void> {
+  // In the order that its DataSource loads them, since its modules require each other in circles.
+  await import('typeorm/query-builder/index.js');
+  await import('typeorm/entity-manager/EntityManagerFactory.js');
+  await import('typeorm/driver/DriverFactory.js');
+}
+
 // Drivers load on demand: a service uses one of them, and its core needs neither.
 async function connect(location: Location): Promise<Database> {
+  await preloadTypeorm();
   if ('url' in location) return (await import('./sql/postgres.js')).openPostgres(location.url);
   return (await import('./sql/sqlite.js')).openSqlite(location.file);
 }
