@@ -154,6 +154,9 @@ class CsvReader {
     }
     const proxy = this.textIn(layout.proxy);
     const name = this.textIn(layout.name);
+    // HAProxy refuses such names. With them, two rows could have one key or one series.
+    if (proxy === '' || proxy.includes('/'))
+      throw new MalformedCsvError(`Line ${this.lineNumber} of HAProxy's CSV has no valid proxy name.`);
     this.rows.push({ key: `${type}${proxy}/${name}`, kind, proxy, name, values });
   }
 

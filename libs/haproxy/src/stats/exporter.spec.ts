@@ -69,6 +69,8 @@ describe('reading the CSV', () => {
     ['Unknown command\n', /no pxname column/],
     [`${csv([])}a,b,2\n`, /Line 2 .* has 3 columns/],
     [csv([frontend('many')]), /Column 5 in line 2 .* not a number/],
+    [csv([server({ pxname: '' })]), /Line 2 .* no valid proxy name/],
+    [csv([server({ pxname: 'other/web' })]), /Line 2 .* no valid proxy name/],
     [csv([frontend(1)]).slice(0, -3), /breaks off/],
     [csv([]) + 'x'.repeat(70_000), /over 65536 bytes/],
   ])('reports malformed answer %#', async (text, reason) => {

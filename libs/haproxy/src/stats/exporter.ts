@@ -3,7 +3,7 @@ import { messageOf } from '#libs/service';
 import type { HaproxyMetricsSettings } from '../settings.js';
 import { MalformedCsvError } from './csv.js';
 import { HaproxyReadError } from './errors.js';
-import { writePage } from './page.js';
+import { type Page, writePage } from './page.js';
 import type { Statistics, StatsSource } from './sources.js';
 
 export interface HaproxyScrapeOptions {
@@ -12,9 +12,8 @@ export interface HaproxyScrapeOptions {
   readonly maxBytes?: number;
 }
 
-export interface HaproxyScrape {
-  /** Prometheus text 0.0.4. It may be given to other callers too, so do not change it. */
-  readonly page: Buffer;
+/** It may be given to other callers too, so do not change it. */
+export interface HaproxyScrape extends Page {
   /** Why HAProxy could not be read. The page then has only the exporter's own metrics, with `haproxy_up 0`. */
   readonly failure?: Error;
 }
@@ -75,17 +74,17 @@ export class HaproxyExporter {
       const statistics = await this.readInTime(signal, maxBytes);
       this.serverCount = statistics.serverCount;
       this.intervalMs = this.intervalAfter(statistics);
-      const page = await writePage(statistics.series, {
+      return await writePage(statistics.series, {
         head: this.ownMetrics(1),
         columnNumbers: haproxyExported,
         fullBackends: haproxyFullBackends || statistics.serverCount > haproxyServerThreshold,
         maxBytes,
       });
-      return { page };
     } catch (cause) {
       signal.throwIfAborted();
       if (cause instanceof MalformedCsvError) this.parseFailures++;
-      return { page: Buffer.from(this.ownMetrics(0)), failure: new Error(messageOf(cause), { cause }) };
+      const page = Buffer.from(this.ownMetrics(0));
+      return { page, parts: [page], failure: new Error(messageOf(cause), { cause }) };
     }
   }
 

@@ -1,6 +1,8 @@
 import type { StatsRow } from './csv.js';
 
-type Labels = Readonly<Record<string, string>>;
+export const LABEL_NAMES = ['frontend', 'backend', 'namespace', 'pod', 'route', 'server', 'service'] as const;
+
+type Labels = Readonly<Partial<Record<(typeof LABEL_NAMES)[number], string>>>;
 
 const BACKEND_BY_PREFIX = new Map([
   ['be_http', 'http'],

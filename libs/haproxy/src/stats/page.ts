@@ -1,6 +1,7 @@
 import { Pacer } from '#libs/service/pacer';
 import { type Column, COLUMNS, type RowKind } from './columns.js';
 import { HaproxyReadError } from './errors.js';
+import { LABEL_NAMES } from './labels.js';
 import type { Series, SeriesByKind } from './tally.js';
 
 export interface PageOptions {
@@ -9,6 +10,21 @@ export interface PageOptions {
   readonly columnNumbers: ReadonlySet<number>;
   readonly fullBackends: boolean;
   readonly maxBytes: number;
+}
+
+/** Valid lines of one metric, each with labels and of a series that no other line has. No count is negative. */
+export interface SampleLines {
+  readonly name: string;
+  /** The lines have no others. */
+  readonly labelNames: readonly string[];
+  readonly bytes: Buffer;
+}
+
+export interface Page {
+  /** Prometheus text 0.0.4. */
+  readonly page: Buffer;
+  /** The same bytes in order, cut so that a reader need not parse the samples. */
+  readonly parts: readonly (Buffer | SampleLines)[];
 }
 
 /** One column of one kind of row. */
@@ -24,6 +40,7 @@ const [LINE_FEED, SPACE, ZERO, CLOSING_BRACE] = [0x0a, 0x20, 0x30, 0x7d];
 // The brace, a space, the longest number that JavaScript prints, and the line feed.
 const LONGEST_LINE_END = 28;
 const SAMPLES_PER_PIECE = 1024;
+const ALL_LABEL_NAMES = ['code', ...LABEL_NAMES];
 
 function blockOf(kind: RowKind, column: Column, series: readonly Series[]): Block {
   const family = `haproxy_${kind}_${column.suffix}`;
@@ -60,7 +77,8 @@ function mostBytesFor(blocks: readonly Block[]): number {
 /** Copies ready-made bytes into one buffer: building a string per sample takes several times as long. */
 class PageWriter {
   private readonly page: Buffer;
-  length = 0;
+  private readonly parts: (Buffer | SampleLines)[] = [];
+  private length = 0;
 
   constructor(
     mostBytes: number,
@@ -71,11 +89,31 @@ class PageWriter {
 
   text(text: string): void {
     this.makeSureOfRoom(text.length);
-    this.length += this.page.write(text, this.length);
+    const start = this.length;
+    this.length += this.page.write(text, start);
+    this.parts.push(this.page.subarray(start, this.length));
   }
 
-  sample(lineStart: Uint8Array, labels: Uint8Array, value: number): void {
-    if (Number.isNaN(value)) return;
+  samples({ family, lineStart, slot }: Block, series: readonly Series[]): void {
+    const start = this.length;
+    for (const { labels, values } of series) {
+      const value = values[slot] ?? NaN;
+      if (!Number.isNaN(value)) this.sample(lineStart, labels, value);
+    }
+    if (this.length === start) return;
+    this.parts.push({
+      name: family,
+      labelNames: ALL_LABEL_NAMES,
+      bytes: this.page.subarray(start, this.length),
+    });
+  }
+
+  finish(): Page {
+    this.makeSureOfRoom(0);
+    return { page: this.page.subarray(0, this.length), parts: this.parts };
+  }
+
+  private sample(lineStart: Uint8Array, labels: Uint8Array, value: number): void {
     this.makeSureOfRoom(lineStart.length + labels.length);
     const { page } = this;
     let at = this.length;
@@ -90,11 +128,6 @@ class PageWriter {
     this.length = at;
   }
 
-  finish(): Buffer {
-    this.makeSureOfRoom(0);
-    return this.page.subarray(0, this.length);
-  }
-
   private makeSureOfRoom(bytes: number): void {
     if (this.length + bytes <= this.maxBytes) return;
     throw new HaproxyReadError(
@@ -104,18 +137,16 @@ class PageWriter {
   }
 }
 
-/** Prometheus text 0.0.4. */
-export async function writePage(series: SeriesByKind, options: PageOptions): Promise<Buffer> {
+export async function writePage(series: SeriesByKind, options: PageOptions): Promise<Page> {
   const blocks = blocksOf(series, options);
   const writer = new PageWriter(options.head.length + mostBytesFor(blocks), options.maxBytes);
   writer.text(options.head);
   const pacer = new Pacer();
-  for (const [index, { family, comments, lineStart, slot, series: rows }] of blocks.entries()) {
-    if (family !== blocks[index - 1]?.family) writer.text(comments);
+  for (const [index, block] of blocks.entries()) {
+    if (block.family !== blocks[index - 1]?.family) writer.text(block.comments);
     // In pieces, since reading the clock costs as much as writing a sample.
-    for (let start = 0; start < rows.length; start += SAMPLES_PER_PIECE) {
-      for (const { labels, values } of rows.slice(start, start + SAMPLES_PER_PIECE))
-        writer.sample(lineStart, labels, values[slot] ?? NaN);
+    for (let start = 0; start < block.series.length; start += SAMPLES_PER_PIECE) {
+      writer.samples(block, block.series.slice(start, start + SAMPLES_PER_PIECE));
       while (pacer.isSpent()) await pacer.rest();
     }
   }

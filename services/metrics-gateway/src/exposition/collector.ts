@@ -17,8 +17,8 @@ export interface Heading {
 /** Checks samples and files them under their families, keeping the first of each series. */
 export class Collector {
   duplicates = 0;
+  readonly store = new LineStore();
 
-  private readonly store = new LineStore();
   private readonly series = new FingerprintSet();
   private heading: Heading | undefined;
 

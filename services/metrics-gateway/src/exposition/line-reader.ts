@@ -1,3 +1,4 @@
+import type { SampleLines } from '#libs/haproxy';
 import { Collector, type Heading } from './collector.js';
 import { malformed, ScrapeFailure } from './failure.js';
 import { type FamilyIndex, OpenMetricsFamilies, TextFamilies } from './family-index.js';
@@ -44,6 +45,27 @@ export class LineReader {
       if (addition) this.readScanned(scanner, addition);
       else this.readLine(bytes.toString('utf8', at, end));
       at = end + 1;
+    }
+  }
+
+  /** Copies lines that we wrote ourselves, since scanning them again would take as long as making them. */
+  readKnown({ name, bytes }: SampleLines): void {
+    const family = this.index.familyOf(name);
+    this.collector.turnTo(family, name);
+    this.heading = undefined;
+    for (let at = 0; at < bytes.length;) {
+      this.lineNumber++;
+      this.countSample();
+      const end = bytes.indexOf(LINE_FEED, at) + 1;
+      this.collector.store.addLabelled(
+        family,
+        bytes,
+        at,
+        at + name.length,
+        end,
+        this.targetLabels.whole.bytes,
+      );
+      at = end;
     }
   }
 

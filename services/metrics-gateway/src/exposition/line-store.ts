@@ -38,8 +38,8 @@ export class LineStore {
   addScanned(family: Family, line: LineScanner, addedLabels: Buffer, end: number): void {
     const { bytes, start, nameEnd, labelsEnd, valueStart } = line;
     this.reserve(end - start + addedLabels.length + '{}\n'.length);
-    if (bytes !== this.input) this.inputView = viewOf((this.input = bytes));
-    const { block, blockView: to, inputView: from } = this;
+    const from = this.viewOfInput(bytes);
+    const { block, blockView: to } = this;
     let at = copy(from, start, nameEnd, to, this.used);
     block[at++] = OPEN_BRACE;
     block.set(addedLabels, at);
@@ -52,6 +52,30 @@ export class LineStore {
     at = copy(from, valueStart - 1, end, to, at);
     block[at++] = LINE_FEED;
     this.commit(family, at);
+  }
+
+  /** Copies a whole line whose labels open at `brace`, with `addedLabels` before them. */
+  addLabelled(
+    family: Family,
+    bytes: Buffer,
+    start: number,
+    brace: number,
+    end: number,
+    addedLabels: Buffer,
+  ): void {
+    this.reserve(end - start + addedLabels.length + ','.length);
+    const from = this.viewOfInput(bytes);
+    const { block, blockView: to } = this;
+    let at = copy(from, start, brace + 1, to, this.used);
+    block.set(addedLabels, at);
+    at += addedLabels.length;
+    if (addedLabels.length > 0) block[at++] = COMMA;
+    this.commit(family, copy(from, brace + 1, end, to, at));
+  }
+
+  private viewOfInput(bytes: Buffer): DataView {
+    if (bytes !== this.input) this.inputView = viewOf((this.input = bytes));
+    return this.inputView;
   }
 
   private reserve(length: number): void {

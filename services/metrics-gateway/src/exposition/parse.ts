@@ -1,11 +1,12 @@
 import { isUtf8 } from 'node:buffer';
+import type { SampleLines } from '#libs/haproxy';
 import type { Pacer } from '#libs/service/pacer';
 import { malformed, ScrapeFailure } from './failure.js';
 import type { Exposition, Family } from './family.js';
 import type { Format } from './formats.js';
 import { LineReader } from './line-reader.js';
 import { LINE_FEED } from './line-scanner.js';
-import type { ReadRules } from './read-rules.js';
+import { onlyAddsLabels, type ReadRules } from './read-rules.js';
 import { regroup } from './regroup.js';
 
 export const MAX_LINE_BYTES = 1024 * 1024;
@@ -16,7 +17,7 @@ const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 /** A source's answer. */
 export interface Body {
   readonly format: Format;
-  readonly chunks: AsyncIterable<Buffer> | Iterable<Buffer>;
+  readonly chunks: AsyncIterable<Buffer> | Iterable<Buffer | SampleLines>;
   /** Set when the transport cannot tell the end of the body from a broken connection. */
   readonly mayBeCut?: boolean;
 }
@@ -60,8 +61,12 @@ function readLines(reader: LineReader, lines: Buffer, format: Format): void {
   if (!isUtf8(lines)) throw malformed('the page is not UTF-8 text');
   const hasMark =
     format === 'text' && reader.lineNumber === 0 && BYTE_ORDER_MARK.equals(lines.subarray(0, 3));
+  namingTheLine(reader, () => reader.read(hasMark ? lines.subarray(BYTE_ORDER_MARK.length) : lines));
+}
+
+function namingTheLine(reader: LineReader, read: () => void): void {
   try {
-    reader.read(hasMark ? lines.subarray(BYTE_ORDER_MARK.length) : lines);
+    read();
   } catch (error) {
     if (!(error instanceof ScrapeFailure)) throw error;
     throw new ScrapeFailure(error.reason, `line ${reader.lineNumber}: ${error.message}`);
@@ -87,12 +92,18 @@ export async function parsePage(
 
   let size = 0;
   for await (const chunk of chunks) {
-    size += chunk.length;
+    const [bytes, known] = 'bytes' in chunk ? [chunk.bytes, chunk] : [chunk, undefined];
+    size += bytes.length;
     if (size > rules.limits.bodySizeLimit) throw bodyTooLarge(rules.limits.bodySizeLimit);
-    for (let at = 0; at < chunk.length; at += STEP_BYTES) {
+    if (known && onlyAddsLabels(rules, known.labelNames)) {
+      while (pacer.isSpent()) await pacer.rest(signal);
+      namingTheLine(reader, () => reader.readKnown(known));
+      continue;
+    }
+    for (let at = 0; at < bytes.length; at += STEP_BYTES) {
       while (pacer.isSpent()) await pacer.rest();
       signal?.throwIfAborted();
-      feed(chunk.subarray(at, at + STEP_BYTES));
+      feed(bytes.subarray(at, at + STEP_BYTES));
     }
   }
   if (splitter.isInLine) {

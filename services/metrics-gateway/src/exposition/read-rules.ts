@@ -34,6 +34,16 @@ export function trustingRules(labels: readonly Label[]): ReadRules {
   return { labels, honorLabels: false, honorTimestamps: true, limits: NO_LIMITS };
 }
 
+/** Whether samples with no labels but these need no renaming, and can pass no limit on labels. */
+export function onlyAddsLabels({ labels, limits }: ReadRules, ownNames: readonly string[]): boolean {
+  return (
+    limits.labelNameLengthLimit === Infinity &&
+    limits.labelValueLengthLimit === Infinity &&
+    labels.length + ownNames.length < Math.min(limits.labelLimit, MAX_LABELS) &&
+    labels.every(([name]) => !ownNames.includes(name))
+  );
+}
+
 export function overridesAny(own: readonly Label[], { labels, honorLabels }: ReadRules): boolean {
   return honorLabels && labels.some(([name]) => labelValue(own, name) !== '');
 }

@@ -20,11 +20,12 @@ export interface Addition {
 
 /** Does on a scanned line's bytes what `relabel` does on a sample, for the usual cases. */
 export class TargetLabels {
+  readonly whole: Addition;
+
   private readonly names: readonly Buffer[];
   /** What each name gives way to in a source, unless the target has that name too. */
   private readonly exportedNames: readonly (Buffer | undefined)[];
   private readonly hashes: readonly { readonly high: number; readonly low: number }[];
-  private readonly whole: Addition;
   private readonly partial = new Map<number, Addition>();
   private scratch = Buffer.alloc(0);
 

@@ -25,7 +25,7 @@ export class HaproxyTransport {
 
   async read(attempt: Attempt, maxBytes: number): Promise<Answer> {
     this.latest = attempt;
-    const { page, failure } = await this.exporter.scrape({ signal: attempt.signal, maxBytes });
-    return { format: 'text', chunks: [page], failure: failure && failureOf(failure) };
+    const { parts, failure } = await this.exporter.scrape({ signal: attempt.signal, maxBytes });
+    return { format: 'text', chunks: parts, failure: failure && failureOf(failure) };
   }
 }
