@@ -92,7 +92,12 @@ async function untilReady(cluster: Cluster, pods: number): Promise<Result> {
   const allocator = await cluster.start();
   await cluster.webhooksAnswer();
   const space = await cluster.namespaceNamed('ready');
-  await space.createPool('pool', pods);
+  // An address of its own, since the other servers' ports may leave no gap this wide on 127.0.0.1.
+  await space.createPool('pool', 1, {
+    loadBalancerIDs: ['local:127.0.0.2'],
+    startPort: 10_000,
+    endPort: 10_000 + pods,
+  });
   await waitFor(() => space.createPod(POD, { dryRun: true }));
   // The service counts a pod once it has been told, and asking it costs the API server nothing.
   const told = async () =>

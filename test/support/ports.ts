@@ -6,6 +6,7 @@ import { onCleanUp } from './cleanup.js';
 
 // Below the range that the kernel gives to outgoing connections, and clear of the examples' ports.
 const [FIRST_PORT, END_PORT, BLOCK] = [10_000, 29_000, 25];
+const MOST_TRIES = 1000;
 
 async function hold(port: number) {
   const server = net.createServer((socket) => socket.destroy()).unref();
@@ -34,7 +35,7 @@ async function isFree(port: number) {
  */
 export async function freePorts(count = 1) {
   const blocks = Math.ceil(count / BLOCK);
-  for (;;) {
+  for (let tries = 0; tries < MOST_TRIES; tries++) {
     const first = FIRST_PORT + randomInt((END_PORT - FIRST_PORT) / BLOCK - blocks) * BLOCK;
     const markers = await Promise.all(
       Array.from({ length: blocks }, (_, i) => hold(markerOf(first + i * BLOCK))),
@@ -48,6 +49,7 @@ export async function freePorts(count = 1) {
     }
     release();
   }
+  throw new Error(`Found no ${count} adjacent free ports. Ask for fewer, or use another loopback address.`);
 }
 
 function markerOf(blockStart: number) {
