@@ -75,15 +75,16 @@ function aggregationFlags() {
 /**
  * The whole of Karmada, with three member clusters in push mode. KARMADA_BIN is the folder of karmada-controller-manager,
  * karmada-scheduler, karmada-webhook and karmada-aggregated-apiserver, and KARMADA_SOURCE a checkout of the same release.
+ * Karmada's own detector cannot be switched off, so for standalone mode it is told to skip every namespace.
  */
-export async function startRealFleet() {
+export async function startRealFleet(mode: 'standalone' | 'companion' = 'companion') {
   const crds = path.join(source, 'charts/karmada/_crds/bases');
   const crdFiles = fs
     .readdirSync(crds, { recursive: true, encoding: 'utf8' })
     .filter((name) => name.endsWith('.yaml'));
   const members = new Members();
   const plane = await startPolicyPlane(
-    'companion',
+    mode,
     crdFiles.map((name) => path.join(crds, name)),
     { apiServerFlags: aggregationFlags() },
   );
@@ -159,6 +160,7 @@ export async function startRealFleet() {
         'controller-manager',
         ...fast,
         '--controllers=*,-unifiedAuth',
+        ...(mode === 'standalone' ? ['--skipped-propagating-namespaces=.*'] : []),
         '--feature-gates=Failover=true',
         '--enable-no-execute-taint-eviction',
         '--no-execute-taint-eviction-purge-mode=Directly',
