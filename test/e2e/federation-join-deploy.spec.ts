@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import { load } from 'js-yaml';
+import { scratchFolder } from '#test/cleanup';
 import { CONTROL_PLANE_TOOLS, startControlPlane } from '#test/control-plane';
 import { PROJECT_ROOT } from '#test/find-tool';
 import { sampleValue, scrape } from '#test/metrics';
@@ -28,6 +29,22 @@ describe("federation-join's deployment files", () => {
       CTRL_API_SERVICE,
       JOIN_TOKEN,
     });
+  });
+
+  it('keep the count of failed logins from Pod to Pod, so that a wrong password never locks the account', async () => {
+    const { volumes, containers } = read('deployment.yaml').spec.template.spec;
+    const { name } = containers[0].volumeMounts.find(({ mountPath }) => mountPath === '/var/lib/fleetport');
+    expect(volumes.find((volume) => volume.name === name).persistentVolumeClaim.claimName).toBe(
+      read('volume.yaml').metadata.name,
+    );
+    const [controller, volume] = [await startNeuVector(), scratchFolder()];
+    const env = { ...read('configmap.yaml').data, ...controller.joinEnv(), CTRL_PASSWORD: 'wrong' };
+    for (let pods = 0; pods < 6; pods++) {
+      const pod = await serve('federation-join', ['--data-dir', volume], { env });
+      await scrape(pod.httpAddress);
+      await pod.stop();
+    }
+    expect(controller.requestsTo('POST /v1/auth').length).toBeLessThanOrEqual(2);
   });
 
   it("join and export with the Compose file's variables", async () => {
@@ -85,7 +102,7 @@ describeWithTools(['prometheus'], "federation-join's dashboard on Prometheus", (
       for (const query of queries)
         expect({ query, values: await valuesOf(query) }).not.toMatchObject({ values: [] });
     });
-    expect(await valuesOf('sum(nv_container_vulnerabilityHigh) by (service)')).toEqual([4, 4]);
+    expect(await valuesOf('sum(nv_container_vulnerabilityHigh) by (service)')).toEqual([5, 5]);
     expect(await valuesOf('count(nv_log_events)')).toEqual([15]);
   });
 });

@@ -15,6 +15,7 @@ import { deployment, manifestsOf, policy, secret } from '#services/policy-detect
 import { onCleanUp, scratchFolder } from '#test/cleanup';
 import { startExporter } from '#test/exporter';
 import { scrape } from '#test/metrics';
+import { startNeuVector, success } from '#test/neuvector';
 import { serve } from '#test/processes';
 import { eventually } from '#test/wait';
 
@@ -212,3 +213,32 @@ test('a policy that names 1,000 clusters over 7,000 Deployments runs, is edited 
   expect(peakMib()).toBeLessThan(300);
   expect(fs.statSync(`${args[1]}/policy-detector.sqlite`).size).toBeLessThan(30 * MIB);
 }, 240_000);
+
+test('federation-join reads 16 answers of 30 MiB at once, and refuses a larger one and an endless list', async () => {
+  const controller = await startNeuVector();
+  const imagesOf = (count: number, more) => JSON.stringify({ images: range(count).map(more) });
+  const large = imagesOf(9000, (at) => ({
+    repository: 'web',
+    tag: at,
+    envs: range(220).map((n) => `NAME=value${n}`),
+  }));
+  expect(large.length / MIB).toBeGreaterThan(30);
+  controller.fail('GET /v1/scan/registry', success({ summarys: range(16).map((name) => ({ name })) }));
+  controller.fail(/images$/, { status: 200, body: large });
+  controller.fail('GET /v1/conversation', { status: 200, body: ' '.repeat(100 * MIB) });
+  const { httpAddress, peakMib } = await serveCapped('federation-join', 256, ['-s', controller.address]);
+  const sourcesDown = async () => {
+    const headers = { 'x-prometheus-scrape-timeout-seconds': '60' };
+    const page = await (await fetch(`http://${httpAddress}/metrics`, { headers })).text();
+    return [...page.matchAll(/^fleetport_neuvector_source_up\{source="(\w+)"\} 0/gm)].map(([, name]) => name);
+  };
+  expect(await sourcesDown()).toEqual(['conversation']);
+
+  controller.heal();
+  controller.fail(/images$/, ({ query }) => ({
+    status: 200,
+    body: imagesOf(10_000, (at) => ({ repository: query.get('start'), tag: at, high: 1, medium: 1 })),
+  }));
+  expect(await sourcesDown()).toEqual(['image_vulnerability']);
+  expect(peakMib()).toBeLessThan(480);
+}, 180_000);

@@ -30,15 +30,19 @@ export interface Options extends Size {
   port?: number;
 }
 
-let identity: { caFile: string; cert: Buffer; key: Buffer } | undefined;
+let identity: ReturnType<typeof newIdentity> | undefined;
 
 /** As with the real one, the certificate's only name is `neuvector`. */
-function identityOfController() {
-  if (identity) return identity;
+function newIdentity() {
   const { caFile, issue } = createAuthority();
   const { certFile, keyFile } = issue('/CN=neuvector', 'DNS:neuvector');
+  return { caFile, certFile, cert: fs.readFileSync(certFile), key: fs.readFileSync(keyFile) };
+}
+
+function identityOfController() {
+  if (identity) return identity;
   onCleanUp(() => (identity = undefined));
-  return (identity = { caFile, cert: fs.readFileSync(certFile), key: fs.readFileSync(keyFile) });
+  return (identity = newIdentity());
 }
 
 async function send(
@@ -70,7 +74,7 @@ export async function startNeuVector({
   ...size
 }: Options = {}) {
   const controller = new Controller(() => clock?.nowMs() ?? Date.now(), size);
-  const { caFile, cert, key } = identityOfController();
+  const { caFile, certFile, cert, key } = identityOfController();
   const open = new Set<ServerResponse>();
   const load = {
     get inFlight() {
@@ -107,6 +111,14 @@ export async function startNeuVector({
   return Object.assign(controller, {
     address,
     caFile,
+    certFile,
+    /** Shows a new certificate from now on, as after a reinstall, and returns it. */
+    replaceCertificate() {
+      const next = newIdentity();
+      server.setSecureContext({ cert: next.cert, key: next.key, minVersion: 'TLSv1.3' });
+      server.closeAllConnections();
+      return next;
+    },
     load,
     stop,
     resume: () => once(server.listen(bound, host), 'listening'),

@@ -6,6 +6,8 @@ metadata:
   namespace: neuvector
 data:
   CTRL_API_SERVICE: neuvector-svc-controller.neuvector:10443
+  # See the volume controller-certificate in deployment.yaml.
+  CTRL_CERT_FILE: /run/neuvector/controller.pem
   EXPORTER_PORT: '8068'
   ENFORCER_STATS: 'true'
   # Set this to 'false' to export metrics only.

@@ -63,8 +63,15 @@ spec:
           volumeMounts:
             - name: data
               mountPath: /var/lib/fleetport
+            - name: controller-certificate
+              mountPath: /run/neuvector
+              readOnly: true
       volumes:
-        # It carries the count of failed logins, and a leave, over restarts of the container.
-        # A PersistentVolumeClaim carries them over new Pods too.
         - name: data
-          emptyDir: {}
+          persistentVolumeClaim: { claimName: fleetport-federation-join }
+        # NeuVector's chart makes this Secret. Only the certificate is mounted, and not its key.
+        - name: controller-certificate
+          secret:
+            secretName: neuvector-controller-secret
+            optional: true
+            items: [{ key: ssl-cert.pem, path: controller.pem }]

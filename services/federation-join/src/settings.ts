@@ -3,12 +3,14 @@ import {
   integerFrom,
   oneOf,
   parseBoolean,
+  parseByteSize,
   parseDurationMs,
   parseText,
   parseTimeoutMs,
   repeated,
   setting,
   type SettingsOf,
+  toggle,
 } from '#libs/service';
 import { GROUPS } from './exporter/sources.js';
 import { joinSettings } from './join/settings.js';
@@ -48,16 +50,35 @@ const controllerSettings = {
     secret: true,
   }),
   ctrlCaFile: setting({
-    description: "The controller's certificate or its CA, as PEM. Without it the controller is not verified.",
+    description:
+      "The CA of the controller's certificate, as PEM. Without it, the system's CAs or the certificate seen first are trusted.",
     placeholder: 'FILE',
     variables: ['CTRL_CA_FILE'],
     parse: parseText,
+  }),
+  ctrlCertFile: setting({
+    description:
+      "The controller's own certificate, as PEM. If the file exists, no other is trusted. Its name and dates do not matter.",
+    placeholder: 'FILE',
+    variables: ['CTRL_CERT_FILE'],
+    parse: parseText,
+  }),
+  ctrlTlsInsecure: toggle({
+    description: 'Sends the credentials to the controller without verifying its certificate.',
+    variables: ['CTRL_TLS_INSECURE'],
   }),
   ctrlTlsServerName: setting({
     description: "The name in the controller's certificate. A self-made one has only: neuvector.",
     placeholder: 'NAME',
     variables: ['CTRL_TLS_SERVER_NAME'],
     parse: parseText,
+  }),
+  maxAnswerSize: setting({
+    description:
+      "The largest answer that is read from the controller, and the largest page of NeuVector's metrics. The default fits 512 MiB of memory.",
+    placeholder: 'SIZE',
+    parse: parseByteSize,
+    default: '32MiB',
   }),
 };
 

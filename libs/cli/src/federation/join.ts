@@ -114,7 +114,9 @@ export function addJoin(program: Command, session: Session): void {
     .action((flags: JoinFlags, { args: [mistyped] }: Command) => {
       // `status` is the default subcommand, so it also receives a mistyped subcommand as its argument.
       if (mistyped === undefined) return showStatus(session, flags);
-      throw usageError(`There is no command ${quote(mistyped)}. Use status, start, leave or retry-login.`);
+      throw usageError(
+        `There is no command ${quote(mistyped)}. Use status, start, leave, retry-login or trust-certificate.`,
+      );
     });
   join
     .command('start')
@@ -138,4 +140,11 @@ export function addJoin(program: Command, session: Session): void {
       'send one login although logins are suspended; a wrong password counts toward locking the account',
     )
     .action(async () => print(session, await clientOf(session).retryLogin({})));
+  join
+    .command('trust-certificate')
+    .description("accept the controller's new certificate in place of the one seen first")
+    .argument('<fingerprint>', 'its SHA-256 fingerprint, as the error shows it')
+    .action(async (fingerprint: string) =>
+      print(session, await clientOf(session).trustCertificate({ fingerprint })),
+    );
 }

@@ -33,9 +33,11 @@ export async function readSummary({ get, add, target }: SourceContext): Promise<
 
 export async function readConversations({ get, add, target }: SourceContext): Promise<void> {
   for (const { ports, bytes, from, to } of recordsOf(await get('/v1/conversation'), 'conversations')) {
-    if (!Array.isArray(ports) || bytes === 0) continue;
-    for (const port of ports)
-      add('nv_conversation_bytes', { port: textOf(port), from: textOf(from), to: textOf(to), target }, bytes);
+    if (bytes === 0) continue;
+    const ends = { from: textOf(from), to: textOf(to), target };
+    add('fleetport_neuvector_conversation_bytes', ends, bytes);
+    if (Array.isArray(ports))
+      for (const port of ports) add('nv_conversation_bytes', { port: textOf(port), ...ends }, bytes);
   }
 }
 

@@ -4,6 +4,7 @@ import type { Clock } from '#libs/async';
 import { messageOf } from '#libs/service';
 import type { Client } from '../neuvector/client.js';
 import { MAX_CALLS_IN_FLIGHT } from '../neuvector/http.js';
+import type { ConnectedSettings } from '../settings.js';
 import { Samples } from './samples.js';
 import type { SourceContext } from './source-context.js';
 import type { Source } from './sources.js';
@@ -16,7 +17,7 @@ export class Collection {
   readonly done: Promise<unknown>;
   readonly cancellation = new AbortController();
 
-  private readonly samples = new Samples();
+  private readonly samples: Samples;
   /** Each unfinished source keeps one of the calls that may be in flight. This queue shares out the rest. */
   private readonly spareSlots: PQueue;
   private readonly startedMs: number;
@@ -26,15 +27,15 @@ export class Collection {
     api: Client,
     private readonly sources: readonly Source[],
     private readonly clock: Clock,
-    target: string,
-    timeoutMs: number,
+    { server, exporterTimeout: timeoutMs, maxAnswerSize }: ConnectedSettings,
   ) {
+    this.samples = new Samples(maxAnswerSize);
     const { signal } = this.cancellation;
     setMaxListeners(0, signal);
     this.startedMs = clock.nowMs();
     this.spareSlots = new PQueue({ concurrency: MAX_CALLS_IN_FLIGHT - sources.length });
     const context: SourceContext = {
-      target,
+      target: server.host,
       get: async (path) => {
         const answer = await api.get(path, { signal, timeoutMs });
         this.answered = true;

@@ -58,7 +58,7 @@ describe('the metrics', () => {
         'nv_platform_vulnerabilityHigh{name="Kubernetes",T} 3',
         'nv_platform_vulnerabilityMedium{name="Kubernetes",T} 5',
         'nv_container_vulnerabilityCritical{service="app-0.shop",T} 1',
-        'nv_container_vulnerabilityHigh{service="app-0.shop",T} 4',
+        'nv_container_vulnerabilityHigh{service="app-0.shop",T} 5',
         'nv_container_vulnerabilityMedium{service="app-0.shop",T} 6',
         'nv_log_events{log="threat",id="threat-0",name="Ping.Death",fromname="scanner",fromns="tools",toname="web",tons="shop",T} 1798761600000',
         'nv_log_events{log="incident",id="incident-0",name="Container.Suspicious.Process",fromname="web",fromns="shop",fromid="w1",cluster="store",toname=" ",tons=" ",procname="nc",procpath="/usr/bin/nc",proccmd="nc -l 4444",filepath="",filename="",T} 1798761600000',
@@ -67,6 +67,10 @@ describe('the metrics', () => {
       ].sort(),
     );
     expect(linesOf(page, '# TYPE nv_').filter((line) => !line.endsWith(' gauge'))).toEqual([]);
+    expect(linesOf(page, 'fleetport_neuvector_conversation_bytes')).toEqual([
+      'fleetport_neuvector_conversation_bytes{from="w1",to="w2",target="127.0.0.1"} 1000',
+      'fleetport_neuvector_conversation_bytes{from="w3",to="w4",target="127.0.0.1"} 500',
+    ]);
     expect(sourcesAt(0, page)).toEqual([]);
   });
 
@@ -129,7 +133,7 @@ describe('the metrics', () => {
     expect(sampleValue(page, 'nv_image_vulnerabilityMedium', { name: 'shop/app-0:1.0' })).toBe(0);
   });
 
-  it("show a service's first vulnerable container, critical findings included", async () => {
+  it("show a service's worst container, critical findings included", async () => {
     const workload = (service, scan_summary, service_mesh_sidecar = false) => ({
       service,
       scan_summary,
@@ -141,7 +145,8 @@ describe('the metrics', () => {
         workload('a', null),
         workload('a', { high: 0, medium: 0 }),
         workload('a', { high: 1, medium: 0 }),
-        workload('a', { high: 99, medium: 0 }),
+        workload('a', { high: 9, medium: 0 }),
+        workload('a', { critical: 2, high: 0, medium: 0 }),
         workload('only-critical', { critical: 3, high: 0, medium: 0 }),
         workload('clean', { critical: 0, high: 0, medium: 0 }),
       ];
@@ -149,7 +154,7 @@ describe('the metrics', () => {
     const counts = (service) =>
       ['Critical', 'High'].map((kind) => sampleValue(page, `nv_container_vulnerability${kind}`, { service }));
     expect(['a', 'only-critical', 'clean'].map(counts)).toEqual([
-      [0, 1],
+      [2, 9],
       [3, 0],
       [undefined, undefined],
     ]);
@@ -168,7 +173,7 @@ describe('the metrics', () => {
     const page = await (await startExporter({ EXPORTER_METRICS: 'container_vulnerability' })).scrape();
     expect(
       sampleValue(page, 'nv_container_vulnerabilityHigh', { service: `app-${PAGE_SIZE / 2}.shop` }),
-    ).toBe(4);
+    ).toBe(5);
     expect(controller.requestsTo('GET /v1/workload')).toHaveLength(2);
   });
 

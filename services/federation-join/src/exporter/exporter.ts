@@ -76,9 +76,9 @@ export class Exporter implements OnApplicationBootstrap {
    */
   private collect(budgetMs: number): SharedCollection {
     const { clock } = this;
-    const { server, exporterMetrics, enforcerStats, exporterTimeout, exporterCache: cacheMs } = this.settings;
+    const { exporterMetrics, enforcerStats, exporterCache: cacheMs } = this.settings;
     const sources = sourcesFor(exporterMetrics.flat(), enforcerStats);
-    const collection = new Collection(this.clients.exporter, sources, clock, server.host, exporterTimeout);
+    const collection = new Collection(this.clients.exporter, sources, clock, this.settings);
     const finished = new AbortController();
     void pause(clock, budgetMs, finished.signal).then(() => this.end(shared));
     const page: Promise<Buffer> = collection.done.then(() => {

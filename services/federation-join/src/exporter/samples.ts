@@ -24,15 +24,26 @@ export class Samples {
   private readonly families = new Map<Family, Map<string, number>>();
   /** One record often gives several samples with the same labels, so the last formatted labels are reused. */
   private latest: { readonly labels: Labels; readonly key: string } | undefined;
+  private pageBytes = 0;
 
-  /** Ignores a value that is not a number. Prometheus refuses a repeated series, so the greatest value is kept. */
+  constructor(private readonly maxBytes = Infinity) {}
+
+  /**
+   * Ignores a value that is not a number. Prometheus refuses a repeated series, so the greatest value is kept.
+   * Throws once the page is full.
+   */
   add(family: Family, labels: Labels, value: unknown): void {
     const number = numberOf(value);
     if (number === undefined) return;
     const series = this.families.get(family) ?? new Map<string, number>();
     if (this.latest?.labels !== labels) this.latest = { labels, key: formatLabels(labels) };
     const { key } = this.latest;
-    this.families.set(family, series.set(key, Math.max(number, series.get(key) ?? -Infinity)));
+    const earlier = series.get(key);
+    if (earlier === undefined && (this.pageBytes += family.length + key.length) > this.maxBytes)
+      throw new Error(
+        `The page is longer than ${this.maxBytes} bytes. Raise --max-answer-size and the memory limit, or shorten EXPORTER_METRICS.`,
+      );
+    this.families.set(family, series.set(key, Math.max(number, earlier ?? -Infinity)));
   }
 
   /** Encodes the samples as Prometheus text 0.0.4. A large page takes long, so this yields to the event loop. */

@@ -24,20 +24,24 @@ export function emptyIfAbsent(error: unknown): JsonObject {
   throw error;
 }
 
-/** `pathWithQuery` ends in `?` or `&`. */
-export async function* pagesOf(
+/** Visits every record of a paged list. `pathWithQuery` ends in `?` or `&`. */
+export async function forEachRecord(
   get: SourceContext['get'],
   pathWithQuery: string,
   field: string,
-): AsyncGenerator<JsonObject[], void> {
+  visit: (record: JsonObject) => void,
+): Promise<void> {
   let previousFirst: JsonObject | undefined;
-  for (let start = 0; ; start += PAGE_SIZE) {
+  // A function of its own, so that a page is no longer in memory while the next one is awaited.
+  const visitPage = async (start: number): Promise<boolean> => {
     const answer = await get(`${pathWithQuery}start=${start}&limit=${PAGE_SIZE}`);
     const records = recordsOf(answer, field);
     // A server that ignores the paging parameters would return the same page for ever.
-    if (start > 0 && isDeepStrictEqual(records[0], previousFirst)) return;
-    yield records;
-    if ((answer[field] as unknown[] | null | undefined)?.length !== PAGE_SIZE) return;
+    if (start > 0 && isDeepStrictEqual(records[0], previousFirst)) return false;
     previousFirst = records[0];
-  }
+    records.forEach(visit);
+    return (answer[field] as unknown[] | null | undefined)?.length === PAGE_SIZE;
+  };
+  let start = 0;
+  while (await visitPage(start)) start += PAGE_SIZE;
 }

@@ -34,6 +34,11 @@ export class JoinController {
     return encodeStatus(await this.requireJoiner().retryLogin());
   }
 
+  @Access('write')
+  async trustCertificate({ fingerprint }: api.TrustCertificateRequest): Promise<api.JoinStatus> {
+    return encodeStatus(await this.requireJoiner().trustCertificate(fingerprint));
+  }
+
   @Access('read')
   async *watchStatus(_request: api.WatchStatusRequest, call: RpcCall): AsyncGenerator<api.JoinStatus> {
     for await (const status of this.tracker.watch(call.signal)) yield encodeStatus(status);

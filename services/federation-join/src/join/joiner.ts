@@ -4,6 +4,7 @@ import type { JoinRequest, LeaveRequest } from '#libs/contracts/federation';
 import { FleetError, Logger } from '#libs/service';
 import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
 import { Clients } from '../neuvector/clients.js';
+import { ControllerTrust } from '../neuvector/controller-trust.js';
 import { ROLE } from '../neuvector/membership.js';
 import { assessMembership, statusChangeFor } from './assessment.js';
 import { Federation } from './federation.js';
@@ -32,6 +33,7 @@ export class Joiner implements OnModuleInit, OnApplicationBootstrap {
     private readonly tasks: BackgroundTasks,
     private readonly clock: Clock,
     private readonly logger: Logger,
+    private readonly trust: ControllerTrust,
   ) {
     this.wakeup = new Wakeup(clock);
   }
@@ -108,6 +110,13 @@ export class Joiner implements OnModuleInit, OnApplicationBootstrap {
   /** Logs in even at the risk of locking the account, and then retries a waiting join at once. */
   async retryLogin(): Promise<Status> {
     await this.clients.retryLogins();
+    this.scheduled?.retryNow();
+    return this.tracker.status;
+  }
+
+  /** Pins another certificate, and then retries a waiting join at once. */
+  async trustCertificate(fingerprint: string): Promise<Status> {
+    await this.trust.pin(fingerprint);
     this.scheduled?.retryNow();
     return this.tracker.status;
   }

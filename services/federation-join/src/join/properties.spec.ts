@@ -11,6 +11,7 @@ import { refusal, startNeuVector, success } from '#test/neuvector';
 import { Exporter } from '../exporter/exporter.js';
 import { Clients } from '../neuvector/clients.js';
 import { Connection } from '../neuvector/connection.js';
+import { ControllerTrust } from '../neuvector/controller-trust.js';
 import { settings as allSettings } from '../settings.js';
 import { Records } from '../state/records.js';
 import { settingsWith } from '../testing/settings.js';
@@ -178,7 +179,7 @@ describe('properties of a whole run, over HTTPS', () => {
     const tasks = new BackgroundTasks({ started: AbortSignal.abort() }, clock, logger);
     const { signal } = tasks;
     const records = new Records();
-    const connection = new Connection(settings, registry, logger);
+    const connection = new Connection(settings, new ControllerTrust(settings, records, logger, registry));
     const clients = new Clients(settings, connection, records, clock, logger, registry);
     const tracker = new StatusTracker(clock, registry);
     const federation = new Federation(clients, records, clock);

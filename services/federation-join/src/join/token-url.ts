@@ -29,9 +29,12 @@ export async function fetchToken(tokenUrl: TokenUrl, signal: AbortSignal): Promi
     ...(auth && { authorization: `Basic ${Buffer.from(auth).toString('base64')}` }),
   };
   const request = { method: 'GET', path: url.pathname + url.search, headers, signal } as const;
-  const http = new HttpClient(url.origin, { ca: certificates, rejectUnauthorized: !insecure });
+  const http = new HttpClient(url.origin, MAX_TOKEN_BYTES, {
+    ca: certificates,
+    rejectUnauthorized: !insecure,
+  });
   try {
-    const { status, text } = await http.send({ ...request, maxBytes: MAX_TOKEN_BYTES });
+    const { status, text } = await http.send(request);
     if (status >= 300 && status < 400)
       throw new Error(`it redirects (HTTP ${status}), so give the final URL`);
     if (status !== 200) throw new Error(`it answered HTTP ${status}`);

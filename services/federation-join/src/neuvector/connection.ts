@@ -1,14 +1,10 @@
-import { createSecureContext } from 'node:tls';
 import { Injectable } from '@nestjs/common';
-import { Gauge, Registry } from 'prom-client';
 import { isCertificateError } from '#libs/retry';
-import { expectingServerName, FleetError, formatAddress, Logger } from '#libs/service';
+import { FleetError, formatAddress } from '#libs/service';
 import { InjectSettings } from '#libs/service/nest';
 import type { ConnectedSettings } from '../settings.js';
-import { readCertificates } from './certificates.js';
-import { HttpClient, type HttpRequest, type HttpResponse, NoResponseError } from './http.js';
-
-const MAX_RESPONSE_BYTES = 128 * 1024 * 1024;
+import { ControllerTrust } from './controller-trust.js';
+import { HttpClient, type HttpRequest, type HttpResponse, NoResponseError, TooLongError } from './http.js';
 
 export interface Call extends Pick<HttpRequest, 'method' | 'path' | 'signal' | 'timeoutMs'> {
   readonly body?: object;
@@ -20,22 +16,9 @@ export class Connection {
   readonly address: string;
   private readonly http: HttpClient;
 
-  constructor(@InjectSettings() settings: ConnectedSettings, registry: Registry, logger: Logger) {
-    const { server, ctrlCaFile, ctrlTlsServerName } = settings;
-    const certificates = ctrlCaFile === undefined ? undefined : readCertificates('CTRL_CA_FILE', ctrlCaFile);
-    if (!certificates)
-      logger.warn("The controller's certificate is not verified. Set CTRL_CA_FILE to verify it.");
-    new Gauge({
-      name: 'fleetport_neuvector_tls_verified',
-      help: "1 if the controller's certificate is verified, which needs CTRL_CA_FILE.",
-      registers: [registry],
-    }).set(certificates ? 1 : 0);
-    this.address = formatAddress(server);
-    this.http = new HttpClient(`https://${this.address}`, {
-      secureContext: createSecureContext({ ca: certificates ?? [] }),
-      rejectUnauthorized: certificates !== undefined,
-      ...expectingServerName(ctrlTlsServerName),
-    });
+  constructor(@InjectSettings() settings: ConnectedSettings, trust: ControllerTrust) {
+    this.address = formatAddress(settings.server);
+    this.http = new HttpClient(`https://${this.address}`, settings.maxAnswerSize, trust.tls);
   }
 
   /** Returns the controller's response, whatever its status. */
@@ -44,7 +27,7 @@ export class Connection {
     const headers = { 'accept-encoding': 'gzip', 'content-type': 'application/json', ...authentication };
     const body = call.body && JSON.stringify(call.body);
     try {
-      return await this.http.send({ ...call, headers, body, maxBytes: MAX_RESPONSE_BYTES });
+      return await this.http.send({ ...call, headers, body });
     } catch (error) {
       throw error instanceof NoResponseError ? this.unreachable(error) : error;
     }
@@ -55,6 +38,12 @@ export class Connection {
   }
 
   private unreachable(cause: NoResponseError): FleetError {
+    if (cause.cause instanceof FleetError)
+      return new FleetError('UNAVAILABLE', 'CONTROLLER_UNTRUSTED', cause.message, {}, { cause });
+    if (cause.cause instanceof TooLongError) {
+      const message = `Cannot read from the controller: ${cause.message}. Raise --max-answer-size, and the memory limit with it.`;
+      return new FleetError('UNAVAILABLE', 'CONTROLLER_ERROR', message, {}, { cause });
+    }
     const [reason, fix] = isCertificateError(cause)
       ? [
           'CONTROLLER_UNTRUSTED',

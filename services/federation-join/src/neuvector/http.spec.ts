@@ -8,10 +8,10 @@ import { HttpClient } from './http.js';
 
 async function requestFrom(server: net.Server, scheme: string, limits = {}) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const client = new HttpClient(`${scheme}://127.0.0.1:${server.address().port}`);
+  const client = new HttpClient(`${scheme}://127.0.0.1:${server.address().port}`, 1000);
   onCleanUp(() => server.close());
   onCleanUp(() => client.close());
-  return client.send({ method: 'GET', path: '/', timeoutMs: 60_000, maxBytes: 1000, ...limits });
+  return client.send({ method: 'GET', path: '/', timeoutMs: 60_000, ...limits });
 }
 
 const answeredBy = (handler: http.RequestListener, limits = {}) =>

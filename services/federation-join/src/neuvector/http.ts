@@ -1,8 +1,8 @@
-import type { ConnectionOptions } from 'node:tls';
+import type { ConnectionOptions, TLSSocket } from 'node:tls';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import PQueue from 'p-queue';
-import { Pool } from 'undici';
+import { buildConnector, Pool } from 'undici';
 import { errorCodeOf } from '#libs/retry';
 import { messageOf } from '#libs/service';
 import { decodeText } from '#libs/text';
@@ -20,8 +20,14 @@ export interface HttpRequest {
   readonly signal?: AbortSignal | undefined;
   /** Covers the whole request, from waiting for a connection to the last byte of the response. */
   readonly timeoutMs?: number | undefined;
-  /** The limit on the response's body, after decompression. */
-  readonly maxBytes: number;
+}
+
+export interface TlsOptions extends Pick<
+  ConnectionOptions,
+  'ca' | 'rejectUnauthorized' | 'servername' | 'checkServerIdentity'
+> {
+  /** Takes the place of Node's own verdict. A new connection carries no request unless this resolves. */
+  readonly verify?: (socket: TLSSocket) => Promise<void>;
 }
 
 export interface HttpResponse {
@@ -40,13 +46,35 @@ export class NoResponseError extends Error {
   }
 }
 
-const tooLong = (maxBytes: number): Error => new Error(`the answer is longer than ${maxBytes} bytes`);
+export class TooLongError extends Error {
+  constructor(maxBytes: number) {
+    super(`an answer, or all that arrive at once, is longer than ${maxBytes} bytes`);
+  }
+}
+
+function connectorFor({ verify, ...tls }: TlsOptions): buildConnector.connector {
+  if (!verify) return buildConnector({ ...tls, timeout: DEFAULT_TIMEOUT_MS });
+  // A resumed TLS session shows no certificate, so sessions are not cached.
+  const options = { ...tls, timeout: DEFAULT_TIMEOUT_MS, rejectUnauthorized: false, maxCachedSessions: 0 };
+  const connect = buildConnector(options);
+  return (target, callback) =>
+    connect(target, (error, socket) => {
+      if (error) return callback(error, null);
+      verify(socket as TLSSocket).then(
+        () => callback(null, socket),
+        (refusal: Error) => {
+          socket.destroy();
+          callback(refusal, null);
+        },
+      );
+    });
+}
 
 async function decompress(bytes: Buffer, maxBytes: number): Promise<Buffer> {
   try {
     return await promisify(gunzip)(bytes, { chunkSize: 64 * 1024, maxOutputLength: maxBytes });
   } catch (error) {
-    throw errorCodeOf(error) === 'ERR_BUFFER_TOO_LARGE' ? tooLong(maxBytes) : error;
+    throw errorCodeOf(error) === 'ERR_BUFFER_TOO_LARGE' ? new TooLongError(maxBytes) : error;
   }
 }
 
@@ -55,10 +83,18 @@ export class HttpClient {
   private readonly pool: Pool;
   // The pool's own limit is not used, because an aborted request would stay in the pool's queue.
   private readonly queue = new PQueue({ concurrency: MAX_CALLS_IN_FLIGHT });
+  /** The caller parses each text before the next is ready, so only one decompressed answer is in memory. */
+  private readonly decompression = new PQueue({ concurrency: 1 });
+  private receivedBytes = 0;
 
-  constructor(origin: string, tls: ConnectionOptions = {}) {
+  /** `maxBytes` limits one answer after decompression, and all answers together before it. */
+  constructor(
+    origin: string,
+    private readonly maxBytes: number,
+    tls: TlsOptions = {},
+  ) {
     this.pool = new Pool(origin, {
-      connect: { ...tls, timeout: DEFAULT_TIMEOUT_MS },
+      connect: connectorFor(tls),
       keepAliveTimeout: KEEP_ALIVE_MS,
       keepAliveMaxTimeout: KEEP_ALIVE_MS,
       headersTimeout: 0,
@@ -94,15 +130,16 @@ export class HttpClient {
 
   /** Uses `Pool.dispatch`, because `Pool.request` does not report whether a failed request was sent. */
   private async dispatch(
-    { maxBytes, ...options }: HttpRequest,
+    request: HttpRequest,
     signal: AbortSignal,
     onSend: () => void,
   ): Promise<HttpResponse> {
+    const { maxBytes } = this;
     const chunks: Buffer[] = [];
     const head = { status: 0, isGzipped: false };
     let size = 0;
-    await new Promise<void>((resolve, reject) => {
-      this.pool.dispatch(options, {
+    const received = new Promise<void>((resolve, reject) => {
+      this.pool.dispatch(request, {
         onRequestStart(controller) {
           const abort = (): void => controller.abort(signal.reason as Error);
           signal.addEventListener('abort', abort);
@@ -113,17 +150,25 @@ export class HttpClient {
           head.status = status;
           head.isGzipped = headers['content-encoding'] === 'gzip';
         },
-        onResponseData(controller, chunk) {
+        onResponseData: (controller, chunk) => {
           size += chunk.length;
-          if (size > maxBytes) controller.abort(tooLong(maxBytes));
+          this.receivedBytes += chunk.length;
+          if (this.receivedBytes > maxBytes) controller.abort(new TooLongError(maxBytes));
           else chunks.push(chunk);
         },
         onResponseEnd: () => resolve(),
         onResponseError: (_controller, error) => reject(error),
       });
     });
-    const body = Buffer.concat(chunks.splice(0));
-    const text = decodeText(head.isGzipped ? await decompress(body, maxBytes) : body);
-    return { status: head.status, text };
+    try {
+      await received;
+      const body = Buffer.concat(chunks.splice(0));
+      const bytes = head.isGzipped
+        ? await this.decompression.add(() => decompress(body, maxBytes), { signal })
+        : body;
+      return { status: head.status, text: decodeText(bytes) };
+    } finally {
+      this.receivedBytes -= size;
+    }
   }
 }

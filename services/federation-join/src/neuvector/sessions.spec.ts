@@ -1,3 +1,4 @@
+import { X509Certificate } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { describe, expect, it } from '@jest/globals';
@@ -159,11 +160,57 @@ describe('a wrong password', () => {
 });
 
 describe("the controller's certificate", () => {
-  it('is not verified without a CA, which a warning and a gauge say', async () => {
-    const service = await (await startWorld()).startExporter();
-    expect(sampleValue(await service.scrape(), 'fleetport_neuvector_tls_verified')).toBe(0);
+  it('is pinned at first sight, also over a restart, and no credentials go to another until it is trusted', async () => {
+    const { controller, startExporter, startJoin } = await startWorld();
+    const args = ['--data-dir', scratchFolder()];
+    const first = await startExporter({}, args);
+    expect(isUp(await first.scrape())).toBe(true);
+    const { fingerprint256 } = new X509Certificate(controller.replaceCertificate().cert);
+    const seen = controller.requests.length;
+    expect(isUp(await first.scrape())).toBe(false);
+    await first.stop();
+
+    const second = await startJoin({}, args);
+    expect(await second.until('RETRYING')).toMatchObject({
+      lastErrorReason: 'CONTROLLER_UNTRUSTED',
+      lastError: expect.stringContaining(
+        `fleetport join trust-certificate ${fingerprint256.replaceAll(':', '').toLowerCase()}`,
+      ),
+    });
+    expect(controller.requests).toHaveLength(seen);
+    await expect(second.client.trustCertificate({ fingerprint: 'ab' })).rejects.toThrow('not a SHA-256');
+    await second.client.trustCertificate({ fingerprint: `sha256 Fingerprint=${fingerprint256}\n` });
+    await second.until('JOINED');
+  });
+
+  it('must be the one in CTRL_CERT_FILE, which is followed without a restart', async () => {
+    const { controller, startExporter } = await startWorld();
+    const CTRL_CERT_FILE = path.join(scratchFolder(), 'controller.pem');
+    fs.copyFileSync(controller.certFile, CTRL_CERT_FILE);
+    const renewed = controller.replaceCertificate();
+    const service = await startExporter({ CTRL_CERT_FILE });
+    expect(isUp(await service.scrape())).toBe(false);
+    expect(controller.requests).toEqual([]);
+    await expect(service.client.trustCertificate({ fingerprint: 'a'.repeat(64) })).rejects.toThrow(
+      'CTRL_CERT_FILE',
+    );
+    fs.copyFileSync(renewed.certFile, CTRL_CERT_FILE);
+    expect(isUp(await service.scrape())).toBe(true);
+
+    fs.rmSync(CTRL_CERT_FILE);
+    controller.replaceCertificate();
+    expect(isUp(await service.scrape())).toBe(false);
+  });
+
+  it('is not verified with CTRL_TLS_INSECURE, which a warning and a gauge say', async () => {
+    const { controller, startExporter } = await startWorld();
+    const service = await startExporter({ CTRL_TLS_INSECURE: 'true' });
+    await service.scrape();
+    controller.replaceCertificate();
+    const page = await service.scrape();
+    expect([isUp(page), sampleValue(page, 'fleetport_neuvector_tls_verified')]).toEqual([true, 0]);
     expect(service.logs).toContainEqual(
-      expect.objectContaining({ level: 'WARNING', msg: expect.stringContaining('CTRL_CA_FILE') }),
+      expect.objectContaining({ level: 'WARNING', msg: expect.stringContaining('CTRL_TLS_INSECURE') }),
     );
   });
 

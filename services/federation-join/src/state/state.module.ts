@@ -5,6 +5,7 @@ import { StoreModule } from '#libs/store/nest';
 import { STORE_ROOT } from '../migrations/index.js';
 import { JOINS_MAPPING } from './join-record.entity.js';
 import { LOGINS_MAPPING } from './login-history.entity.js';
+import { CERTIFICATES_MAPPING } from './pinned-certificate.entity.js';
 import { Records } from './records.js';
 
 const DATA_DIR_PROBLEM = Symbol('DATA_DIR_PROBLEM');
@@ -21,7 +22,7 @@ async function checkWritable(dataDir: string): Promise<object | null> {
 }
 
 @Module({
-  imports: [StoreModule.forFeature({ tables: [LOGINS_MAPPING, JOINS_MAPPING] })],
+  imports: [StoreModule.forFeature({ tables: [LOGINS_MAPPING, JOINS_MAPPING, CERTIFICATES_MAPPING] })],
   providers: [Records],
   exports: [Records],
 })
@@ -46,7 +47,7 @@ export class StateModule implements OnModuleInit {
     if (!this.problem) return;
     this.logger.warn(
       this.problem,
-      'The data folder is not writable, so a restart forgets failed logins and a leave. Give --data-dir a volume.',
+      "The data folder is not writable, so a restart forgets failed logins, a leave and the controller's certificate. Give --data-dir a volume.",
     );
   }
 }

@@ -310,6 +310,12 @@ export interface LeaveRequest {
 export interface RetryLoginRequest {
 }
 
+/** Names the certificate to trust. */
+export interface TrustCertificateRequest {
+  /** Its SHA-256 fingerprint, as the error CONTROLLER_UNTRUSTED shows it. Colons and capitals are accepted. */
+  fingerprint: string;
+}
+
 /** Asks for a stream of statuses. */
 export interface WatchStatusRequest {
 }
@@ -657,6 +663,73 @@ export const RetryLoginRequest: MessageFns<RetryLoginRequest> = {
   },
   fromPartial(_: DeepPartial<RetryLoginRequest>): RetryLoginRequest {
     const message = createBaseRetryLoginRequest();
+    return message;
+  },
+};
+
+function createBaseTrustCertificateRequest(): TrustCertificateRequest {
+  return { fingerprint: "" };
+}
+
+export const TrustCertificateRequest: MessageFns<TrustCertificateRequest> = {
+  encode(message: TrustCertificateRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.fingerprint !== "") {
+      writer.uint32(10).string(message.fingerprint);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): TrustCertificateRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseTrustCertificateRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.fingerprint = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): TrustCertificateRequest {
+    return { fingerprint: isSet(object.fingerprint) ? globalThis.String(object.fingerprint) : "" };
+  },
+
+  toJSON(message: TrustCertificateRequest): unknown {
+    const obj: any = {};
+    if (message.fingerprint !== "") {
+      obj.fingerprint = message.fingerprint;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<TrustCertificateRequest>): TrustCertificateRequest {
+    return TrustCertificateRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<TrustCertificateRequest>): TrustCertificateRequest {
+    const message = createBaseTrustCertificateRequest();
+    message.fingerprint = object.fingerprint ?? "";
     return message;
   },
 };
@@ -1185,6 +1258,17 @@ export const FederationJoinServiceService = {
     responseSerialize: (value: JoinStatus): Buffer => Buffer.from(JoinStatus.encode(value).finish()),
     responseDeserialize: (value: Buffer): JoinStatus => JoinStatus.decode(value),
   },
+  /** Accepts the controller's new certificate in place of the one that was seen first. Safe to repeat. */
+  trustCertificate: {
+    path: "/fleetport.federation.v1.FederationJoinService/TrustCertificate" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: TrustCertificateRequest): Buffer =>
+      Buffer.from(TrustCertificateRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): TrustCertificateRequest => TrustCertificateRequest.decode(value),
+    responseSerialize: (value: JoinStatus): Buffer => Buffer.from(JoinStatus.encode(value).finish()),
+    responseDeserialize: (value: Buffer): JoinStatus => JoinStatus.decode(value),
+  },
   /** Streams the current status, then each change. */
   watchStatus: {
     path: "/fleetport.federation.v1.FederationJoinService/WatchStatus" as const,
@@ -1215,6 +1299,8 @@ export interface FederationJoinServiceServer extends UntypedServiceImplementatio
    * refused. NeuVector counts each wrong one toward locking the account, so this call should not be automated.
    */
   retryLogin: handleUnaryCall<RetryLoginRequest, JoinStatus>;
+  /** Accepts the controller's new certificate in place of the one that was seen first. Safe to repeat. */
+  trustCertificate: handleUnaryCall<TrustCertificateRequest, JoinStatus>;
   /** Streams the current status, then each change. */
   watchStatus: handleServerStreamingCall<WatchStatusRequest, JoinStatus>;
 }
@@ -1283,6 +1369,22 @@ export interface FederationJoinServiceClient extends Client {
   ): ClientUnaryCall;
   retryLogin(
     request: RetryLoginRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: JoinStatus) => void,
+  ): ClientUnaryCall;
+  /** Accepts the controller's new certificate in place of the one that was seen first. Safe to repeat. */
+  trustCertificate(
+    request: TrustCertificateRequest,
+    callback: (error: ServiceError | null, response: JoinStatus) => void,
+  ): ClientUnaryCall;
+  trustCertificate(
+    request: TrustCertificateRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: JoinStatus) => void,
+  ): ClientUnaryCall;
+  trustCertificate(
+    request: TrustCertificateRequest,
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: JoinStatus) => void,
