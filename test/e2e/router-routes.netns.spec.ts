@@ -223,9 +223,15 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
             destinationCACertificate: caFile && fs.readFileSync(caFile, 'utf8'),
           },
         });
+      await cluster.apply(reencrypt('no-authority', undefined));
+      expect(
+        (await cluster.verdict('no-authority', 'ExtendedValidationFailed')).conditions[0].message,
+      ).toMatch(/no CA with which to verify/);
+      const unchecked = reencrypt('unchecked', undefined);
+      Object.assign(unchecked.metadata, annotated({ 'fleetport.io/unverified-reencrypt': 'true' }));
       await cluster.admit(
         reencrypt('distrusted', createAuthority().caFile),
-        reencrypt('unchecked', undefined),
+        unchecked,
         reencrypt('trusted', authority.caFile),
       );
       expect(
@@ -377,6 +383,34 @@ subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport 
       await eventually(async () => expect(await isUp()).toBe(0));
       await cluster.apply(aSlice('checked', [dying]));
       await eventually(async () => expect(await isUp()).toBe(1));
+    });
+
+    test("one namespace's millions of endpoints cost it its own Routes, and the router no memory", async () => {
+      const range = (length) => [...Array(length).keys()];
+      const capped = await startRouter(cluster, ['--name', 'capped', '--route-labels', 'crowd'], {
+        env: { NODE_OPTIONS: '--max-old-space-size=300' },
+      });
+      const crowd = (name, service, where = 'crowd') =>
+        aRoute(name, { to: to(service) }, { namespace: where, labels: { crowd: 'yes' } });
+      const sliceOf = (service, addresses, ports) => ({
+        ...aSlice(service, [], { namespace: 'crowd' }),
+        ports: range(ports).map((at) => ({ name: `p${at}`, port: 1000 + at })),
+        endpoints: range(1000).map((pod) => ({
+          addresses: range(addresses).map((at) => `10.${at}.${pod >> 8}.${pod % 256}`),
+          conditions: { ready: true },
+        })),
+      });
+      const verdict = (name, reason?) =>
+        cluster.verdict(name, reason, { namespace: 'crowd', router: 'capped' });
+      await cluster.apply([namespace('crowd'), crowd('huge', 'huge'), crowd('modest', 'web', 'default')]);
+      await verdict('huge');
+      await cluster.apply(sliceOf('huge', 50, 100));
+      await verdict('huge', 'TooManyEndpoints');
+      expect((await capped.request('http://modest.test')).pod).toBe('web');
+      await cluster.apply(aSlice('huge', [other], { namespace: 'crowd' }));
+      await verdict('huge');
+      expect((await capped.request('http://huge.test')).pod).toBe('other');
+      await capped.stop();
     });
 
     test('h2c is spoken to a port that asks for it', async () => {
@@ -532,11 +566,11 @@ subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport 
       aRoute(name, spec, { namespace: where, labels: { shard: 'a' } });
     await cluster.apply(aSlice('impostor', [secure]));
     const reencrypt = (service) => ({ to: to(service), tls: { termination: 'reencrypt' } });
-    await cluster.admit(
+    await cluster.apply([
       labelled('in-shard', reencrypt('secure')),
       labelled('wrong-name', reencrypt('impostor')),
-      labelled('elsewhere', {}, 'rival'),
-    );
+    ]);
+    await cluster.admit(labelled('elsewhere', {}, 'rival'));
     await cluster.apply(namespace('default', { zone: 'a' }));
     const notFound = path.join(scratchFolder(), '404.http');
     fs.writeFileSync(notFound, 'HTTP/1.1 404 Not Found\r\nContent-Length: 4\r\n\r\ngone');

@@ -22,7 +22,7 @@ import { Template } from './config/template.js';
 import { HaproxyProgram } from './config/haproxy-program.js';
 import { readStatsLogin } from './config/stats-login.js';
 import { secretNameOf } from './routes/check-route.js';
-import { ENDPOINT_SLICE, EndpointIndex, endpointsIn, SERVICE_LABEL } from './routes/endpoints.js';
+import { ENDPOINT_SLICE, EndpointIndex, SERVICE_LABEL, subsetOf } from './routes/endpoints.js';
 import type { Verdict } from './routes/route.js';
 import { RouteTable } from './routes/route-table.js';
 import { ignoredVariablesIn } from './settings/ignored-variables.js';
@@ -68,8 +68,8 @@ function endpointsAmong(manifests: readonly Manifest[], { allowLoopback }: Route
   const slices = manifests.filter((manifest) => manifest.is('EndpointSlice'));
   checkEach(slices, (slice) => {
     const name = metadataOf(slice).labels?.[SERVICE_LABEL];
-    const endpoints = endpointsIn(slice.check(ENDPOINT_SLICE), allowLoopback);
-    if (name !== undefined) index.set(keyOf({ namespace: slice.namespace, name }), keyOf(slice), endpoints);
+    const subset = subsetOf(slice.check(ENDPOINT_SLICE), allowLoopback);
+    if (name !== undefined) index.set(keyOf({ namespace: slice.namespace, name }), keyOf(slice), subset);
   });
   return index;
 }
@@ -78,8 +78,9 @@ function tableOf(
   routes: readonly Manifest[],
   manifests: readonly Manifest[],
   settings: RouterSettings,
+  endpoints: EndpointIndex,
 ): RouteTable {
-  const table = new RouteTable(settings);
+  const table = new RouteTable(settings, endpoints);
   const byKey = (kind: string, key: (manifest: Manifest) => string): Map<string, Manifest> =>
     new Map(manifests.filter((manifest) => manifest.is(kind)).map((manifest) => [key(manifest), manifest]));
   const [secrets, namespaces] = [byKey('Secret', keyOf), byKey('Namespace', ({ name }) => name)];
@@ -126,7 +127,8 @@ export async function render(
     (manifest) => manifest.is('Route') && /^(route\.openshift\.io)?$/i.test(manifest.group),
   );
   const origins = new Map(routes.map((route) => [keyOf(route), `${route.file}:${route.lineOf()}`]));
-  const [table, endpoints] = [tableOf(routes, manifests, settings), endpointsAmong(manifests, settings)];
+  const endpoints = endpointsAmong(manifests, settings);
+  const table = tableOf(routes, manifests, settings, endpoints);
 
   const scratch = await mkdtemp(path.join(tmpdir(), 'fleetport-render-'));
   try {

@@ -19,7 +19,7 @@ import { StatusWriter } from './status-writer.js';
 @Injectable()
 export class ClusterRoutes implements OnModuleInit {
   defaultTls!: () => DefaultTls;
-  readonly table = new RouteTable(this.settings);
+  readonly table = new RouteTable(this.settings, this.endpoints);
 
   /** The Services whose endpoints affect the configuration. With runtime updates, only refused Routes' Services do. */
   private servicesInConfig: ReadonlySet<string> = new Set();
@@ -46,8 +46,8 @@ export class ClusterRoutes implements OnModuleInit {
       }
     });
     slices.onChange(({ key, before, after }) => {
-      if (before) this.endpoints.set(before.service, key, []);
-      if (after) this.endpoints.set(after.service, key, after.endpoints);
+      if (before) this.endpoints.set(before.service, key, undefined);
+      if (after) this.endpoints.set(after.service, key, after.subset);
       for (const slice of [before, after]) if (slice) this.serviceChanged(slice.service);
     });
     namespaces?.onChange(({ key }) => this.refreshRoutesBy('namespace', key));

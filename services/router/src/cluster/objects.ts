@@ -3,7 +3,7 @@ import { keyOf, type KubeObject, type Resource } from '#libs/kube/resources';
 import { checkValue } from '#libs/manifests';
 import { dnsSubdomainFault } from '#libs/manifests/names';
 import { type SecretContent, secretNameOf } from '../routes/check-route.js';
-import { type Endpoint, ENDPOINT_SLICE, endpointsIn, SERVICE_LABEL } from '../routes/endpoints.js';
+import { ENDPOINT_SLICE, SERVICE_LABEL, type Subset, subsetOf } from '../routes/endpoints.js';
 import type { RouteInput } from '../routes/route.js';
 
 // This annotation repeats the spec, including any private key, so templates must not see it.
@@ -22,7 +22,7 @@ export interface SecretObject extends KubeObject {
 export interface Slice {
   /** The slice's Service, as `NAMESPACE/NAME`. */
   readonly service: string;
-  readonly endpoints: readonly Endpoint[];
+  readonly subset: Subset | undefined;
 }
 
 export const ROUTES: Resource<RouteObject> = {
@@ -52,7 +52,7 @@ export function sliceOf(object: KubeObject, allowLoopback: boolean): Slice | und
   const result = checkValue(ENDPOINT_SLICE, { ports: ports ?? [], endpoints: endpoints ?? [] });
   return {
     service: keyOf({ namespace, name }),
-    endpoints: 'value' in result ? endpointsIn(result.value, allowLoopback) : [],
+    subset: 'value' in result ? subsetOf(result.value, allowLoopback) : undefined,
   };
 }
 

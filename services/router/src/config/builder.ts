@@ -7,6 +7,7 @@ import { InjectEnvironment, InjectSettings } from '#libs/service/program';
 import type { PemFile } from '../routes/certificates.js';
 import { EndpointIndex } from '../routes/endpoints.js';
 import type { Route } from '../routes/route.js';
+import { serverCountOf } from '../routes/server-limit.js';
 import { usesRuntimeUpdates } from '../settings/haproxy-settings.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { findCulprits } from './bisect.js';
@@ -52,7 +53,9 @@ export class ConfigBuilder {
     private readonly endpoints: EndpointIndex,
   ) {}
 
+  /** A Route whose endpoints have outgrown the router's limit gets none. The next decision rejects it. */
   serversOf(route: Route, { tls }: ConfigPlan): Server[] {
+    if (serverCountOf(route, this.endpoints) > this.settings.maxServers) return [];
     return serversOf(route, this.endpoints, this.settings, tls?.destinationCa);
   }
 

@@ -7,7 +7,9 @@ import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
 import { type CheckedConfig, ConfigBuilder } from '../config/builder.js';
 import { type ConfigPlan, hasCookie } from '../config/model.js';
 import { AgentMetrics } from '../metrics/agent-metrics.js';
+import { EndpointIndex } from '../routes/endpoints.js';
 import { type Route, serviceKeysOf } from '../routes/route.js';
+import { serverCountOf } from '../routes/server-limit.js';
 import { usesRuntimeUpdates } from '../settings/haproxy-settings.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { ReloadQueue } from './reload-queue.js';
@@ -17,6 +19,8 @@ import type { Worker } from './worker.js';
 /** Batches are small, so that a fresh change never waits long behind the comparison of every backend. */
 const BACKENDS_PER_BATCH = 50;
 const DELETE_AGAIN_MS = 2000;
+/** Room for the servers that a template adds by itself. */
+const OWN_SERVERS = 10;
 
 /** One HAProxy process, and the servers that it has now. */
 interface LiveProcess extends Inventory {
@@ -55,6 +59,7 @@ export class ServerSync implements OnApplicationBootstrap {
   constructor(
     @InjectSettings() private readonly settings: RouterSettings,
     private readonly builder: ConfigBuilder,
+    private readonly endpoints: EndpointIndex,
     private readonly reloads: ReloadQueue,
     private readonly metrics: AgentMetrics,
     private readonly tasks: BackgroundTasks,
@@ -152,6 +157,12 @@ export class ServerSync implements OnApplicationBootstrap {
     const commands = backends.flatMap((backend) => {
       const [route, live] = [this.routesByBackend.get(backend), loaded.backends.get(backend)];
       if (!this.plan || !route || !live) return [];
+      // Only a new decision knows which namespace has passed its share.
+      const added = serverCountOf(route, this.endpoints) - live.size;
+      if (added > 0 && loaded.serverCount + added > this.settings.maxServers + OWN_SERVERS) {
+        this.requestReload(loaded);
+        return [];
+      }
       const wanted = this.builder.serversOf(route, this.plan);
       const update = planServerUpdate({ backend, hasCookie: hasCookie(route) }, live, wanted);
       if (!update) this.requestReload(loaded);

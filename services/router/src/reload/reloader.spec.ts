@@ -49,7 +49,7 @@ async function aRig() {
     folders,
     endpoints,
   );
-  const servers = new ServerSync(settings, builder, queue, ...common);
+  const servers = new ServerSync(settings, builder, endpoints, queue, ...common);
   const reloader = new Reloader(settings, queue, builder, folders, supervisor, servers, ...common, routes);
   await reloader.onApplicationBootstrap();
   const serve = (route) => {
@@ -63,7 +63,10 @@ describe('the reloader', () => {
   it('reloads again for a change of servers that came during a load, and that no command can make', async () => {
     const { folders, endpoints, program, servers, serve } = await aRig();
     const setPod = (h2c) => {
-      endpoints.set('shop/web', 'slice', [{ ip: '10.0.0.1', port: 80, portName: '', h2c }]);
+      endpoints.set('shop/web', 'slice', {
+        addresses: [{ ip: '10.0.0.1' }],
+        ports: [{ port: 80, portName: '', h2c }],
+      });
       servers.serviceChanged('shop/web');
     };
     setPod(false);

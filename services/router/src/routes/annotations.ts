@@ -7,6 +7,8 @@ import { parseCookieName, parseHaproxyTimeMs } from '../settings/values.js';
 const HAPROXY = 'haproxy.router.openshift.io/';
 const ROUTER = 'router.openshift.io/';
 
+export const UNVERIFIED_REENCRYPT = 'fleetport.io/unverified-reencrypt';
+
 const parseCount = integerFrom(0, 2 ** 31 - 1);
 
 function parseRewriteTarget(text: string): string {
@@ -67,6 +69,7 @@ function optionsIn(annotations: Labels, warnings: string[]) {
     rewriteTarget: read(`${HAPROXY}rewrite-target`, parseRewriteTarget),
     hsts: read(`${HAPROXY}hsts_header`, parseHsts),
     forwardedHeaders: read(`${HAPROXY}set-forwarded-headers`, parseForwardedMode),
+    unverifiedReencrypt: read(UNVERIFIED_REENCRYPT, parseBoolean),
     checkInterval: read(`${ROUTER}haproxy.health.check.interval`, parseHaproxyTimeMs),
   };
 }

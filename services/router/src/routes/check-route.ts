@@ -1,7 +1,7 @@
 import { textAt } from '#libs/json';
 import { checkValue, formatPath } from '#libs/manifests';
 import type { RouterSettings } from '../settings/settings.js';
-import { readAnnotations } from './annotations.js';
+import { readAnnotations, UNVERIFIED_REENCRYPT } from './annotations.js';
 import { bundleAuthorities, bundleKeyPair, type KeyPair, type PemFile } from './certificates.js';
 import { hostFault, hostKeyOf } from './hosts.js';
 import type { Route, RouteInput, Verdict } from './route.js';
@@ -106,6 +106,12 @@ function routeOf(
   if (fault) throw fault;
   checkTermination(spec);
   const { options, warnings } = readAnnotations(annotations);
+  const hasAuthority = tls?.destinationCACertificate || settings.defaultDestinationCaPath;
+  const maySkipCheck = options.unverifiedReencrypt ?? settings.allowUnverifiedReencrypt;
+  if (termination === 'reencrypt' && !hasAuthority && !maySkipCheck)
+    throw new RouteError(
+      `The router has no CA with which to verify the pods. Set spec.tls.destinationCACertificate or, to skip the check, the annotation ${UNVERIFIED_REENCRYPT}: "true".`,
+    );
   // The fields are listed one by one. With a spread, V8 would give each Route a hidden class of its own,
   // which doubles the Route's size and slows every loop over Routes.
   return {

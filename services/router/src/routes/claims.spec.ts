@@ -2,6 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { aCheckedRoute, anInput, settingsWith } from '../testing/samples.js';
 import { resolveClaims } from './claims.js';
+import { EndpointIndex } from './endpoints.js';
 import { RouteTable } from './route-table.js';
 
 /** From `NAMESPACE HOST[/PATH] [TERMINATION]`, oldest first. */
@@ -57,7 +58,7 @@ describe('claims on hosts', () => {
     const wildcard = { host: 'www.h.test', wildcardPolicy: 'Subdomain' };
     const wildcards = { ROUTER_ALLOW_WILDCARD_ROUTES: 'true' };
     const tableOf = (env, ...routes) => {
-      const table = new RouteTable(settingsWith(env));
+      const table = new RouteTable(settingsWith(env), new EndpointIndex());
       for (const [createdMs, [namespace, spec]] of routes.entries()) {
         const name = `r${createdMs}`;
         table.set(
@@ -126,7 +127,11 @@ describe('claims on hosts', () => {
     });
     fc.assert(
       fc.property(fc.array(event, { maxLength: 20 }), (events) => {
-        const [living, restarted, last] = [new RouteTable(settings), new RouteTable(settings), new Map()];
+        const [living, restarted, last] = [
+          new RouteTable(settings, new EndpointIndex()),
+          new RouteTable(settings, new EndpointIndex()),
+          new Map(),
+        ];
         for (const { spec: given, ...metadata } of events) {
           const key = `${metadata.namespace}/${metadata.name}`;
           last.set(key, given ? anInput(given, metadata) : undefined);

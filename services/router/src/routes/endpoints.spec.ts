@@ -2,6 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { sliceOf } from '../cluster/objects.js';
 import { aCheckedRoute } from '../testing/samples.js';
 import { backendAddressFault, EndpointIndex } from './endpoints.js';
+import { routesOverLimit } from './server-limit.js';
 import { endpointsOf, endpointWeights } from './weights.js';
 
 function indexOf(...slices) {
@@ -11,7 +12,7 @@ function indexOf(...slices) {
       { metadata: { namespace: 'shop', labels: { 'kubernetes.io/service-name': service } }, ...fields },
       false,
     );
-    index.set(slice.service, String(position), slice.endpoints);
+    index.set(slice.service, String(position), slice.subset);
   }
   return index;
 }
@@ -75,6 +76,29 @@ describe('the endpoints of a Route', () => {
     expect(endpointWeights(services.map(([weight, endpointCount]) => ({ weight, endpointCount })))).toEqual(
       want,
     );
+  });
+});
+
+describe('the limit on servers', () => {
+  const podsOf = (count) => Array.from({ length: count }, (_, at) => ({ ip: `10.0.0.${at}` }));
+
+  it.each([
+    ['a:3 a:3 b:4', 10, []],
+    ['a:6 a:6 b:4', 10, [1]],
+    ['a:9 a:1 b:4 c:1', 10, [0]],
+    ['a:11 b:0', 10, [0]],
+    ['a:4 a:4 b:4 b:4', 10, [1, 3]],
+  ])('with the Routes %s and room for %i leaves out %j', (text, limit, want) => {
+    const index = new EndpointIndex();
+    const routes = text.split(' ').map((part, position) => {
+      const [namespace, count] = part.split(':');
+      index.set(`${namespace}/s${position}`, 'slice', {
+        addresses: podsOf(Number(count)),
+        ports: [{ port: 80 }],
+      });
+      return aCheckedRoute({ to: { name: `s${position}` } }, { namespace });
+    });
+    expect([...routesOverLimit(routes, index, limit)].map((route) => routes.indexOf(route))).toEqual(want);
   });
 });
 

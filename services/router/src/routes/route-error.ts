@@ -1,5 +1,10 @@
 export type RejectionReason =
-  'ExtendedValidationFailed' | 'HostAlreadyClaimed' | 'InvalidHost' | 'NoHostValue' | 'RouteNotAdmitted';
+  | 'ExtendedValidationFailed'
+  | 'HostAlreadyClaimed'
+  | 'InvalidHost'
+  | 'NoHostValue'
+  | 'RouteNotAdmitted'
+  | 'TooManyEndpoints';
 
 /** Rejects one Route. The message and the reason are written into the Route's status. */
 export class RouteError extends Error {

@@ -2,15 +2,17 @@ import { isDeepStrictEqual } from 'node:util';
 import type { RouterSettings } from '../settings/settings.js';
 import { type CheckResult, checkRoute, type SecretContent } from './check-route.js';
 import { type Claimant, resolveClaims } from './claims.js';
+import type { EndpointIndex } from './endpoints.js';
 import { hostFault, hostKeyOf } from './hosts.js';
 import { type Route, type RouteInput, serviceKeysOf, type Verdict } from './route.js';
+import { routesOverLimit } from './server-limit.js';
 
 /** The injection token for ClusterRoutes. With the class as the token, every router would load the Kubernetes client. */
 export const CLUSTER_ROUTES = Symbol('cluster routes');
 
 export interface RouteDecision {
   readonly admitted: readonly Route[];
-  /** Valid Routes that HAProxy or the template has refused. */
+  /** Valid Routes that HAProxy or the template has refused, or that have too many endpoints. */
   readonly refused: readonly Route[];
   /** Every Route's verdict by `NAMESPACE/NAME`, with the version of the Route that the verdict is about. */
   readonly verdicts: ReadonlyMap<string, { readonly input: RouteInput; readonly verdict: Verdict }>;
@@ -24,16 +26,14 @@ interface Entry {
   refusal?: { readonly route: Route; readonly verdict: Verdict };
 }
 
-function verdictOf({ host, wildcard, warnings }: Route, lostBecause: string | undefined): Verdict {
-  if (lostBecause === undefined) return { host, wildcard, message: warnings.join(' ') };
-  return { host, wildcard, reason: 'HostAlreadyClaimed', message: lostBecause };
-}
-
 /** The Routes that this router is responsible for. Each version of a Route is checked only once. */
 export class RouteTable {
   private readonly entries = new Map<string, Entry>();
 
-  constructor(private readonly settings: RouterSettings) {}
+  constructor(
+    private readonly settings: RouterSettings,
+    private readonly endpoints: EndpointIndex,
+  ) {}
 
   /** Adds, replaces or removes a Route. Gives false if nothing changed, as after a write of the Route's status. */
   set(key: string, input: RouteInput | undefined, secret?: SecretContent): boolean {
@@ -77,14 +77,28 @@ export class RouteTable {
     }
     const shareHosts = this.settings.disableNamespaceOwnershipCheck;
     const { admitted, lost } = resolveClaims(valid, { shareHosts, invalid });
+    const { maxServers } = this.settings;
+    const over = routesOverLimit(admitted, this.endpoints, maxServers);
+    const verdictOf = (route: Route): Verdict => {
+      const { host, wildcard, warnings } = route;
+      const lostBecause = lost.get(route);
+      if (lostBecause !== undefined)
+        return { host, wildcard, reason: 'HostAlreadyClaimed', message: lostBecause };
+      if (!over.has(route)) return { host, wildcard, message: warnings.join(' ') };
+      const message = `The Routes of this namespace have more than their share of the router's ${maxServers} endpoints. Set spec.port, remove Routes, or raise --max-servers.`;
+      return { host, wildcard, reason: 'TooManyEndpoints', message };
+    };
     const verdicts = new Map<string, { input: RouteInput; verdict: Verdict }>();
     for (const [key, entry] of this.entries) {
       const checked = this.resultOf(entry);
-      const verdict =
-        'route' in checked ? verdictOf(checked.route, lost.get(checked.route)) : checked.verdict;
+      const verdict = 'route' in checked ? verdictOf(checked.route) : checked.verdict;
       verdicts.set(key, { input: entry.input, verdict });
     }
-    return { admitted, refused, verdicts };
+    return {
+      admitted: admitted.filter((route) => !over.has(route)),
+      refused: [...refused, ...over],
+      verdicts,
+    };
   }
 
   private resultOf(entry: Entry): CheckResult {

@@ -24,11 +24,8 @@ export function endpointWeights(services: readonly { weight: number; endpointCou
  * cookie. A passthrough Route has no cookie, so its endpoints of weight 0 are dropped.
  */
 export function endpointsOf(route: Route, index: EndpointIndex): WeightedEndpoint[] {
-  const { targetPort } = route;
-  const isTarget = ({ port, portName }: Endpoint): boolean =>
-    targetPort === undefined || targetPort === portName || String(targetPort) === String(port);
   const services = route.services.map(({ name, weight }) => {
-    const endpoints = index.of(`${route.namespace}/${name}`).filter(isTarget);
+    const endpoints = index.of(`${route.namespace}/${name}`, route.targetPort);
     return { name, weight, endpoints, endpointCount: endpoints.length };
   });
   const weights = endpointWeights(services);

@@ -1,7 +1,15 @@
 // Which Routes are served, where, and with which default certificate.
 import { parseDomain } from '#libs/addresses';
 import { parseSelector } from '#libs/manifests/selectors';
-import { type Address, parseText, repeated, setting, type SettingsOf, toggle } from '#libs/service';
+import {
+  type Address,
+  integerFrom,
+  parseText,
+  repeated,
+  setting,
+  type SettingsOf,
+  toggle,
+} from '#libs/service';
 import { fileSetting, onEveryInterface, parseListenAddress, parsePort, settingKind } from './values.js';
 
 const domainList = (description: string, variable: string) =>
@@ -51,6 +59,16 @@ export const routeSettings = {
     description: "Also checks a Route's certificate against its caCertificate, and for a weak signature.",
     variables: ['EXTENDED_VALIDATION'],
     default: 'true',
+  }),
+  allowUnverifiedReencrypt: toggle({
+    description:
+      'Serves a reencrypt Route that has no CA, without checking its pods. Otherwise it is rejected.',
+  }),
+  maxServers: setting({
+    description: 'The most endpoints of all Routes together. The default fits 1 GiB of memory.',
+    placeholder: 'N',
+    parse: integerFrom(1, 100_000_000),
+    default: '50000',
   }),
   updateStatus: toggle({
     description: "Writes each Route's status.ingress.",

@@ -9,7 +9,7 @@ export function anInput(spec = {}, metadata = {}) {
   return { ...usual, ...metadata, spec: { host: 'web.test', to: { name: 'web' }, ...spec } };
 }
 
-const PERMISSIVE = settingsWith({ ROUTER_ALLOW_WILDCARD_ROUTES: 'true' });
+const PERMISSIVE = settingsWith({ ROUTER_ALLOW_WILDCARD_ROUTES: 'true' }, ['--allow-unverified-reencrypt']);
 
 export function aCheckedRoute(spec = {}, metadata = {}) {
   const checked = checkRoute(anInput(spec, metadata), undefined, PERMISSIVE);
