@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { load } from 'js-yaml';
+import { filesOf } from '#test/chart/container';
 import { alone, CHART, componentOf, COMPONENTS, helm, objectsIn, render, SERVICES } from '#test/chart/helm';
 import { PROJECT_ROOT } from '#test/find-tool';
 import { run } from '#test/processes';
@@ -239,6 +240,48 @@ describeWithTools(['helm'], 'the chart, rendered', () => {
       templateOf(defaults, 'metrics-gateway').metadata,
     );
     expect(templateOf(changed, 'port-allocator')).toEqual(templateOf(defaults, 'port-allocator'));
+  });
+
+  test("mounts federation-join's credentials, certificate and stores where its variables say", async () => {
+    const rendered = await render(
+      alone('federationJoin', {
+        existingSecret: 'login',
+        expectedStores: ['s1', 's2'],
+        settings: { REJOIN_INTERVAL: '0' },
+      }),
+    );
+    const {
+      volumes,
+      containers: [{ env, volumeMounts }],
+    } = rendered.podOf('federation-join');
+    const given = {
+      login: { CTRL_PASSWORD: 'password' },
+      'neuvector-controller-secret': { 'ssl-cert.pem': 'pem', 'ssl-cert.key': 'key' },
+    };
+    const dataOf = async (plural: string, name: string) =>
+      given[name] ??
+      rendered.one(plural === 'secrets' ? 'Secret' : 'ConfigMap', name).data ??
+      rendered.one('Secret', name).stringData;
+    const files = {};
+    for (const { name, mountPath } of volumeMounts) {
+      const inVolume = await filesOf(
+        volumes.find((volume) => volume.name === name),
+        dataOf,
+      );
+      for (const [file, text] of Object.entries(inVolume)) files[`${mountPath}/${file}`] = text;
+    }
+    const variables = Object.fromEntries(env.map(({ name, value }) => [name, value]));
+    expect(files).toMatchObject({
+      [`${variables.CREDENTIALS_DIR}/CTRL_PASSWORD`]: 'password',
+      [variables.CTRL_CERT_FILE]: 'pem',
+      [variables.EXPECTED_STORES_FILE]: 's1\ns2',
+    });
+    expect(Object.values(files)).not.toContain('key');
+    expect(variables.REJOIN_INTERVAL).toBeUndefined();
+    expect(defaults.podOf('federation-join').containers[0].env).toContainEqual({
+      name: 'REJOIN_INTERVAL',
+      value: '15m',
+    });
   });
 
   test('takes every example of values in its page of the manual', async () => {

@@ -191,11 +191,15 @@ describeWithTools(POSTGRES_TOOLS, 'replicas of federation-join on PostgreSQL', (
     const replicas = await startReplicas(3, {
       ...controller.joinEnv(),
       CTRL_PASSWORD: 'wrong',
-      FLEETPORT_JOIN_INITIAL_DELAY: '1s',
     });
-    for (const replica of replicas)
-      expect((await replica.reach('FAILED')).lastErrorReason).toBe('LOGIN_SUSPENDED');
-    expect(controller.accounts.users.get('admin').failures).toBe(3);
+    for (const replica of replicas) await replica.reach('RETRYING', 'FAILED');
+    for (let round = 0; round < 2; round++) {
+      for (const replica of replicas) {
+        await replica.client.join({});
+        await scrape(replica.httpAddress);
+      }
+    }
+    expect(controller.accounts.users.get('admin').failures).toBe(4);
     await stopAll(replicas);
   });
 

@@ -40,6 +40,15 @@ export class ManualClock {
     return [...this.sleepers].map(({ dueMs }) => dueMs - this.currentMs).sort((a, b) => a - b);
   }
 
+  /** Moves time on at once, and then wakes every sleeper that is due. No time passes while they work. */
+  jump(ms: number) {
+    this.currentMs += ms;
+    for (const sleeper of [...this.sleepers].filter(({ dueMs }) => dueMs <= this.currentMs)) {
+      this.sleepers.delete(sleeper);
+      sleeper.wake();
+    }
+  }
+
   /**
    * Moves time on, and wakes the sleepers in order. Woken code gets one pass of the event loop to sleep again. For code
    * that does I/O first, wait until `pendingMs` shows its sleep before calling this.

@@ -113,8 +113,7 @@ export async function startNeuVector({
     caFile,
     certFile,
     /** Shows a new certificate from now on, as after a reinstall, and returns it. */
-    replaceCertificate() {
-      const next = newIdentity();
+    replaceCertificate(next = newIdentity()) {
       server.setSecureContext({ cert: next.cert, key: next.key, minVersion: 'TLSv1.3' });
       server.closeAllConnections();
       return next;

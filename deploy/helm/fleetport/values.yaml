@@ -25,7 +25,14 @@ federationJoin:
   replicas: 1
   # Such as CTRL_API_SERVICE, without which the service is idle.
   settings: {}
+  # It is mounted too, so that changed credentials need no restart.
   existingSecret: ''
+  # The Secret with the controller's certificate, in this namespace. Without it, the certificate seen first is trusted.
+  controllerCertificate: { secret: neuvector-controller-secret, key: ssl-cert.pem }
+  # After a failed join or a reinstall of NeuVector, another join starts within this time. Empty means never.
+  rejoinInterval: 15m
+  # Beside the primary: the IDs of the stores that should be members.
+  expectedStores: []
   persistence: { size: 1Gi }
   resources:
     requests: { cpu: 50m, memory: 160Mi }

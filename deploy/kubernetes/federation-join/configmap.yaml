@@ -8,6 +8,8 @@ data:
   CTRL_API_SERVICE: neuvector-svc-controller.neuvector:10443
   # See the volume controller-certificate in deployment.yaml.
   CTRL_CERT_FILE: /run/neuvector/controller.pem
+  # The Secret is mounted here, so that a change to it needs no restart.
+  CREDENTIALS_DIR: /run/credentials
   EXPORTER_PORT: '8068'
   ENFORCER_STATS: 'true'
   # Set this to 'false' to export metrics only.
@@ -20,3 +22,5 @@ data:
   MASTER_CLUSTER_ADDRESS: ''
   MASTER_CLUSTER_PORT: ''
   MAX_JOIN_RETRIES: '10'
+  # After a failed join or a reinstall of NeuVector, another join starts within this time. Never after a kick.
+  REJOIN_INTERVAL: 15m

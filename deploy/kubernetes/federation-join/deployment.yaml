@@ -66,7 +66,12 @@ spec:
             - name: controller-certificate
               mountPath: /run/neuvector
               readOnly: true
+            - name: credentials
+              mountPath: /run/credentials
+              readOnly: true
       volumes:
+        - name: credentials
+          secret: { secretName: fleetport-federation-join }
         - name: data
           persistentVolumeClaim: { claimName: fleetport-federation-join }
         # NeuVector's chart makes this Secret. Only the certificate is mounted, and not its key.

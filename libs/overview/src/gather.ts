@@ -1,6 +1,6 @@
 import { type CallOptions, listAll } from '#libs/contracts/client';
 import { formatEnum } from '#libs/contracts/enums';
-import type { FederationClient, JoinStatus } from '#libs/contracts/federation';
+import type { FederationClient, JoinStatus, Store } from '#libs/contracts/federation';
 import type { MetricsClient, Target } from '#libs/contracts/metrics';
 import type { Policy, PolicyClient, Rollout } from '#libs/contracts/policy';
 import type { Pool, PortsClient, ProtocolUsage } from '#libs/contracts/ports';
@@ -102,4 +102,11 @@ export async function readPropagation(detector: PolicyClient, options?: CallOpti
 
 export function readJoin(federation: FederationClient, options?: CallOptions): Promise<JoinStatus> {
   return federation.getStatus({}, options);
+}
+
+export function readStores(federation: FederationClient, options?: CallOptions): Promise<Store[]> {
+  return listAll(
+    (paging) => federation.listStores(paging, options),
+    ({ stores }) => stores,
+  );
 }

@@ -26,10 +26,17 @@ export const STALE_MEMBERSHIP_RETRY_MS = 1000;
  */
 export const LOGIN_RETRY_POLICY = {
   maxFailures: 4,
-  /** By who shares the login history. The fewer share it, the more tries are left for processes that we cannot see. */
-  maxRejections: { replicas: 3, restarts: 2, process: 1 },
-  /** Keeps a burst of scrapes from using up every try on one transient fault. */
-  rejectedDelayMs: 5000,
+  /**
+   * By who shares the login history. One try is always left for a corrected password. A process that cannot store its
+   * history takes only one, because each restart takes another.
+   */
+  maxRejections: { replicas: 3, restarts: 3, process: 1 },
+  /**
+   * NeuVector never forgets a failure, so the few tries are spread out. The second covers a password that reaches
+   * NeuVector a minute after it reached us, and the third a rotation that takes hours.
+   */
+  firstRejectionDelayMs: 2 * 60_000,
+  laterRejectionDelayMs: 3 * 3_600_000,
   mustChangeDelayMs: 60_000,
   blockedDelayMs: 61 * 60_000,
 } as const;
@@ -39,6 +46,18 @@ export const LOGIN_RETRY_POLICY = {
  * minutes, and an endpoint that rejects every session must not use them all up.
  */
 export const SESSION_RENEWAL_LIMIT = { count: 8, windowMs: 300_000 } as const;
+
+/**
+ * Since NeuVector 5.4.6, each call with an API key makes the controller hash the key while it holds the lock that every
+ * other call needs. Such calls take turns, with a rest after each in which the lock is free.
+ */
+export const API_KEY_PACING = {
+  /** By then the hash is done, so a call that hangs does not hold up the others. */
+  longestTurnMs: 1000,
+  /** The rest, as a share of the time that the call took. */
+  restShare: 0.5,
+  longestRestMs: 100,
+} as const;
 
 /** `unanswered` means that NeuVector may have checked the password, and `notChecked` that it did not. */
 export type LoginFailure = 'rejected' | 'mustChange' | 'blocked' | 'unanswered' | 'notChecked';
@@ -125,4 +144,9 @@ export function joinDelayMs(
   previous: Action | undefined,
 ): number {
   return action === 'reauthenticate' && previous !== action ? 0 : backoffDelayMs(backoff, retry);
+}
+
+/** The wait before another run of attempts. It is random, so that stores that failed together do not return together. */
+export function rejoinDelayMs(intervalMs: number, random?: () => number): number {
+  return Math.ceil(backoffDelayMs({ initialMs: intervalMs, maxMs: intervalMs, jitter: 0.5 }, 0, random));
 }

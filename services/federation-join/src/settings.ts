@@ -8,6 +8,7 @@ import {
   parseText,
   parseTimeoutMs,
   repeated,
+  type Setting,
   setting,
   type SettingsOf,
   toggle,
@@ -43,7 +44,8 @@ const controllerSettings = {
     secret: true,
   }),
   ctrlApiKey: setting({
-    description: 'A NeuVector API key, used in place of the user and password.',
+    description:
+      'A NeuVector API key, used in place of the user and password. Each call with it costs the controller a slow hash.',
     placeholder: 'NAME:SECRET',
     variables: ['CTRL_API_KEY'],
     parse: parseApiKey,
@@ -82,6 +84,29 @@ const controllerSettings = {
   }),
 };
 
+const secretFile = (variable: string): Setting<string | undefined> =>
+  setting({
+    description: `A file that takes the place of ${variable}. A change needs no restart.`,
+    placeholder: 'FILE',
+    variables: [`${variable}_FILE`],
+    parse: parseText,
+  });
+
+const credentialFileSettings = {
+  credentialsDir: setting({
+    description:
+      'A folder, such as a mounted Secret, whose files take the place of the credentials that they are named after, such as CTRL_PASSWORD. A change needs no restart.',
+    placeholder: 'DIR',
+    variables: ['CREDENTIALS_DIR'],
+    parse: parseText,
+  }),
+  passwordFile: secretFile('CTRL_PASSWORD'),
+  ctrlApiKeyFile: secretFile('CTRL_API_KEY'),
+  joinPasswordFile: secretFile('JOIN_PASSWORD'),
+  joinApiKeyFile: secretFile('JOIN_API_KEY'),
+  joinTokenFile: secretFile('JOIN_TOKEN'),
+};
+
 const exporterSettings = {
   port: setting({
     description: 'Serves HTTP at this port on every interface, unless --http-addr is given.',
@@ -115,9 +140,21 @@ const exporterSettings = {
     parse: parseDurationMs,
     default: '0s',
   }),
+  expectedStoresFile: setting({
+    description:
+      'On the primary: the IDs of the stores that should be members, one on each line. A change needs no restart.',
+    placeholder: 'FILE',
+    variables: ['EXPECTED_STORES_FILE'],
+    parse: parseText,
+  }),
 };
 
-export const settings = { ...controllerSettings, ...exporterSettings, ...joinSettings };
+export const settings = {
+  ...controllerSettings,
+  ...exporterSettings,
+  ...joinSettings,
+  ...credentialFileSettings,
+};
 export type Settings = SettingsOf<typeof settings>;
 /** The settings as seen by the providers that exist only when a NeuVector controller is configured. */
 export type ConnectedSettings = Settings & { readonly server: Address };

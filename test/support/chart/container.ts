@@ -26,9 +26,11 @@ export function writeFiles(folder: string, files: Record<string, string>) {
 
 export async function filesOf(volume, read: Read) {
   const files: Record<string, string> = {};
-  for (const { secret, configMap } of volume.projected?.sources ?? []) {
-    const { name, items } = secret ?? configMap;
-    const data = await read(secret ? 'secrets' : 'configmaps', name);
+  for (const { secret, configMap } of volume.projected?.sources ?? (volume.secret ? [volume] : [])) {
+    const { secretName, name = secretName, items, optional } = secret ?? configMap;
+    const reading = read(secret ? 'secrets' : 'configmaps', name);
+    const data = await (optional ? reading.catch(() => undefined) : reading);
+    if (!data) continue;
     if (!items) Object.assign(files, data);
     for (const item of items ?? []) files[item.path] = valueIn(data, item.key);
   }

@@ -1,4 +1,6 @@
-import { randomUUID } from 'node:crypto';
+import { pbkdf2, randomUUID } from 'node:crypto';
+import { promisify } from 'node:util';
+import PQueue from 'p-queue';
 import { refusal, type Request, success } from './replies.js';
 
 const MINUTE_MS = 60_000;
@@ -26,6 +28,12 @@ export class Accounts {
   expiredStatus = 401;
   /** Whether any account has ever been locked. */
   everLocked = false;
+  /** What a call with an API key costs since 5.4.6. Earlier releases hash once. */
+  keyHashRounds = 600_000;
+  /** The most calls that have held, or waited for, the lock at once. */
+  mostAtLock = 0;
+  /** The controller's one lock around authentication. */
+  private readonly userLock = new PQueue({ concurrency: 1 });
 
   constructor(private readonly nowMs: () => number) {}
 
@@ -51,6 +59,27 @@ export class Accounts {
   logOut({ headers }: Request) {
     this.sessions.delete(String(headers['x-auth-token']));
     return success();
+  }
+
+  /** Every call waits for the lock, and one with an API key holds it while the key is hashed. */
+  async passLock({ headers }: Request) {
+    const { userLock } = this;
+    const [name, secret = ''] = String(headers['x-auth-apikey']).split(':');
+    const isHashed =
+      headers['x-auth-token'] === undefined &&
+      [...this.apiKeys.keys()].some((key) => key.startsWith(`${name}:`));
+    const passed = userLock.add(async () => {
+      if (isHashed) await promisify(pbkdf2)(secret, name, this.keyHashRounds, 32, 'sha256');
+    });
+    this.mostAtLock = Math.max(this.mostAtLock, userLock.size + userLock.pending);
+    await passed;
+  }
+
+  /** Like the real one, this ends the user's sessions and keeps the count of failed logins. */
+  changePassword(username: string, password: string) {
+    this.users.get(username).password = password;
+    for (const [token, session] of this.sessions)
+      if (session.username === username) this.sessions.delete(token);
   }
 
   /** The caller's role, or the reply that turns it away. A session token hides an API key. */

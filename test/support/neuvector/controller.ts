@@ -36,6 +36,7 @@ export class Controller {
 
   async answer(request: Request): Promise<Reply | 'hang' | 'drop'> {
     this.requests.push(request);
+    await this.accounts.passLock(request);
     const planned = this.faults.find(({ call, times }) => times > 0 && matches(call, request));
     if (!planned) return this.carryOut(request);
     planned.times--;
@@ -57,6 +58,8 @@ export class Controller {
         return success();
       case 'DELETE /v1/auth':
         return this.accounts.logOut(request);
+      case 'GET /v1/system/config':
+        return success({ config: { cluster_name: this.federation.clusterName } });
       case 'GET /v1/fed/member':
         return this.federation.member();
       case 'POST /v1/fed/join':

@@ -28,7 +28,8 @@ export class Federation {
   /** How long the membership's cache trails a join or a leave, and how long cleaning up takes after a leave. */
   lagMs = 0;
   cleanupMs = 0;
-  readonly primary = {
+  /** The controllers of one fleet share this. */
+  primary = {
     name: 'hq',
     server: 'primary.example.com',
     port: 11443,
@@ -101,6 +102,18 @@ export class Federation {
     this.status = 'synced';
     this.become('');
     return success();
+  }
+
+  /** The primary removes a cluster that it can reach, which keeps its name. One out of reach gets the status `kicked`. */
+  kick() {
+    this.primary.members = this.primary.members.filter((name) => name !== this.clusterName);
+    this.become('');
+  }
+
+  /** The cluster forgets everything, and the primary still lists it. */
+  reinstall() {
+    Object.assign(this, { clusterName: 'cluster.local', status: 'synced' });
+    this.become('');
   }
 
   private askPrimary(server: string, port: number, ticket: string) {

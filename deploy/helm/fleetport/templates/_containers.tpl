@@ -1,6 +1,6 @@
 {{/*
-What is particular to each container, as YAML with the keys args, env, ports and files. The files are sources of one
-projected volume at /run/fleetport. Each of these takes (list ROOT COMPONENT).
+What is particular to each container, as YAML with the keys args, env, ports, files, volumes and volumeMounts.
+The files are sources of one projected volume at /run/fleetport. Each of these takes (list ROOT COMPONENT).
 */}}
 
 {{- define "fleetport.listenHost" -}}
@@ -68,7 +68,39 @@ files:
   {{- end }}
 {{- end -}}
 
-{{- define "fleetport.container.federation-join" }}{{ end -}}
+{{/* A variable in settings wins over the one that the chart would set. */}}
+{{- define "fleetport.container.federation-join" -}}
+{{- $c := last . }}{{ $values := $c.values }}
+{{- $certificate := $values.controllerCertificate | default dict }}
+{{- $variables := dict
+  "CREDENTIALS_DIR" (and $values.existingSecret "/run/credentials")
+  "CTRL_CERT_FILE" (and $certificate.secret "/run/fleetport/controller.pem")
+  "EXPECTED_STORES_FILE" (and $values.expectedStores "/run/fleetport/expected-stores")
+  "REJOIN_INTERVAL" $values.rejoinInterval }}
+env:
+  {{- range $name, $value := $variables }}
+  {{- if and $value (not (hasKey ($values.settings | default dict) $name)) }}
+  - { name: {{ $name }}, value: {{ quote $value }} }
+  {{- end }}
+  {{- end }}
+files:
+  {{- with $certificate.secret }}
+  - secret:
+      name: {{ quote . }}
+      optional: true
+      items: [{ key: {{ quote $certificate.key }}, path: controller.pem }]
+  {{- end }}
+  {{- if $values.expectedStores }}
+  - configMap:
+      name: {{ $c.fullname }}-stores
+  {{- end }}
+{{- with $values.existingSecret }}
+volumes:
+  - { name: credentials, secret: { secretName: {{ quote . }}, defaultMode: 288 } }
+volumeMounts:
+  - { name: credentials, mountPath: /run/credentials, readOnly: true }
+{{- end }}
+{{- end -}}
 
 {{- define "fleetport.container.port-allocator" }}{{ end -}}
 

@@ -4,7 +4,7 @@
 {{- $own := include (printf "fleetport.container.%s" $c.name) (list $ $c) | fromYaml }}
 {{- $scheme := empty $.Values.tls.http | ternary "HTTP" "HTTPS" }}
 {{- $container := dict }}
-{{- range $key := list "args" "env" "ports" "files" }}
+{{- range $key := list "args" "env" "ports" "files" "volumes" "volumeMounts" }}
   {{- $_ := set $container $key (concat (get $common $key | default list) (get $own $key | default list) (get $values $key | default list)) }}
 {{- end }}
 ---
@@ -103,7 +103,7 @@ spec:
           volumeMounts:
             - { name: data, mountPath: /var/lib/fleetport }
             - { name: files, mountPath: /run/fleetport, readOnly: true }
-            {{- with $values.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+            {{- with $container.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: data
           {{- if $c.sqlite }}
@@ -115,5 +115,5 @@ spec:
           projected:
             defaultMode: 288 # 0440
             sources: {{- toYaml $container.files | nindent 14 }}
-        {{- with $values.volumes }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- with $container.volumes }}{{ toYaml . | nindent 8 }}{{ end }}
 {{- end }}

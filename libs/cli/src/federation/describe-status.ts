@@ -20,6 +20,7 @@ export function describeStatus(status: JoinStatus): string {
     Controller: status.controller,
     Login:
       loginState === LoginState.LOGIN_STATE_UNSPECIFIED ? undefined : formatEnum(loginState, 'LOGIN_STATE_'),
+    Store: status.storeId,
     Cluster: status.clusterName,
     Role: membership && formatEnum(membership.role, 'FEDERATION_ROLE_'),
     Primary: membership?.primaryAddress && `${membership.primaryName} at ${membership.primaryAddress}`,

@@ -11,6 +11,7 @@ import { decodeText, isText, NOT_TEXT } from '#libs/text';
 import type { Session } from '../session.js';
 import { usageError } from '../usage-error.js';
 import { describeStatus, summarizeStatus } from './describe-status.js';
+import { showStores } from './stores.js';
 
 const MAX_TOKEN_BYTES = 64 * 1024;
 const RUNNING = [JoinState.JOIN_STATE_JOINING, JoinState.JOIN_STATE_RETRYING];
@@ -22,9 +23,10 @@ Examples:
   fleetport join status --watch              follow it
   fleetport join start --wait                join now, and wait for the result
   fleetport join start --join-token-file F   join with the fresh token in the file F
-  fleetport join leave --dry-run             see what leaving would end`;
+  fleetport join leave --dry-run             see what leaving would end
+  fleetport join stores                      on the primary: the stores that are missing or disconnected`;
 
-interface JoinFlags extends Partial<Record<'refresh' | 'watch' | 'wait' | 'force' | 'dryRun', true>> {
+interface JoinFlags extends Partial<Record<'refresh' | 'watch' | 'wait' | 'force' | 'dryRun' | 'all', true>> {
   readonly joinTokenFile?: string;
 }
 
@@ -62,7 +64,8 @@ async function showStatus(session: Session, flags: JoinFlags): Promise<void> {
     return;
   }
   print(session, status);
-  if (BROKEN.includes(status.state)) session.exitCode = 1;
+  const isLost = status.state === JoinState.JOIN_STATE_LEFT && status.membershipWanted;
+  if (BROKEN.includes(status.state) || isLost) session.exitCode = 1;
 }
 
 async function waitForResult({ printer }: Session, client: FederationClient): Promise<JoinStatus> {
@@ -107,7 +110,7 @@ export function addJoin(program: Command, session: Session): void {
     .addHelpText('after', EXAMPLES);
   join
     .command('status', { isDefault: true })
-    .description('show where the join stands; exits 1 if it failed or was skipped')
+    .description('show where the join stands; exits 1 if it failed or was skipped, or the membership is lost')
     .option('--refresh', 'ask the controller first')
     .option('-w, --watch', 'print each change')
     .allowExcessArguments()
@@ -115,7 +118,7 @@ export function addJoin(program: Command, session: Session): void {
       // `status` is the default subcommand, so it also receives a mistyped subcommand as its argument.
       if (mistyped === undefined) return showStatus(session, flags);
       throw usageError(
-        `There is no command ${quote(mistyped)}. Use status, start, leave, retry-login or trust-certificate.`,
+        `There is no command ${quote(mistyped)}. Use status, start, leave, stores, retry-login or trust-certificate.`,
       );
     });
   join
@@ -134,6 +137,13 @@ export function addJoin(program: Command, session: Session): void {
     .option('--force', 'leave even if the primary cannot be reached')
     .option('--dry-run', 'only show the membership that would end')
     .action((flags: JoinFlags) => leave(session, flags));
+  join
+    .command('stores')
+    .description(
+      'on the primary, list the expected stores that are missing or disconnected; exits 1 if any is',
+    )
+    .option('--all', 'list the connected stores too')
+    .action((flags: JoinFlags) => showStores(session, clientOf(session), flags.all));
   join
     .command('retry-login')
     .description(

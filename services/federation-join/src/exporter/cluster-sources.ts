@@ -2,7 +2,8 @@ import { isJsonObject, type JsonObject, objectAt } from '#libs/json';
 import { NEUVECTOR_CODE } from '#libs/retry';
 import { isRefusal, unexpectedAnswer } from '../neuvector/errors.js';
 import { recordsOf, textOf } from '../neuvector/fields.js';
-import { linkStatusOf, readMembership, ROLE } from '../neuvector/membership.js';
+import { isBrokenLink, isKicked, linkStatusOf, readMembership, ROLE } from '../neuvector/membership.js';
+import { compareStores } from '../stores/compare.js';
 import type { Family } from './families.js';
 import { emptyIfAbsent, type SourceContext } from './source-context.js';
 
@@ -17,8 +18,6 @@ const SUMMARY_FIELDS: readonly (readonly [Family, string])[] = [
   ['nv_summary_enforcers', 'enforcers'],
   ['nv_summary_disconnectedEnforcers', 'disconnected_enforcers'],
 ];
-
-const BROKEN_LINKS = ['disconnected', 'kicked', 'left'];
 
 export async function readSummary({ get, add, target }: SourceContext): Promise<void> {
   const { summary } = await get('/v1/system/summary');
@@ -71,8 +70,10 @@ export async function readAdmission({ get, add, target }: SourceContext): Promis
   add('nv_admission_denied', { target }, objectAt(stats).k8s_denied_requests);
 }
 
-export async function readFederation({ get, add }: SourceContext): Promise<void> {
+export async function readFederation({ get, add, expectedStores }: SourceContext): Promise<void> {
   const membership = await readMembership(get);
+  for (const { storeId, state } of compareStores(expectedStores, membership))
+    add('fleetport_federation_store_connected', { store_id: storeId, state }, Number(state === 'connected'));
   const { role, primary, members } = membership;
   const master = primary?.name ?? '';
   if (role === ROLE.primary) {
@@ -80,8 +81,8 @@ export async function readFederation({ get, add }: SourceContext): Promise<void>
       add('nv_fed_master', { master, worker: name, status }, Number(status === 'synced'));
     return;
   }
-  add('nv_fed_worker', { status: role, master }, Number(role === ROLE.managed));
+  add('nv_fed_worker', { status: role, master }, Number(role === ROLE.managed && !isKicked(membership)));
   if (role !== ROLE.managed) return;
   const status = linkStatusOf(membership);
-  add('fleetport_neuvector_federation_link_up', { master, status }, Number(!BROKEN_LINKS.includes(status)));
+  add('fleetport_neuvector_federation_link_up', { master, status }, Number(!isBrokenLink(status)));
 }

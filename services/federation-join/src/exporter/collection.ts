@@ -28,6 +28,7 @@ export class Collection {
     private readonly sources: readonly Source[],
     private readonly clock: Clock,
     { server, exporterTimeout: timeoutMs, maxAnswerSize }: ConnectedSettings,
+    expectedStores: readonly string[],
   ) {
     this.samples = new Samples(maxAnswerSize);
     const { signal } = this.cancellation;
@@ -36,6 +37,7 @@ export class Collection {
     this.spareSlots = new PQueue({ concurrency: MAX_CALLS_IN_FLIGHT - sources.length });
     const context: SourceContext = {
       target: server.host,
+      expectedStores,
       get: async (path) => {
         const answer = await api.get(path, { signal, timeoutMs });
         this.answered = true;

@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { NeuVectorModule } from '../neuvector/neuvector.module.js';
+import { StoresModule } from '../stores/stores.module.js';
 import { Exporter } from './exporter.js';
 
-@Module({ imports: [NeuVectorModule], providers: [Exporter] })
+@Module({ imports: [NeuVectorModule, StoresModule], providers: [Exporter] })
 export class ExporterModule {}

@@ -183,7 +183,9 @@ describe('the metrics', () => {
     [{ status: 'kicked' }, 'kicked', 0],
   ])('tell the link of a managed cluster with %j', async (change, status, up) => {
     const page = await pageAfter(({ federation }) => Object.assign(federation, { role: 'joint', ...change }));
-    expect(sampleValue(page, 'nv_fed_worker', { status: 'joint', master: 'hq' })).toBe(1);
+    expect(sampleValue(page, 'nv_fed_worker', { status: 'joint', master: 'hq' })).toBe(
+      Number(status !== 'kicked'),
+    );
     expect(sampleValue(page, 'fleetport_neuvector_federation_link_up', { status })).toBe(up);
   });
 

@@ -5,6 +5,7 @@ import { BackgroundTasks, InjectSettings, MetricsPage } from '#libs/service/nest
 import { Clients } from '../neuvector/clients.js';
 import { LoginRefused } from '../neuvector/login-guard.js';
 import type { ConnectedSettings } from '../settings.js';
+import { ExpectedStores } from '../stores/expected-stores.js';
 import { Collection } from './collection.js';
 import { sourcesFor } from './sources.js';
 
@@ -33,6 +34,7 @@ export class Exporter implements OnApplicationBootstrap {
     private readonly tasks: BackgroundTasks,
     private readonly clock: Clock,
     private readonly logger: Logger,
+    private readonly expectedStores: ExpectedStores,
   ) {}
 
   onApplicationBootstrap(): void {
@@ -77,8 +79,12 @@ export class Exporter implements OnApplicationBootstrap {
   private collect(budgetMs: number): SharedCollection {
     const { clock } = this;
     const { exporterMetrics, enforcerStats, exporterCache: cacheMs } = this.settings;
-    const sources = sourcesFor(exporterMetrics.flat(), enforcerStats);
-    const collection = new Collection(this.clients.exporter, sources, clock, this.settings);
+    const { ids } = this.expectedStores;
+    const groups = exporterMetrics.flat();
+    // The metric of the expected stores comes from this group, so naming those stores selects it.
+    if (ids && groups.length > 0) groups.push('federation');
+    const sources = sourcesFor(groups, enforcerStats);
+    const collection = new Collection(this.clients.exporter, sources, clock, this.settings, ids ?? []);
     const finished = new AbortController();
     void pause(clock, budgetMs, finished.signal).then(() => this.end(shared));
     const page: Promise<Buffer> = collection.done.then(() => {

@@ -34,9 +34,12 @@ export const FAMILIES = {
   nv_log_events:
     'When each of the newest threats, incidents and violations was reported, in milliseconds since the epoch.',
   nv_fed_master: 'On a primary, 1 for each member that is synced.',
-  nv_fed_worker: 'On any other cluster, 1 if it has the managed role, even when kicked or disconnected.',
+  nv_fed_worker:
+    'On any other cluster, 1 if it has the managed role and is not kicked, even when disconnected.',
   fleetport_neuvector_federation_link_up:
     'On a managed cluster, 0 if it is disconnected from its primary, kicked or gone, else 1.',
+  fleetport_federation_store_connected:
+    'On the primary, 1 for each expected store that is connected, and 0 for each that is disconnected or missing.',
   fleetport_neuvector_up: '1 if the controller gave any answer to this collection that could be used.',
   fleetport_neuvector_source_up: '1 if a source was read in full.',
   fleetport_neuvector_source_duration_seconds: 'How long a source took to read.',

@@ -16,6 +16,8 @@ export interface SourceContext {
   readonly add: Samples['add'];
   /** The controller's host, which is the `target` label of most samples. */
   readonly target: string;
+  /** The IDs of the stores that should be members of this cluster's federation. */
+  readonly expectedStores: readonly string[];
 }
 
 /** Treats "not found" as an empty response, for an object that may have been deleted since it was listed. */

@@ -1,16 +1,20 @@
 import { Injectable } from '@nestjs/common';
 import { Clock } from '#libs/async';
 import type { LeaveRequest } from '#libs/contracts/federation';
+import { objectAt } from '#libs/json';
 import { NEUVECTOR_CODE, STALE_MEMBERSHIP_RETRY_MS } from '#libs/retry';
 import { FleetError } from '#libs/service';
 import type { Client } from '../neuvector/client.js';
 import { Clients } from '../neuvector/clients.js';
 import { isRefusal, Refusal } from '../neuvector/errors.js';
-import { type Membership, readMembership, ROLE } from '../neuvector/membership.js';
+import { textOf } from '../neuvector/fields.js';
+import { isKicked, type Membership, readMembership, ROLE } from '../neuvector/membership.js';
 import { Records } from '../state/records.js';
+import { assessMembership, hasUnknownPrimary, type MembershipAssessment, REMOVED } from './assessment.js';
 import { emptyRecord, isStale, type JoinRecord, joins } from './join-record.js';
-import type { JoinPlan } from './plan.js';
+import { completeAddress, type JoinPlan } from './plan.js';
 import { isNameOfStore, joinBody, newClusterName } from './request.js';
+import { fetchToken } from './token-url.js';
 import type { JoinToken } from './token.js';
 
 /** Each of the two controllers may wait 20 s for a lock, and 10 s for the other controller. */
@@ -22,6 +26,8 @@ export class Federation {
   readonly controller: string;
   private readonly id: string;
   private readonly api: Client;
+  /** The primary's host in each plan's fetched token, so that polling the membership does not poll the token's URL. */
+  private readonly tokenHosts = new WeakMap<JoinPlan, string>();
 
   constructor(
     clients: Clients,
@@ -56,6 +62,29 @@ export class Federation {
     }
   }
 
+  /** Tells what the membership means for the plan. It changes nothing. */
+  async compare(membership: Membership, plan: JoinPlan, signal: AbortSignal): Promise<MembershipAssessment> {
+    const { tokenHosts } = this;
+    if ('url' in plan.token && !tokenHosts.has(plan) && hasUnknownPrimary(membership, plan))
+      tokenHosts.set(plan, (await fetchToken(plan.token, completeAddress(plan.primary), signal)).host);
+    return assessMembership(membership, plan, tokenHosts.get(plan));
+  }
+
+  /** Like `compare`, but also records a membership and how it ended, so that rejoining never undoes a kick. */
+  async assess(membership: Membership, plan: JoinPlan, signal: AbortSignal): Promise<MembershipAssessment> {
+    const assessment = await this.compare(membership, plan, signal);
+    const { memberName, kicked } = await this.record();
+    if (assessment.kind === 'member' && (memberName !== assessment.name || kicked))
+      await this.update(() => ({ memberName: assessment.name, kicked: false }));
+    if (isKicked(membership) && !kicked) await this.endMembership(true);
+    if (assessment.kind !== 'standalone') return assessment;
+    const rejoins = plan.rejoinIntervalMs > 0;
+    if (!memberName) return rejoins && kicked ? REMOVED : assessment;
+    const wasRemoved = rejoins && (await this.stillHasName(memberName, signal));
+    await this.endMembership(wasRemoved);
+    return wasRemoved ? REMOVED : assessment;
+  }
+
   /** Returns the cluster name that earlier attempts used, or stores and returns a new name. */
   async nameFor(storeId: string): Promise<string> {
     const fresh = newClusterName(storeId);
@@ -69,14 +98,23 @@ export class Federation {
     await this.update(() => ({ clusterName: '' }));
   }
 
-  async forgetLeave(): Promise<void> {
-    await this.update(({ lastChange }) => ({ lastChange: lastChange === 'left' ? 'none' : lastChange }));
+  async forgetLeaveAndKick(): Promise<void> {
+    await this.update(({ lastChange }) => ({
+      lastChange: lastChange === 'left' ? 'none' : lastChange,
+      kicked: false,
+    }));
   }
 
   async join(plan: JoinPlan, name: string, token: JoinToken, signal: AbortSignal): Promise<void> {
     const options = { signal, timeoutMs: CHANGE_TIMEOUT_MS, secrets: [token.text, token.ticket] };
     await this.api.post('/v1/fed/join', joinBody(plan, name, token), options);
-    await this.update(() => ({ clusterName: name, lastChange: 'joined', changedAtMs: this.clock.nowMs() }));
+    await this.update(() => ({
+      clusterName: name,
+      memberName: name,
+      kicked: false,
+      lastChange: 'joined',
+      changedAtMs: this.clock.nowMs(),
+    }));
   }
 
   /** Leaves the federation. Returns the membership from before the leave. */
@@ -90,7 +128,12 @@ export class Federation {
     if (dryRun) return membership;
     if (membership.role === ROLE.managed) await this.sendLeave(force, signal);
     // The name is cleared, because after a forced leave the primary still lists the old name and would refuse it.
-    await this.update(() => ({ clusterName: '', lastChange: 'left', changedAtMs: this.clock.nowMs() }));
+    await this.update(() => ({
+      clusterName: '',
+      memberName: '',
+      lastChange: 'left',
+      changedAtMs: this.clock.nowMs(),
+    }));
     return membership;
   }
 
@@ -100,6 +143,25 @@ export class Federation {
     if (!cause) return;
     const message = `This cluster has left, but that is not stored, so a restart could join again. ${cause.message}`;
     throw new FleetError(cause.code, cause.reason, message, {}, { cause });
+  }
+
+  /**
+   * A cluster that is kicked while it is reachable becomes standalone, just as a reinstalled one is. Only its name tells
+   * the two apart: a kick, or a leave in the console, keeps the name, and a reinstall forgets it.
+   */
+  private async stillHasName(name: string, signal: AbortSignal): Promise<boolean> {
+    try {
+      const answer = await this.api.get('/v1/system/config?scope=local', { signal });
+      return textOf(objectAt(answer.config).cluster_name) === name;
+    } catch (error) {
+      if (isRefusal(error, 404, NEUVECTOR_CODE.notFound)) return false;
+      throw error;
+    }
+  }
+
+  /** The name is cleared, because the primary may still list it and would then refuse it. */
+  private async endMembership(kicked: boolean): Promise<void> {
+    await this.update(() => ({ clusterName: '', memberName: '', kicked }));
   }
 
   private async sendLeave(force: boolean, signal: AbortSignal): Promise<void> {

@@ -15,12 +15,16 @@ export interface JoinRecord {
   /** `left` stays until an operator asks for a join, so that a restart does not undo a leave. */
   readonly lastChange: 'none' | 'joined' | 'left';
   readonly changedAtMs: number;
+  /** The name under which the cluster was last seen as a member. Empty once that membership is known to have ended. */
+  readonly memberName: string;
+  /** Set when the cluster is found to be kicked. It stays until an operator asks for a join, or the cluster is a member. */
+  readonly kicked: boolean;
 }
 
 export const joins = defineTable<JoinRecord>('federation_joins');
 
 export function emptyRecord(id: string): JoinRecord {
-  return { id, clusterName: '', lastChange: 'none', changedAtMs: 0 };
+  return { id, clusterName: '', lastChange: 'none', changedAtMs: 0, memberName: '', kicked: false };
 }
 
 /** Whether the controller seems not to have caught up with our last change. */

@@ -1,8 +1,8 @@
 import { type Clock, Wakeup } from '#libs/async';
 import { type Action, joinDelayMs, mayHaveJoined } from '#libs/retry';
-import { FleetError, type Logger, messageOf } from '#libs/service';
+import type { Logger } from '#libs/service';
 import { Refusal } from '../neuvector/errors.js';
-import { assessMembership } from './assessment.js';
+import { failedStatus } from './assessment.js';
 import { type AttemptResult, type Failure, failureOf, failureOfJoin } from './failure.js';
 import type { Federation } from './federation.js';
 import { completeAddress, type JoinPlan } from './plan.js';
@@ -10,7 +10,7 @@ import { primaryAddressOf } from './request.js';
 import type { StatusTracker } from './status-tracker.js';
 import { NO_ERROR } from './status.js';
 import { fetchToken } from './token-url.js';
-import { decodeToken, type JoinToken } from './token.js';
+import type { JoinToken } from './token.js';
 
 /** One join, from its first attempt to its result. */
 export class JoinRun {
@@ -19,15 +19,20 @@ export class JoinRun {
   private readonly wakeup: Wakeup;
   private readonly stepsLogged = new Set<string>();
   private attempts = 0;
+  private logger: Logger;
+  /** The plan of the latest attempt. */
+  private plan: JoinPlan;
 
   constructor(
-    /** The plan may be replaced while the join runs, to give the join a newer token. */
-    public plan: JoinPlan,
+    /** Gives each attempt its plan, as a token's file may change. An operator's newer token replaces the planner. */
+    public planner: () => JoinPlan,
     private readonly federation: Federation,
     private readonly tracker: StatusTracker,
     private readonly clock: Clock,
-    private logger: Logger,
+    private readonly serviceLogger: Logger,
   ) {
+    this.logger = serviceLogger;
+    this.plan = planner();
     this.wakeup = new Wakeup(clock);
   }
 
@@ -38,34 +43,42 @@ export class JoinRun {
 
   /** Throws only the signal's reason. */
   async run(signal: AbortSignal): Promise<void> {
-    const name = await this.federation.nameFor(this.plan.storeId);
+    await this.chooseName();
     const { token } = this.plan;
     const primary = primaryAddressOf(this.plan, 'url' in token ? undefined : token) ?? "the token's";
-    this.logger = this.logger.child({ clusterName: name });
     this.logger.info({ step: 'start', primary }, 'starting the federation join');
     try {
-      this.finish(await this.attemptUntilDone(name, signal));
+      this.finish(await this.attemptUntilDone(signal));
     } catch (error) {
       this.logResult('info', {}, 'the federation join was stopped');
       throw error;
     }
   }
 
-  private async attemptUntilDone(name: string, signal: AbortSignal): Promise<AttemptResult> {
+  /** The name stays the same, unless an attempt finds that it belongs to a membership that has ended. */
+  private async chooseName(): Promise<string> {
+    const clusterName = await this.federation.nameFor(this.plan.storeId);
+    this.logger = this.serviceLogger.child({ clusterName });
+    if (!this.cancellation.signal.aborted) this.tracker.update({ clusterName });
+    return clusterName;
+  }
+
+  private async attemptUntilDone(signal: AbortSignal): Promise<AttemptResult> {
     const { tracker } = this;
     let previous: Action | undefined;
     for (;;) {
       signal.throwIfAborted();
-      const { plan } = this;
+      const { planner } = this;
+      const plan = (this.plan = planner());
       const attempts = ++this.attempts;
       const maxAttempts = Math.max(attempts, plan.maxRetries + 1);
-      tracker.update({ state: 'joining', clusterName: name, attempts, maxAttempts });
-      const result = await this.attempt(plan, name, signal);
+      tracker.update({ state: 'joining', attempts, maxAttempts });
+      const result = await this.attempt(plan, signal);
       signal.throwIfAborted();
       tracker.countAttempt(result);
       if (result.kind !== 'failed') return result;
       // A token that arrived during this attempt is tried at once, even if no retries are left.
-      if (this.plan !== plan) continue;
+      if (this.planner !== planner) continue;
       if (result.failure.action === 'stop' || attempts > plan.maxRetries) return result;
       await this.waitAfter(result.failure, previous, signal);
       previous = result.failure.action;
@@ -73,11 +86,11 @@ export class JoinRun {
   }
 
   /** Reads the membership first, because even a failed join request renames the cluster. Throws only on abort. */
-  private async attempt(plan: JoinPlan, name: string, signal: AbortSignal): Promise<AttemptResult> {
+  private async attempt(plan: JoinPlan, signal: AbortSignal): Promise<AttemptResult> {
     try {
       return await this.federation.records.exclusively(async (leaseSignal): Promise<AttemptResult> => {
         if ((await this.federation.record()).lastChange === 'left') return { kind: 'left' };
-        return (await this.checkMembership(plan, leaseSignal)) ?? this.sendJoin(plan, name, leaseSignal);
+        return (await this.checkMembership(plan, leaseSignal)) ?? this.sendJoin(plan, leaseSignal);
       }, signal);
     } catch (error) {
       signal.throwIfAborted();
@@ -89,13 +102,14 @@ export class JoinRun {
   private async checkMembership(plan: JoinPlan, signal: AbortSignal): Promise<AttemptResult | undefined> {
     const membership = await this.federation.membership(signal);
     this.tracker.update({ membership });
-    const assessment = assessMembership(membership, plan);
+    const assessment = await this.federation.assess(membership, plan, signal);
     if (assessment.kind === 'conflict') return { kind: 'failed', failure: assessment.failure };
     return assessment.kind === 'member' ? assessment : undefined;
   }
 
-  private async sendJoin(plan: JoinPlan, name: string, signal: AbortSignal): Promise<AttemptResult> {
+  private async sendJoin(plan: JoinPlan, signal: AbortSignal): Promise<AttemptResult> {
     const { federation } = this;
+    const name = await this.chooseName();
     const token = await this.getToken(plan, signal);
     const primaryAddress = primaryAddressOf(plan, token) ?? '';
     const joint = `${plan.joint.host}:${plan.joint.port}`;
@@ -121,12 +135,7 @@ export class JoinRun {
       return token;
     }
     this.logStep('token', { source: 'url', host: token.url.host }, 'fetching the join token');
-    try {
-      return decodeToken(await fetchToken(token, signal), completeAddress(primary));
-    } catch (error) {
-      const message = `JOIN_TOKEN_URL at ${token.url.host} gave no usable token: ${messageOf(error)}.`;
-      throw new FleetError('UNAVAILABLE', 'TOKEN_UNAVAILABLE', message);
-    }
+    return fetchToken(token, completeAddress(primary), signal);
   }
 
   private async waitAfter(
@@ -157,7 +166,7 @@ export class JoinRun {
         action === 'stop' ? 'The federation join stopped.' : 'The federation join has no retries left.';
       const level = reason === 'NAME_TAKEN' ? 'warn' : 'error';
       this.logResult(level, { reason, status, code }, `${summary} ${message}`);
-      tracker.update({ state: 'failed', errorReason: reason, error: message });
+      tracker.update(failedStatus(result.failure, tracker.status.membership));
     } else if (result.kind === 'left') {
       const fix = 'Run "fleetport join start" to join again.';
       this.logResult('warn', {}, `Not joining, as this cluster was told to leave. ${fix}`);

@@ -1,9 +1,11 @@
 import { Optional } from '@nestjs/common';
 import * as api from '#libs/contracts/federation';
+import { pageOf } from '#libs/service';
 import { Access, GrpcController, type RpcCall } from '#libs/service/nest';
 import { noController } from '../neuvector/errors.js';
+import { ExpectedStores } from '../stores/expected-stores.js';
 import { Joiner } from './joiner.js';
-import { encodeStatus } from './status-message.js';
+import { encodeStatus, encodeStore } from './status-message.js';
 import { StatusTracker } from './status-tracker.js';
 
 @GrpcController(api.FederationJoinServiceService, api.descriptors)
@@ -11,6 +13,7 @@ export class JoinController {
   constructor(
     private readonly tracker: StatusTracker,
     @Optional() private readonly joiner?: Joiner,
+    @Optional() private readonly expectedStores?: ExpectedStores,
   ) {}
 
   @Access('read')
@@ -37,6 +40,18 @@ export class JoinController {
   @Access('write')
   async trustCertificate({ fingerprint }: api.TrustCertificateRequest): Promise<api.JoinStatus> {
     return encodeStatus(await this.requireJoiner().trustCertificate(fingerprint));
+  }
+
+  @Access('read')
+  async listStores(request: api.ListStoresRequest, call: RpcCall): Promise<api.ListStoresResponse> {
+    if (!this.expectedStores) throw noController();
+    const stores = await this.expectedStores.read(call.signal);
+    const { items, nextPageToken } = pageOf(request, {
+      scope: 'stores',
+      after: (key = '') => stores.filter(({ storeId }) => storeId > key),
+      keyOf: ({ storeId }) => storeId,
+    });
+    return { stores: items.map(encodeStore), nextPageToken };
   }
 
   @Access('read')

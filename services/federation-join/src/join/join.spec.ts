@@ -181,23 +181,22 @@ describe('the join at start-up', () => {
     const { controller, startExporter } = await startWorld();
     const env = controller.joinEnv();
     arrange(controller.federation);
-    expect(await (await startExporter(env)).until('FAILED')).toMatchObject({ lastErrorReason: reason });
+    expect(await (await startExporter(env)).until('FAILED')).toMatchObject({
+      lastErrorReason: reason,
+      clusterName: 'cluster.local',
+    });
     expect(controller.requestsTo(/POST \/v1\/fed/)).toEqual([]);
   });
 
   it('notices a later kick or leave, and does not join by itself', async () => {
-    const { controller, clock, startJoin } = await startWorld();
+    const { controller, startJoin } = await startWorld();
     const service = await startJoin();
-    const passMinute = async () => (
-      await waitFor(() => clock.pendingMs.includes(60_000)),
-      clock.advance(60_000)
-    );
-    await passMinute();
+    await service.passPoll();
     controller.federation.status = 'kicked';
-    await passMinute();
+    await service.passPoll();
     expect(await service.until('FAILED')).toMatchObject({ lastErrorReason: 'CLUSTER_KICKED' });
     controller.federation.role = '';
-    await passMinute();
+    await service.passPoll();
     await service.until('LEFT');
     expect(controller.requestsTo(JOIN)).toHaveLength(1);
   });
@@ -269,6 +268,24 @@ describe('a token from a URL', () => {
       new RegExp(`url-secret|body-secret|${expired.slice(-30, -4)}`),
     );
   });
+
+  it.each([
+    ['primary.example.com', 'JOINED', ''],
+    ['other.example.com', 'FAILED', 'OTHER_FEDERATION'],
+  ])(
+    'is compared with the primary %s of a member, and not fetched for each poll',
+    async (server, state, reason) => {
+      const { controller, startJoin } = await startWorld();
+      const token = controller.federation.issueToken();
+      let fetches = 0;
+      const env = await serveTokens(() => (fetches++, [200, token]));
+      controller.federation.role = 'joint';
+      controller.federation.primary.server = server;
+      const service = await startJoin(env);
+      for (let polls = 0; polls < 4; polls++) await service.passPoll();
+      expect([(await service.until(state)).lastErrorReason, fetches]).toEqual([reason, 2]);
+    },
+  );
 
   it('needs a trusted certificate, unless told otherwise', async () => {
     const { controller, startJoin } = await startWorld();

@@ -4,6 +4,7 @@ import { FleetError } from '#libs/service';
 import { MemoryState } from '#libs/store';
 import { capturedLogger } from '#test/in-process';
 import { ManualClock } from '#test/manual-clock';
+import { CredentialFiles } from '../credentials/credential-files.js';
 import { logins } from '../neuvector/lockout.js';
 import { Records } from '../state/records.js';
 import { settingsWith } from '../testing/settings.js';
@@ -30,7 +31,7 @@ it('does not acknowledge a leave that a restart would undo', async () => {
   const federation = new Federation(clients as never, new Records(store as never), clock);
   const tracker = new StatusTracker(clock, new Registry());
   const joiner = new Joiner(
-    settingsWith(),
+    new CredentialFiles(settingsWith() as never, logger),
     federation,
     clients as never,
     tracker,

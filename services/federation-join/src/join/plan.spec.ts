@@ -44,6 +44,10 @@ describe('the plan of a join', () => {
     });
   });
 
+  it('takes a store id with hyphens', () => {
+    expect(planWith({ PAAS_STORE_ID: 'store-0042' }).storeId).toBe('store-0042');
+  });
+
   it('puts the store id into JOINT_REST_SERVER', () => {
     expect(planWith({ JOINT_REST_SERVER: 'nv.{storeId}.example.com' }).joint.host).toBe(
       'nv.s1042b.example.com',
@@ -51,7 +55,9 @@ describe('the plan of a join', () => {
   });
 
   it.each([
-    ['PAAS_STORE_ID', 's-1042'],
+    ['PAAS_STORE_ID', 's 1042'],
+    ['PAAS_STORE_ID', '-1042'],
+    ['REJOIN_INTERVAL', 'often'],
     ['JOINT_REST_SERVER', 'https://store.example.com'],
     ['JOINT_REST_SERVER', 'store.example.com:10443'],
     ['JOINT_REST_PORT', '0'],

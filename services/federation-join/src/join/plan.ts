@@ -12,6 +12,7 @@ import {
 } from '#libs/service';
 import { readCertificates } from '../neuvector/certificates.js';
 import { type Credentials, parseApiKey } from '../neuvector/credentials.js';
+import { parseStoreId } from '../stores/store-id.js';
 import { joinSettings, type JoinSettings, nameOf } from './settings.js';
 import type { TokenUrl } from './token-url.js';
 import { decodeToken, type JoinToken } from './token.js';
@@ -29,9 +30,11 @@ export interface JoinPlan {
   readonly joint: Address;
   readonly maxRetries: number;
   readonly backoff: Backoff;
+  /** 0 if no join starts by itself after the first. */
+  readonly rejoinIntervalMs: number;
 }
 
-function invalidJoinSetting(message: string): FleetError {
+export function invalidJoinSetting(message: string): FleetError {
   return new FleetError('FAILED_PRECONDITION', 'JOIN_SETTINGS_INVALID', message);
 }
 
@@ -55,11 +58,6 @@ function required<T>(settings: JoinSettings, key: keyof JoinSettings, parse: Par
 }
 
 const parsePort = integerFrom(1, 65_535);
-
-function parseStoreId(text: string): string {
-  if (/^[a-z\d]{1,200}$/i.test(text)) return text;
-  throw new Error('expected up to 200 letters and digits, such as s1042b');
-}
 
 function hostFor(storeId: string): Parser<string> {
   return (text) => {
@@ -126,6 +124,7 @@ export function planJoin(settings: JoinSettings): JoinPlan {
       initialMs: required(settings, 'joinInitialDelay', parseDelayMs),
       maxMs: required(settings, 'joinMaxDelay', parseDelayMs),
     },
+    rejoinIntervalMs: optional(settings, 'rejoinInterval', parseIntervalMs) ?? 0,
   };
 }
 
@@ -133,6 +132,10 @@ function parseDelayMs(text: string): number {
   const ms = parseDurationMs(text);
   if (ms >= 1 && ms <= 86_400_000) return ms;
   throw new Error('expected a duration from 1ms to 24h');
+}
+
+function parseIntervalMs(text: string): number {
+  return /^0+[a-z]*$/i.test(text) ? 0 : parseDelayMs(text);
 }
 
 export function isJoinEnabled(settings: JoinSettings): boolean {

@@ -8,6 +8,7 @@ import { BackgroundTasks } from '#libs/service/nest';
 import { capturedLogger } from '#test/in-process';
 import { sampleValue } from '#test/metrics';
 import { refusal, startNeuVector, success } from '#test/neuvector';
+import { CredentialFiles } from '../credentials/credential-files.js';
 import { Exporter } from '../exporter/exporter.js';
 import { Clients } from '../neuvector/clients.js';
 import { Connection } from '../neuvector/connection.js';
@@ -145,7 +146,7 @@ describe('properties of the join', () => {
           capturedLogger(),
         ];
         const scheduled = [];
-        new JoinModule(settings, tracker, logger, {
+        new JoinModule(new CredentialFiles(settings, logger), tracker, logger, {
           schedule: (plan) => scheduled.push(plan),
         }).onModuleInit();
         expect(scheduled).toEqual([]);
@@ -180,13 +181,14 @@ describe('properties of a whole run, over HTTPS', () => {
     const { signal } = tasks;
     const records = new Records();
     const connection = new Connection(settings, new ControllerTrust(settings, records, logger, registry));
-    const clients = new Clients(settings, connection, records, clock, logger, registry);
+    const files = new CredentialFiles(settings, logger);
+    const clients = new Clients(files, connection, records, clock, logger, registry);
     const tracker = new StatusTracker(clock, registry);
     const federation = new Federation(clients, records, clock);
-    const joiner = new Joiner(settings, federation, clients, tracker, tasks, clock, logger);
-    const exporter = new Exporter(settings, clients, undefined, tasks, clock, logger);
+    const joiner = new Joiner(files, federation, clients, tracker, tasks, clock, logger);
+    const exporter = new Exporter(settings, clients, undefined, tasks, clock, logger, {});
     joiner.onModuleInit();
-    new JoinModule(settings, tracker, logger, joiner).onModuleInit();
+    new JoinModule(files, tracker, logger, joiner).onModuleInit();
     joiner.onApplicationBootstrap();
     return {
       logs,

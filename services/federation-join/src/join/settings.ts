@@ -18,7 +18,7 @@ function toggleText(variable: string, description: string): Setting<string> {
 
 export const joinSettings = {
   enableFedJoin: toggleText('ENABLE_FED_JOIN', 'Joins the federation at start-up.'),
-  paasStoreId: text('PAAS_STORE_ID', 'ID', "Letters and digits that start the cluster's name."),
+  paasStoreId: text('PAAS_STORE_ID', 'ID', "Letters, digits and hyphens that start the cluster's name."),
   joinToken: secret('JOIN_TOKEN', 'TOKEN', "The primary's join token. It wins over --join-token-url."),
   joinTokenUrl: secret(
     'JOIN_TOKEN_URL',
@@ -74,6 +74,11 @@ export const joinSettings = {
     parse: parseText,
     default: `${JOIN_BACKOFF.maxMs / 1000}s`,
   }),
+  rejoinInterval: text(
+    'REJOIN_INTERVAL',
+    'DURATION',
+    'After a join has failed or the membership is lost, starts another within this time. Never after a kick or a leave. Default: never.',
+  ),
   joinUsername: text(
     'JOIN_USERNAME',
     'NAME',

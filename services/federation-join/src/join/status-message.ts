@@ -1,6 +1,14 @@
-import { FederationRole, JoinState, type JoinStatus, LoginState } from '#libs/contracts/federation';
+import {
+  FederationRole,
+  JoinState,
+  type JoinStatus,
+  LoginState,
+  type Store as StoreMessage,
+  StoreState,
+} from '#libs/contracts/federation';
 import { linkStatusOf, type Membership, ROLE } from '../neuvector/membership.js';
-import { JOIN_STATES, type Status } from './status.js';
+import type { Store } from '../stores/compare.js';
+import { isMembershipWanted, JOIN_STATES, type Status } from './status.js';
 
 const LOGIN_STATES: Readonly<Record<Status['login'], LoginState>> = {
   untried: LoginState.LOGIN_STATE_UNSPECIFIED,
@@ -28,18 +36,32 @@ function encodeMembership(membership: Membership): JoinStatus['membership'] {
 }
 
 export function encodeStatus(status: Status): JoinStatus {
+  const nextAttemptMs = status.state === 'retrying' ? status.nextAttemptMs : status.nextRunMs;
   return {
     state: JoinState[`JOIN_STATE_${status.state.toUpperCase() as Uppercase<Status['state']>}`],
-    message: JOIN_STATES[status.state],
+    message:
+      status.nextRunMs > 0
+        ? 'This cluster is no member. Another join will start by itself.'
+        : JOIN_STATES[status.state],
     controller: status.controller,
     clusterName: status.clusterName,
     attempts: status.attempts,
     maxAttempts: status.maxAttempts,
     lastError: status.error,
     lastErrorReason: status.errorReason,
-    nextAttemptTime: status.state === 'retrying' ? new Date(status.nextAttemptMs) : undefined,
+    nextAttemptTime: nextAttemptMs > 0 ? new Date(nextAttemptMs) : undefined,
     changeTime: new Date(status.changedAtMs),
     membership: status.membership && encodeMembership(status.membership),
     loginState: LOGIN_STATES[status.login],
+    storeId: status.storeId,
+    membershipWanted: isMembershipWanted(status),
+    hasExpectedStores: status.hasExpectedStores,
+  };
+}
+
+export function encodeStore(store: Store): StoreMessage {
+  return {
+    ...store,
+    state: StoreState[`STORE_STATE_${store.state.toUpperCase() as Uppercase<Store['state']>}`],
   };
 }

@@ -16,6 +16,10 @@ export const JOIN_STATES = {
 export interface Status {
   readonly state: keyof typeof JOIN_STATES;
   readonly controller: string;
+  readonly storeId: string;
+  /** Whether ENABLE_FED_JOIN or an operator has asked this process for a join. */
+  readonly isRequested: boolean;
+  readonly hasExpectedStores: boolean;
   readonly clusterName: string;
   readonly attempts: number;
   readonly maxAttempts: number;
@@ -23,9 +27,16 @@ export interface Status {
   readonly errorReason: string;
   /** Valid only in the state `retrying`. */
   readonly nextAttemptMs: number;
+  /** When another join starts by itself. 0 if none is planned. */
+  readonly nextRunMs: number;
   readonly changedAtMs: number;
   readonly membership: Membership | undefined;
   readonly login: LoginState;
 }
 
-export const NO_ERROR = { error: '', errorReason: '' } as const;
+export const NO_ERROR = { error: '', errorReason: '', nextRunMs: 0 } as const;
+
+/** The state `left` has an error only if the membership was lost, and none if an operator told the cluster to leave. */
+export function isMembershipWanted({ isRequested, state, errorReason }: Status): boolean {
+  return isRequested && (state !== 'left' || errorReason !== '');
+}

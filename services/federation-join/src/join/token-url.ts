@@ -1,9 +1,9 @@
 import { urlToHttpOptions } from 'node:url';
 import { isJsonObject, parseJson, textAt } from '#libs/json';
 import { isCertificateError } from '#libs/retry';
-import { messageOf } from '#libs/service';
+import { type Address, FleetError, messageOf } from '#libs/service';
 import { HttpClient } from '../neuvector/http.js';
-import { MAX_TOKEN_BYTES } from './token.js';
+import { decodeToken, type JoinToken, MAX_TOKEN_BYTES } from './token.js';
 
 export interface TokenUrl {
   readonly url: URL;
@@ -21,7 +21,7 @@ function tokenIn(body: string): string {
 }
 
 /** No error repeats the URL's path or the response, because either may be a secret. */
-export async function fetchToken(tokenUrl: TokenUrl, signal: AbortSignal): Promise<string> {
+async function fetchText(tokenUrl: TokenUrl, signal: AbortSignal): Promise<string> {
   const { url, certificates, insecure } = tokenUrl;
   const { auth } = urlToHttpOptions(url);
   const headers = {
@@ -44,5 +44,19 @@ export async function fetchToken(tokenUrl: TokenUrl, signal: AbortSignal): Promi
     throw new Error(`${messageOf(error)}, so give its CA in JOIN_TOKEN_URL_CA_FILE`, { cause: error });
   } finally {
     await http.close();
+  }
+}
+
+/** `primary` is the address for a token that names none. */
+export async function fetchToken(
+  tokenUrl: TokenUrl,
+  primary: Address | undefined,
+  signal: AbortSignal,
+): Promise<JoinToken> {
+  try {
+    return decodeToken(await fetchText(tokenUrl, signal), primary);
+  } catch (error) {
+    const message = `JOIN_TOKEN_URL at ${tokenUrl.url.host} gave no usable token: ${messageOf(error)}.`;
+    throw new FleetError('UNAVAILABLE', 'TOKEN_UNAVAILABLE', message);
   }
 }

@@ -4,6 +4,7 @@ import { isNetworkError, isNeuVectorSessionLost } from '#libs/retry';
 import { FleetError } from '#libs/service';
 import type { Call, Connection } from './connection.js';
 import { Refusal, unexpectedAnswer } from './errors.js';
+import type { HttpResponse } from './http.js';
 import type { Session } from './session.js';
 
 /** `secrets` are removed from the controller's error messages. */
@@ -13,8 +14,13 @@ type CallOptions = Pick<Call, 'signal' | 'timeoutMs'> & { readonly secrets?: rea
 export class Client {
   constructor(
     private readonly connection: Connection,
-    readonly session: Session,
+    private readonly currentSession: () => Session,
   ) {}
+
+  /** The session changes when the credentials do. */
+  get session(): Session {
+    return this.currentSession();
+  }
 
   async get(path: string, options: CallOptions): Promise<JsonObject> {
     const call = { method: 'GET', path, ...options } as const;
@@ -35,14 +41,16 @@ export class Client {
 
   private async send(call: Call, secrets: readonly string[] = [], afterRenewal = false): Promise<string> {
     call.signal?.throwIfAborted();
-    const authentication = await unlessAborted(this.session.authenticate(), call.signal);
-    const answer = await this.connection.send(call, authentication);
+    const { session } = this;
+    const authentication = await unlessAborted(session.authenticate(), call.signal);
+    const send = (): Promise<HttpResponse> => this.connection.send(call, authentication);
+    const answer = await (session.pace?.(send, call.signal) ?? send());
     if (isNeuVectorSessionLost(answer.status)) {
-      const renewed = this.session.onRejected(authentication, afterRenewal);
+      const renewed = session.onRejected(authentication, afterRenewal);
       if (renewed && call.method === 'GET' && !afterRenewal) return this.send(call, secrets, true);
-    } else this.session.onAccepted?.();
+    } else session.onAccepted?.();
     if (answer.status >= 200 && answer.status < 300) return answer.text;
-    const hidden = [...secrets, ...Object.values(authentication), this.session.secret];
+    const hidden = [...secrets, ...Object.values(authentication), ...session.secrets];
     throw new Refusal(`${call.method} ${call.path}`, answer, hidden);
   }
 }

@@ -1,18 +1,20 @@
+import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Counter, Gauge, Registry } from 'prom-client';
 import { Clock } from '#libs/async';
 import { Logger } from '#libs/service';
-import { InjectSettings } from '#libs/service/nest';
+import { CredentialFiles } from '../credentials/credential-files.js';
 import { joinCredentialsOf } from '../join/plan.js';
 import type { Settings } from '../settings.js';
 import { Records } from '../state/records.js';
 import { Client } from './client.js';
 import { Connection } from './connection.js';
 import type { Credentials } from './credentials.js';
+import { KeyPacer } from './key-pacer.js';
 import { LoginGuard } from './login-guard.js';
 import { PasswordSession } from './password-session.js';
-import { ApiKeySession, LOGIN_STATES } from './session.js';
+import { ApiKeySession, LOGIN_STATES, type Session } from './session.js';
 
 const snakeCase = (word: string): string => word.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
@@ -28,24 +30,31 @@ function credentialsOf(settings: Settings): { exporter: Credentials; join: Crede
   }
 }
 
+type Sessions = Readonly<Record<'exporter' | 'join', Session>>;
+
 /**
- * The exporter's client and the join's client. If their credentials are equal, they are one client with one session.
+ * The exporter's client and the join's client, which follow their credentials as those change. While their credentials
+ * are equal, they share one session. It emits `change` when a session, or its state, changes.
  */
 @Injectable()
-export class Clients implements OnApplicationShutdown {
+export class Clients extends EventEmitter<{ change: [] }> implements OnApplicationShutdown {
   readonly exporter: Client;
   readonly join: Client;
-  private readonly passwordSessions: PasswordSession[] = [];
+  private inUse: { readonly credentials: object; readonly sessions: Sessions } | undefined;
+  /** Resolves when the sessions that were replaced have logged out. */
+  private logouts: Promise<unknown> = Promise.resolve();
+  private readonly pacer: KeyPacer;
   private readonly logins: Counter<'result'>;
 
   constructor(
-    @InjectSettings() settings: Settings,
+    private readonly files: CredentialFiles,
     readonly connection: Connection,
     private readonly records: Records,
     private readonly clock: Clock,
     private readonly logger: Logger,
     registry: Registry,
   ) {
+    super();
     this.logins = new Counter({
       name: 'fleetport_neuvector_logins_total',
       help: 'Logins sent to the controller, by result.',
@@ -53,50 +62,87 @@ export class Clients implements OnApplicationShutdown {
       registers: [registry],
     });
     for (const result of ['accepted', 'rejected']) this.logins.inc({ result }, 0);
-    const { exporter, join } = credentialsOf(settings);
-    this.exporter = this.clientFor(exporter);
-    this.join = isDeepStrictEqual(join, exporter) ? this.exporter : this.clientFor(join);
+    this.pacer = new KeyPacer(clock);
+    this.exporter = new Client(connection, () => this.sessions().exporter);
+    this.join = new Client(connection, () => this.sessions().join);
     this.addStateGauge(registry);
   }
 
   /** Allows one more login with each suspended password, unless that login could lock its account. */
   async resumeLogins(): Promise<void> {
-    for (const session of this.passwordSessions) await session.guard.resume();
+    for (const session of this.passwordSessions()) await session.guard.resume();
   }
 
   /** Logs in with each password that has no session, even at the risk of locking its account. */
   async retryLogins(): Promise<void> {
-    const results = await Promise.allSettled(this.passwordSessions.map((session) => session.forceLogin()));
+    const results = await Promise.allSettled(this.passwordSessions().map((session) => session.forceLogin()));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 
   /** Logs out before the connections close. */
   async onApplicationShutdown(): Promise<void> {
-    await Promise.all(this.passwordSessions.map((session) => session.close()));
+    this.logOut(Object.values(this.inUse?.sessions ?? {}));
+    await this.logouts;
     await this.connection.close();
   }
 
-  private clientFor(credentials: Credentials): Client {
+  private sessions(): Sessions {
+    const credentials = credentialsOf(this.files.current());
+    if (this.inUse && isDeepStrictEqual(credentials, this.inUse.credentials)) return this.inUse.sessions;
+    const before = this.inUse?.sessions;
+    const exporter = this.sessionFor(credentials.exporter, before?.exporter);
+    const join = isDeepStrictEqual(credentials.join, credentials.exporter)
+      ? exporter
+      : this.sessionFor(credentials.join, before?.join === exporter ? undefined : before?.join);
+    const sessions = { exporter, join };
+    this.inUse = { credentials, sessions };
+    if (before) {
+      this.logger.info('the credentials have changed');
+      this.logOut(Object.values(before).filter((session) => session !== exporter && session !== join));
+      this.emit('change');
+    }
+    return sessions;
+  }
+
+  private sessionFor(credentials: Credentials, before: Session | undefined): Session {
+    if (before?.adopt(credentials)) return before;
     const { connection, records, clock, logger } = this;
-    if ('apiKey' in credentials) return new Client(connection, new ApiKeySession(credentials.apiKey));
-    const guard = new LoginGuard(connection.address, credentials, records, clock);
-    const session = new PasswordSession(credentials, connection, guard, clock, logger);
+    const session =
+      'apiKey' in credentials
+        ? new ApiKeySession(credentials.apiKey, this.pacer)
+        : new PasswordSession(
+            credentials,
+            connection,
+            new LoginGuard(connection.address, credentials, records, clock),
+            clock,
+            logger,
+          );
     session.on('login', (result) => this.logins.inc({ result: snakeCase(result) }));
-    this.passwordSessions.push(session);
-    return new Client(connection, session);
+    // A session can change its state while `sessions` runs, and a listener may call `sessions` again.
+    session.on('change', () => queueMicrotask(() => this.emit('change')));
+    return session;
+  }
+
+  private logOut(sessions: readonly Session[]): void {
+    this.logouts = Promise.all([this.logouts, ...[...new Set(sessions)].map((session) => session.close?.())]);
+  }
+
+  private passwordSessions(): PasswordSession[] {
+    return [...new Set(Object.values(this.sessions()))].filter(
+      (session) => session instanceof PasswordSession,
+    );
   }
 
   private addStateGauge(registry: Registry): void {
-    const sessions = Object.entries({ exporter: this.exporter.session, join: this.join.session });
-    new Gauge({
+    const states: Gauge<'credentials' | 'state'> = new Gauge({
       name: 'fleetport_neuvector_login_state',
       help: "1 for the state of the exporter's credentials, and of the join's.",
       labelNames: ['credentials', 'state'],
       registers: [registry],
-      collect() {
-        for (const [credentials, session] of sessions) {
+      collect: () => {
+        for (const [credentials, session] of Object.entries(this.sessions())) {
           for (const state of LOGIN_STATES)
-            this.set({ credentials, state: snakeCase(state) }, Number(state === session.state));
+            states.set({ credentials, state: snakeCase(state) }, Number(state === session.state));
         }
       },
     });

@@ -1,13 +1,22 @@
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { Accounts } from '#test/neuvector/accounts';
-import { afterLogin, beforeLogin, denialOf, historyFor, resumed } from './lockout.js';
+import {
+  afterFallback,
+  afterLogin,
+  allowsFallback,
+  beforeLogin,
+  denialOf,
+  historyFor,
+  resumed,
+} from './lockout.js';
 
 describe('the rules for sending a login', () => {
   const steps = fc.record({
     password: fc.constantFrom('wrong', 'wrong', 'wrong', 'other', 'third', 'admin'),
     waitMs: fc.constantFrom(0, 5000, 3_600_000, 86_400_000),
     resume: fc.boolean(),
+    earlier: fc.constantFrom(undefined, 'stale', 'admin'),
     ending: fc.constantFrom('answered', 'answered', 'unanswered', 'crashed'),
   });
 
@@ -18,7 +27,7 @@ describe('the rules for sending a login', () => {
       (visibility, script) => {
         let [nowMs, stored] = [0, undefined];
         const accounts = new Accounts(() => nowMs);
-        for (const { password, waitMs, resume, ending } of script) {
+        for (const { password, waitMs, resume, earlier, ending } of script) {
           nowMs += waitMs;
           stored = historyFor(stored, 'admin', password, nowMs);
           if (resume) stored = resumed(stored);
@@ -28,6 +37,13 @@ describe('the rules for sending a login', () => {
           if (ending === 'answered')
             stored = afterLogin(stored, status === 200 ? 'accepted' : 'rejected', nowMs);
           if (ending === 'unanswered') stored = afterLogin(stored, 'unanswered', nowMs);
+          if (ending !== 'answered' || status === 200 || !earlier || !allowsFallback(stored)) continue;
+          const fallback = accounts.logIn({ body: { password: { username: 'admin', password: earlier } } });
+          stored = afterFallback(
+            beforeLogin(stored),
+            fallback.status === 200 ? 'accepted' : 'rejected',
+            nowMs,
+          );
         }
         expect(accounts.everLocked).toBe(false);
       },
@@ -37,7 +53,7 @@ describe('the rules for sending a login', () => {
 
   it.each([
     ['replicas', 3],
-    ['restarts', 2],
+    ['restarts', 3],
     ['process', 1],
   ])('give a wrong password, remembered by %s, %i tries', (visibility, tries) => {
     let history = historyFor(undefined, 'admin', 'wrong', 0);

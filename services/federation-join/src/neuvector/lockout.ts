@@ -63,8 +63,13 @@ export function afterLogin(history: LoginHistory, result: LoginResult, nowMs: nu
   switch (result) {
     case 'accepted':
       return { ...history, verdict: result, failures: 0, pausedUntilMs: 0, blockedUntilMs: 0 };
-    case 'rejected':
-      return { ...history, verdict: result, pausedUntilMs: nowMs + POLICY.rejectedDelayMs };
+    case 'rejected': {
+      // Replicas that logged in at the same moment share one wait.
+      if (nowMs < history.pausedUntilMs) return { ...history, verdict: result };
+      const delayMs =
+        history.verdict === 'rejected' ? POLICY.laterRejectionDelayMs : POLICY.firstRejectionDelayMs;
+      return { ...history, verdict: result, pausedUntilMs: nowMs + delayMs };
+    }
     case 'mustChange':
       return { ...uncounted, verdict: result, pausedUntilMs: nowMs + POLICY.mustChangeDelayMs };
     case 'blocked':
@@ -75,6 +80,17 @@ export function afterLogin(history: LoginHistory, result: LoginResult, nowMs: nu
     case 'notChecked':
       return uncounted;
   }
+}
+
+/** The password from before a rotation is tried only after the account's first failure, so most tries stay in hand. */
+export function allowsFallback({ failures, blockedUntilMs }: LoginHistory): boolean {
+  return failures === 1 && blockedUntilMs === 0;
+}
+
+/** The history is that of the new password, which the success of the earlier one does not prove right. */
+export function afterFallback(history: LoginHistory, result: LoginResult, nowMs: number): LoginHistory {
+  const after = afterLogin(history, result, nowMs);
+  return { ...after, verdict: result === 'accepted' ? 'untried' : history.verdict };
 }
 
 /** Adds the logins that failed here during a database outage to the history that another replica has stored since. */

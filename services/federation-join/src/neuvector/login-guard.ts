@@ -22,13 +22,13 @@ function explain(denial: LoginDenial, history: LoginHistory, { username, passwor
     password === password.trim() ? '' : ' The password starts or ends with a space or a line break.';
   switch (denial) {
     case 'rejected':
-      return `The controller rejected the login of ${user}: the password is wrong, or the user has 32 sessions open.${whitespaceHint} Check the credentials, or use an API key.`;
+      return `The controller rejected the login of ${user}: the password is wrong, or the user has 32 sessions open.${whitespaceHint} Check the credentials. This password is tried again after ${new Date(history.pausedUntilMs).toISOString()}.`;
     case 'suspended':
-      return `Logins of ${user} are suspended after ${history.failures} failed, so that NeuVector does not lock the account.${whitespaceHint} Correct the credentials and restart. If they are right now, run "fleetport join retry-login".`;
+      return `Logins of ${user} are suspended after ${history.failures} failed, so that NeuVector does not lock the account.${whitespaceHint} Correct the credentials, and restart unless they are in a file. If they are right now, run "fleetport join retry-login".`;
     case 'blocked':
       return `NeuVector has locked ${user} after too many wrong passwords. A login would extend the lock, so none is sent before ${new Date(history.blockedUntilMs).toISOString()}. Or unblock the user in the console and run "fleetport join retry-login".`;
     case 'mustChange':
-      return `The password of ${user} has expired or must be reset. Change it in the NeuVector console and restart with the new one, or use an API key.`;
+      return `The password of ${user} has expired or must be reset. Change it in the NeuVector console, and give this service the new one.`;
   }
 }
 
@@ -58,13 +58,17 @@ export class LoginGuard {
   private readonly fingerprint: Promise<string>;
 
   constructor(
-    controller: string,
+    private readonly controller: string,
     private readonly credentials: Password,
     private readonly records: Records,
     private readonly clock: Clock,
   ) {
     this.id = `${encodeURIComponent(credentials.username)}@${controller.toLowerCase()}`;
     this.fingerprint = fingerprintOf(credentials.password, this.id);
+  }
+
+  withCredentials(credentials: Password): LoginGuard {
+    return new LoginGuard(this.controller, credentials, this.records, this.clock);
   }
 
   /** Counts a login that is about to be sent, unless the login is denied. `force` overrides any denial. */
@@ -81,6 +85,22 @@ export class LoginGuard {
       const history = lockout.afterLogin(before, result, nowMs);
       return { row: history, denial: lockout.denialOf(history, visibility, nowMs) };
     });
+  }
+
+  /** Counts a login with the password from before a rotation. Returns false if that login may not be sent. */
+  async beginFallback(): Promise<boolean> {
+    const refused = await this.update((history) =>
+      lockout.allowsFallback(history)
+        ? { row: lockout.beforeLogin(history) }
+        : { row: history, denial: 'rejected' },
+    );
+    return !refused;
+  }
+
+  async recordFallback(result: lockout.LoginResult): Promise<void> {
+    await this.update((history, _visibility, nowMs) => ({
+      row: lockout.afterFallback(history, result, nowMs),
+    }));
   }
 
   async resume(): Promise<void> {

@@ -52,3 +52,13 @@ export function linkStatusOf(membership: Membership): string {
   if (isKicked(membership)) return 'kicked';
   return [membership.primary?.status, membership.members[0]?.status].find(Boolean) ?? 'unknown';
 }
+
+/** Whether a link's or a member's status says that the two clusters are not in touch. */
+export function isBrokenLink(status: string): boolean {
+  return ['disconnected', 'kicked', 'left'].includes(status);
+}
+
+/** The name that the controller reports for this cluster. Empty outside a federation. */
+export function ownNameOf({ role, primary, members }: Membership): string {
+  return (role === ROLE.primary ? primary : members[0])?.name ?? '';
+}

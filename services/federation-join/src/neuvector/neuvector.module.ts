@@ -1,7 +1,12 @@
 import { Module } from '@nestjs/common';
+import { CredentialsModule } from '../credentials/credentials.module.js';
 import { Clients } from './clients.js';
 import { Connection } from './connection.js';
 import { ControllerTrust } from './controller-trust.js';
 
-@Module({ providers: [ControllerTrust, Connection, Clients], exports: [ControllerTrust, Clients] })
+@Module({
+  imports: [CredentialsModule],
+  providers: [ControllerTrust, Connection, Clients],
+  exports: [ControllerTrust, Clients],
+})
 export class NeuVectorModule {}

@@ -3,7 +3,7 @@ import { objectAt, parseJson } from '#libs/json';
 import { classifyLoginRefusal, type LoginFailure, SESSION_RENEWAL_LIMIT } from '#libs/retry';
 import { FleetError, type Logger } from '#libs/service';
 import type { Connection } from './connection.js';
-import type { Password } from './credentials.js';
+import type { Credentials, Password } from './credentials.js';
 import { Refusal, unexpectedAnswer } from './errors.js';
 import { textOf } from './fields.js';
 import { NoResponseError } from './http.js';
@@ -24,15 +24,31 @@ export class PasswordSession extends Session {
   /** The renewed sessions that the controller rejected too, with the time of each rejection. */
   private readonly rejectedRenewals = new Map<Authentication, number>();
   private readonly closing = new AbortController();
+  /** The password that the controller accepted last. After a rotation, it differs from the one in `credentials`. */
+  private acceptedPassword: string | undefined;
 
   constructor(
-    private readonly credentials: Password,
+    private credentials: Password,
     private readonly connection: Connection,
-    readonly guard: LoginGuard,
+    public guard: LoginGuard,
     private readonly clock: Clock,
     private readonly logger: Logger,
   ) {
-    super(credentials.password);
+    super();
+  }
+
+  get secrets(): readonly string[] {
+    return [this.credentials.password, this.acceptedPassword ?? ''];
+  }
+
+  /** An open session stays in use, because NeuVector may not have the new password yet. */
+  adopt(credentials: Credentials): boolean {
+    if ('apiKey' in credentials || credentials.username !== this.credentials.username) return false;
+    if (credentials.password === this.credentials.password) return true;
+    this.credentials = credentials;
+    this.guard = this.guard.withCredentials(credentials);
+    if (!this.current) this.setState('untried');
+    return true;
   }
 
   authenticate(): Promise<Authentication> {
@@ -56,7 +72,7 @@ export class PasswordSession extends Session {
     if (!this.current) await this.logInOnce(true);
   }
 
-  async close(): Promise<void> {
+  override async close(): Promise<void> {
     const giveUp = setTimeout(() => this.closing.abort(), CLOSE_TIMEOUT_MS);
     await this.login?.catch(() => undefined);
     clearTimeout(giveUp);
@@ -73,18 +89,35 @@ export class PasswordSession extends Session {
   }
 
   private async logIn(force: boolean): Promise<Authentication> {
-    const { guard, logger } = this;
+    const { guard, credentials } = this;
     this.throwIfRefused(await guard.beginLogin(force));
-    const attempt = await this.sendLogin();
-    this.emit('login', attempt.result);
+    const attempt = await this.sendLogin(credentials);
     const refused = await guard.record(attempt.result);
-    if (attempt.result !== 'accepted') {
-      this.throwIfRefused(refused);
-      throw attempt.error;
-    }
-    this.current = { 'x-auth-token': attempt.token };
-    if (this.state !== 'accepted')
-      logger.info({ username: this.credentials.username }, 'logged in to the controller');
+    if (attempt.result === 'accepted') return this.open(credentials, attempt.token);
+    const fallback = attempt.result === 'rejected' && (await this.logInAsBefore(credentials, guard));
+    if (fallback) return fallback;
+    this.throwIfRefused(refused);
+    throw attempt.error;
+  }
+
+  /** Tries the password from before a rotation, which NeuVector may still have. Its success resets NeuVector's count. */
+  private async logInAsBefore(rejected: Password, guard: LoginGuard): Promise<Authentication | undefined> {
+    const password = this.acceptedPassword;
+    if (password === undefined || password === rejected.password || !(await guard.beginFallback()))
+      return undefined;
+    const earlier = { ...rejected, password };
+    const attempt = await this.sendLogin(earlier);
+    await guard.recordFallback(attempt.result);
+    if (attempt.result === 'rejected') this.acceptedPassword = undefined;
+    if (attempt.result !== 'accepted') return undefined;
+    this.logger.warn('The controller does not accept the new password yet, so the one before it is used.');
+    return this.open(earlier, attempt.token);
+  }
+
+  private open({ username, password }: Password, token: string): Authentication {
+    this.acceptedPassword = password;
+    this.current = { 'x-auth-token': token };
+    if (this.state !== 'accepted') this.logger.info({ username }, 'logged in to the controller');
     this.setState('accepted');
     return this.current;
   }
@@ -97,8 +130,13 @@ export class PasswordSession extends Session {
     throw refused;
   }
 
-  private async sendLogin(): Promise<LoginAttempt> {
-    const { username, password } = this.credentials;
+  private async sendLogin(credentials: Password): Promise<LoginAttempt> {
+    const attempt = await this.attemptLogin(credentials);
+    this.emit('login', attempt.result);
+    return attempt;
+  }
+
+  private async attemptLogin({ username, password }: Password): Promise<LoginAttempt> {
     const call = { method: 'POST', path: AUTH_PATH, body: { password: { username, password } } } as const;
     try {
       const answer = await this.connection.send({ ...call, signal: this.closing.signal });

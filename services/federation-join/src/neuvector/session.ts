@@ -1,4 +1,6 @@
 import { EventEmitter } from 'node:events';
+import type { Credentials } from './credentials.js';
+import type { KeyPacer } from './key-pacer.js';
 import { LOGIN_DENIALS, type LoginResult } from './lockout.js';
 
 export const LOGIN_STATES = ['untried', 'accepted', ...LOGIN_DENIALS] as const;
@@ -10,10 +12,17 @@ export type Authentication = Readonly<Record<string, string>>;
 export abstract class Session extends EventEmitter<{ change: []; login: [LoginResult] }> {
   state: LoginState = 'untried';
 
-  /** `secret` is removed from the controller's error messages. */
-  constructor(readonly secret: string) {
-    super();
-  }
+  /** These are removed from the controller's error messages. */
+  abstract readonly secrets: readonly string[];
+
+  /** Takes on changed credentials if they are for the same account. Returns false if they need another session. */
+  abstract adopt(credentials: Credentials): boolean;
+
+  /** Sends a call as soon as these credentials allow it. */
+  pace?<T>(send: () => Promise<T>, signal: AbortSignal | undefined): Promise<T>;
+
+  /** Logs out. It never rejects. */
+  close?(): Promise<void>;
 
   /** Returns the headers for a call, and logs in first if that is needed. */
   abstract authenticate(): Promise<Authentication>;
@@ -33,8 +42,22 @@ export abstract class Session extends EventEmitter<{ change: []; login: [LoginRe
 
 /** An API key needs no login, and cannot be locked out. */
 export class ApiKeySession extends Session {
-  constructor(private readonly apiKey: string) {
-    super(apiKey.slice(apiKey.indexOf(':') + 1));
+  readonly secrets: readonly string[];
+
+  constructor(
+    private readonly apiKey: string,
+    private readonly pacer: KeyPacer,
+  ) {
+    super();
+    this.secrets = [apiKey.slice(apiKey.indexOf(':') + 1)];
+  }
+
+  adopt(credentials: Credentials): boolean {
+    return 'apiKey' in credentials && credentials.apiKey === this.apiKey;
+  }
+
+  override pace<T>(send: () => Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+    return this.pacer.inTurn(send, signal);
   }
 
   authenticate(): Promise<Authentication> {

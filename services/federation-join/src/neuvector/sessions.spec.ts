@@ -28,12 +28,23 @@ describe('logging in', () => {
     const { controller, startJoin } = await startWorld();
     controller.accounts.users.clear();
     controller.accounts.apiKeys.set('fleet:s3cret', 'admin');
+    controller.accounts.keyHashRounds = 1;
     const service = await startJoin({ CTRL_API_KEY: 'fleet:s3cret\n' });
     await service.until('JOINED');
     expect(isUp(await service.scrape())).toBe(true);
     controller.accounts.apiKeys.clear();
     expect(loginIs(await service.scrape(), 'rejected')).toBe(true);
     expect(controller.requestsTo(/auth/)).toEqual([]);
+  });
+
+  it("with an API key has one call at a time at the controller's lock, the join's included", async () => {
+    const { controller, startJoin } = await startWorld();
+    controller.accounts.apiKeys.set('reader:s3cret', 'reader').set('joiner:s3cret', 'admin');
+    const keys = { CTRL_API_KEY: 'reader:s3cret', JOIN_API_KEY: 'joiner:s3cret' };
+    const service = await startJoin({ ...keys, EXPORTER_METRICS: 'summary,host,log' });
+    expect(await service.scrape()).not.toMatch(/source_up\{.*\} 0/);
+    await service.until('JOINED');
+    expect(controller.accounts.mostAtLock).toBe(1);
   });
 
   it("keeps the join's credentials apart from the exporter's", async () => {
@@ -97,15 +108,34 @@ describe('logging in', () => {
 });
 
 describe('a wrong password', () => {
+  it('is tried again after 2 minutes and after 3 hours, and recovers unattended', async () => {
+    const { controller, clock, startExporter } = await startWorld();
+    const service = await startExporter({ CTRL_PASSWORD: 'next' });
+    const logins = [];
+    for (const waitMs of [0, 119_999, 1, 3 * 3_600_000 - 1]) {
+      await clock.advance(waitMs);
+      await service.scrape();
+      logins.push(controller.requestsTo(LOGIN).length);
+    }
+    expect(logins).toEqual([1, 1, 2, 2]);
+    controller.accounts.changePassword('admin', 'next');
+    await clock.advance(1);
+    expect(isUp(await service.scrape())).toBe(true);
+  });
+
   it('stops the join, and is not sent again however often we are scraped or asked to join', async () => {
     const { controller, clock, startJoin } = await startWorld();
-    const service = await startJoin({ CTRL_PASSWORD: 'hunter2\n' });
+    const service = await startJoin({ CTRL_PASSWORD: 'hunter2\n' }, [
+      '--join-initial-delay=3h',
+      '--join-max-delay=3h',
+    ]);
     expect((await service.passBackoff(1)).lastError).toContain('ends with a space or a line break');
+    await service.passBackoff(2);
     expect(await service.until('FAILED')).toMatchObject({
       lastErrorReason: 'LOGIN_SUSPENDED',
       loginState: 'LOGIN_STATE_SUSPENDED',
     });
-    expect(controller.requestsTo(LOGIN)).toHaveLength(2);
+    expect(controller.requestsTo(LOGIN)).toHaveLength(3);
     for (let round = 0; round < 6; round++) {
       await clock.advance(3_600_000);
       await service.client.join({});
@@ -123,11 +153,11 @@ describe('a wrong password', () => {
     await service.scrape();
     controller.accounts.users.get('admin').password = 'changed';
     for (let round = 0; round < 6; round++) {
-      await clock.advance(300_000);
+      await clock.advance(3 * 3_600_000);
       await Promise.all([service.scrape(), service.scrape()]);
     }
-    expect(controller.accounts.users.get('admin').failures).toBe(2);
-    await expect(service.client.retryLogin({})).rejects.toThrow('suspended after 3 failed');
+    expect(controller.accounts.users.get('admin').failures).toBe(3);
+    await expect(service.client.retryLogin({})).rejects.toThrow('suspended after 4 failed');
     controller.accounts.users.get('admin').password = 'admin';
     expect((await service.client.retryLogin({})).loginState).toBe('LOGIN_STATE_ACCEPTED');
     expect(isUp(await service.scrape())).toBe(true);

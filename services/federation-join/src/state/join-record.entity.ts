@@ -1,6 +1,6 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 import { mapTable } from '#libs/store';
-import { BIGINT, TEXT } from '#libs/store/columns';
+import { BIGINT, BOOLEAN, TEXT } from '#libs/store/columns';
 import { type JoinRecord, joins } from '../join/join-record.js';
 
 @Entity('joins')
@@ -9,6 +9,8 @@ export class JoinRecordEntity {
   @Column(TEXT) clusterName!: string;
   @Column(TEXT) lastChange!: JoinRecord['lastChange'];
   @Column(BIGINT) changedAtMs!: number;
+  @Column(TEXT) memberName!: string;
+  @Column(BOOLEAN) kicked!: boolean;
 }
 
 export const JOINS_MAPPING = mapTable(joins, JoinRecordEntity);

@@ -48,8 +48,14 @@ export async function startWorld(options: Options = {}) {
       await clock.advance(delayMs);
       return { ...status, delayMs };
     };
+    /** Waits until the service sleeps between two reads of the membership, and lets that time pass. */
+    const passPoll = async () => {
+      await waitFor(() => clock.pendingMs.includes(60_000), 'the poll to sleep');
+      await clock.advance(60_000);
+    };
     return {
       ...running,
+      passPoll,
       client,
       until,
       passBackoff,

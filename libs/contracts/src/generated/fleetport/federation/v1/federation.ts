@@ -39,9 +39,9 @@ export enum JoinState {
   JOIN_STATE_RETRYING = "JOIN_STATE_RETRYING",
   /** JOIN_STATE_JOINED - The cluster is a managed member of the federation. */
   JOIN_STATE_JOINED = "JOIN_STATE_JOINED",
-  /** JOIN_STATE_FAILED - The join stopped and needs a person; last_error says why. */
+  /** JOIN_STATE_FAILED - The join stopped; last_error says why. Without a next_attempt_time, it needs a person. */
   JOIN_STATE_FAILED = "JOIN_STATE_FAILED",
-  /** JOIN_STATE_LEFT - The cluster left the federation, through Leave or otherwise. */
+  /** JOIN_STATE_LEFT - The cluster left the federation. If that was not through Leave, last_error_reason is MEMBERSHIP_LOST. */
   JOIN_STATE_LEFT = "JOIN_STATE_LEFT",
   UNRECOGNIZED = "UNRECOGNIZED",
 }
@@ -129,6 +129,72 @@ export function joinStateToNumber(object: JoinState): number {
     case JoinState.JOIN_STATE_LEFT:
       return 8;
     case JoinState.UNRECOGNIZED:
+    default:
+      return -1;
+  }
+}
+
+/** The states of an expected store. */
+export enum StoreState {
+  /** STORE_STATE_UNSPECIFIED - Never sent. */
+  STORE_STATE_UNSPECIFIED = "STORE_STATE_UNSPECIFIED",
+  /** STORE_STATE_CONNECTED - It is a member, and the primary reaches it. */
+  STORE_STATE_CONNECTED = "STORE_STATE_CONNECTED",
+  /** STORE_STATE_DISCONNECTED - The primary lists it, but cannot reach it or has heard that it left. */
+  STORE_STATE_DISCONNECTED = "STORE_STATE_DISCONNECTED",
+  /** STORE_STATE_MISSING - The primary does not list it. */
+  STORE_STATE_MISSING = "STORE_STATE_MISSING",
+  UNRECOGNIZED = "UNRECOGNIZED",
+}
+
+export function storeStateFromJSON(object: any): StoreState {
+  switch (object) {
+    case 0:
+    case "STORE_STATE_UNSPECIFIED":
+      return StoreState.STORE_STATE_UNSPECIFIED;
+    case 1:
+    case "STORE_STATE_CONNECTED":
+      return StoreState.STORE_STATE_CONNECTED;
+    case 2:
+    case "STORE_STATE_DISCONNECTED":
+      return StoreState.STORE_STATE_DISCONNECTED;
+    case 3:
+    case "STORE_STATE_MISSING":
+      return StoreState.STORE_STATE_MISSING;
+    case -1:
+    case "UNRECOGNIZED":
+    default:
+      return StoreState.UNRECOGNIZED;
+  }
+}
+
+export function storeStateToJSON(object: StoreState): string {
+  switch (object) {
+    case StoreState.STORE_STATE_UNSPECIFIED:
+      return "STORE_STATE_UNSPECIFIED";
+    case StoreState.STORE_STATE_CONNECTED:
+      return "STORE_STATE_CONNECTED";
+    case StoreState.STORE_STATE_DISCONNECTED:
+      return "STORE_STATE_DISCONNECTED";
+    case StoreState.STORE_STATE_MISSING:
+      return "STORE_STATE_MISSING";
+    case StoreState.UNRECOGNIZED:
+    default:
+      return "UNRECOGNIZED";
+  }
+}
+
+export function storeStateToNumber(object: StoreState): number {
+  switch (object) {
+    case StoreState.STORE_STATE_UNSPECIFIED:
+      return 0;
+    case StoreState.STORE_STATE_CONNECTED:
+      return 1;
+    case StoreState.STORE_STATE_DISCONNECTED:
+      return 2;
+    case StoreState.STORE_STATE_MISSING:
+      return 3;
+    case StoreState.UNRECOGNIZED:
     default:
       return -1;
   }
@@ -316,6 +382,36 @@ export interface TrustCertificateRequest {
   fingerprint: string;
 }
 
+/** Asks for the expected stores. */
+export interface ListStoresRequest {
+  /** The most stores in the reply: 50 by default, and 1,000 at most. */
+  pageSize: number;
+  /** The next_page_token of the reply before. */
+  pageToken: string;
+}
+
+/** One page of the expected stores. */
+export interface ListStoresResponse {
+  /** The stores. */
+  stores: Store[];
+  /** Empty on the last page. */
+  nextPageToken: string;
+}
+
+/** A store that should be in the federation, as the primary sees it. */
+export interface Store {
+  /** Its ID, as the list of expected stores spells it. */
+  storeId: string;
+  /** Whether the primary has it and reaches it. */
+  state: StoreState;
+  /** The name of its member. Empty if the store is missing. */
+  clusterName: string;
+  /** NeuVector's word for that member, such as synced or disconnected. */
+  memberStatus: string;
+  /** The store's other members, such as the one from before a reinstall. Remove them in the primary's console. */
+  staleClusterNames: string[];
+}
+
 /** Asks for a stream of statuses. */
 export interface WatchStatusRequest {
 }
@@ -336,7 +432,7 @@ export interface JoinStatus {
   message: string;
   /** The most attempts that a join makes: MAX_JOIN_RETRIES and one. */
   maxAttempts: number;
-  /** When the next attempt starts. Set in JOIN_STATE_RETRYING. */
+  /** When the next attempt starts. Set in JOIN_STATE_RETRYING, and while REJOIN_INTERVAL has planned another run. */
   nextAttemptTime:
     | Date
     | undefined;
@@ -352,6 +448,12 @@ export interface JoinStatus {
   controller: string;
   /** Whether the controller accepts the credentials that the join uses. */
   loginState: LoginState;
+  /** PAAS_STORE_ID. Empty if it is not set or not valid. */
+  storeId: string;
+  /** Whether the cluster should be a member: a join was asked for, and nobody has since told the cluster to leave. */
+  membershipWanted: boolean;
+  /** Whether ListStores has a list of expected stores. */
+  hasExpectedStores: boolean;
 }
 
 /** A cluster's place in a federation. */
@@ -734,6 +836,343 @@ export const TrustCertificateRequest: MessageFns<TrustCertificateRequest> = {
   },
 };
 
+function createBaseListStoresRequest(): ListStoresRequest {
+  return { pageSize: 0, pageToken: "" };
+}
+
+export const ListStoresRequest: MessageFns<ListStoresRequest> = {
+  encode(message: ListStoresRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.pageSize !== 0) {
+      writer.uint32(8).int32(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      writer.uint32(18).string(message.pageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListStoresRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListStoresRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.pageSize = reader.int32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.pageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListStoresRequest {
+    return {
+      pageSize: isSet(object.pageSize)
+        ? globalThis.Number(object.pageSize)
+        : isSet(object.page_size)
+        ? globalThis.Number(object.page_size)
+        : 0,
+      pageToken: isSet(object.pageToken)
+        ? globalThis.String(object.pageToken)
+        : isSet(object.page_token)
+        ? globalThis.String(object.page_token)
+        : "",
+    };
+  },
+
+  toJSON(message: ListStoresRequest): unknown {
+    const obj: any = {};
+    if (message.pageSize !== 0) {
+      obj.pageSize = Math.round(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      obj.pageToken = message.pageToken;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListStoresRequest>): ListStoresRequest {
+    return ListStoresRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListStoresRequest>): ListStoresRequest {
+    const message = createBaseListStoresRequest();
+    message.pageSize = object.pageSize ?? 0;
+    message.pageToken = object.pageToken ?? "";
+    return message;
+  },
+};
+
+function createBaseListStoresResponse(): ListStoresResponse {
+  return { stores: [], nextPageToken: "" };
+}
+
+export const ListStoresResponse: MessageFns<ListStoresResponse> = {
+  encode(message: ListStoresResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.stores) {
+      Store.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.nextPageToken !== "") {
+      writer.uint32(18).string(message.nextPageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListStoresResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListStoresResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.stores.push(Store.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.nextPageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListStoresResponse {
+    return {
+      stores: globalThis.Array.isArray(object?.stores) ? object.stores.map((e: any) => Store.fromJSON(e)) : [],
+      nextPageToken: isSet(object.nextPageToken)
+        ? globalThis.String(object.nextPageToken)
+        : isSet(object.next_page_token)
+        ? globalThis.String(object.next_page_token)
+        : "",
+    };
+  },
+
+  toJSON(message: ListStoresResponse): unknown {
+    const obj: any = {};
+    if (message.stores?.length) {
+      obj.stores = message.stores.map((e) => Store.toJSON(e));
+    }
+    if (message.nextPageToken !== "") {
+      obj.nextPageToken = message.nextPageToken;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListStoresResponse>): ListStoresResponse {
+    return ListStoresResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListStoresResponse>): ListStoresResponse {
+    const message = createBaseListStoresResponse();
+    message.stores = object.stores?.map((e) => Store.fromPartial(e)) || [];
+    message.nextPageToken = object.nextPageToken ?? "";
+    return message;
+  },
+};
+
+function createBaseStore(): Store {
+  return {
+    storeId: "",
+    state: StoreState.STORE_STATE_UNSPECIFIED,
+    clusterName: "",
+    memberStatus: "",
+    staleClusterNames: [],
+  };
+}
+
+export const Store: MessageFns<Store> = {
+  encode(message: Store, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.storeId !== "") {
+      writer.uint32(10).string(message.storeId);
+    }
+    if (message.state !== StoreState.STORE_STATE_UNSPECIFIED) {
+      writer.uint32(16).int32(storeStateToNumber(message.state));
+    }
+    if (message.clusterName !== "") {
+      writer.uint32(26).string(message.clusterName);
+    }
+    if (message.memberStatus !== "") {
+      writer.uint32(34).string(message.memberStatus);
+    }
+    for (const v of message.staleClusterNames) {
+      writer.uint32(42).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Store {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseStore();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.storeId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.state = storeStateFromJSON(reader.int32());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.clusterName = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.memberStatus = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.staleClusterNames.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Store {
+    return {
+      storeId: isSet(object.storeId)
+        ? globalThis.String(object.storeId)
+        : isSet(object.store_id)
+        ? globalThis.String(object.store_id)
+        : "",
+      state: isSet(object.state) ? storeStateFromJSON(object.state) : StoreState.STORE_STATE_UNSPECIFIED,
+      clusterName: isSet(object.clusterName)
+        ? globalThis.String(object.clusterName)
+        : isSet(object.cluster_name)
+        ? globalThis.String(object.cluster_name)
+        : "",
+      memberStatus: isSet(object.memberStatus)
+        ? globalThis.String(object.memberStatus)
+        : isSet(object.member_status)
+        ? globalThis.String(object.member_status)
+        : "",
+      staleClusterNames: globalThis.Array.isArray(object?.staleClusterNames)
+        ? object.staleClusterNames.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.stale_cluster_names)
+        ? object.stale_cluster_names.map((e: any) => globalThis.String(e))
+        : [],
+    };
+  },
+
+  toJSON(message: Store): unknown {
+    const obj: any = {};
+    if (message.storeId !== "") {
+      obj.storeId = message.storeId;
+    }
+    if (message.state !== StoreState.STORE_STATE_UNSPECIFIED) {
+      obj.state = storeStateToJSON(message.state);
+    }
+    if (message.clusterName !== "") {
+      obj.clusterName = message.clusterName;
+    }
+    if (message.memberStatus !== "") {
+      obj.memberStatus = message.memberStatus;
+    }
+    if (message.staleClusterNames?.length) {
+      obj.staleClusterNames = message.staleClusterNames;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Store>): Store {
+    return Store.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Store>): Store {
+    const message = createBaseStore();
+    message.storeId = object.storeId ?? "";
+    message.state = object.state ?? StoreState.STORE_STATE_UNSPECIFIED;
+    message.clusterName = object.clusterName ?? "";
+    message.memberStatus = object.memberStatus ?? "";
+    message.staleClusterNames = object.staleClusterNames?.map((e) => e) || [];
+    return message;
+  },
+};
+
 function createBaseWatchStatusRequest(): WatchStatusRequest {
   return {};
 }
@@ -800,6 +1239,9 @@ function createBaseJoinStatus(): JoinStatus {
     membership: undefined,
     controller: "",
     loginState: LoginState.LOGIN_STATE_UNSPECIFIED,
+    storeId: "",
+    membershipWanted: false,
+    hasExpectedStores: false,
   };
 }
 
@@ -840,6 +1282,15 @@ export const JoinStatus: MessageFns<JoinStatus> = {
     }
     if (message.loginState !== LoginState.LOGIN_STATE_UNSPECIFIED) {
       writer.uint32(96).int32(loginStateToNumber(message.loginState));
+    }
+    if (message.storeId !== "") {
+      writer.uint32(106).string(message.storeId);
+    }
+    if (message.membershipWanted !== false) {
+      writer.uint32(112).bool(message.membershipWanted);
+    }
+    if (message.hasExpectedStores !== false) {
+      writer.uint32(120).bool(message.hasExpectedStores);
     }
     return writer;
   },
@@ -953,6 +1404,30 @@ export const JoinStatus: MessageFns<JoinStatus> = {
             message.loginState = loginStateFromJSON(reader.int32());
             continue;
           }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.storeId = reader.string();
+            continue;
+          }
+          case 14: {
+            if (tag !== 112) {
+              break;
+            }
+
+            message.membershipWanted = reader.bool();
+            continue;
+          }
+          case 15: {
+            if (tag !== 120) {
+              break;
+            }
+
+            message.hasExpectedStores = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1007,6 +1482,21 @@ export const JoinStatus: MessageFns<JoinStatus> = {
         : isSet(object.login_state)
         ? loginStateFromJSON(object.login_state)
         : LoginState.LOGIN_STATE_UNSPECIFIED,
+      storeId: isSet(object.storeId)
+        ? globalThis.String(object.storeId)
+        : isSet(object.store_id)
+        ? globalThis.String(object.store_id)
+        : "",
+      membershipWanted: isSet(object.membershipWanted)
+        ? globalThis.Boolean(object.membershipWanted)
+        : isSet(object.membership_wanted)
+        ? globalThis.Boolean(object.membership_wanted)
+        : false,
+      hasExpectedStores: isSet(object.hasExpectedStores)
+        ? globalThis.Boolean(object.hasExpectedStores)
+        : isSet(object.has_expected_stores)
+        ? globalThis.Boolean(object.has_expected_stores)
+        : false,
     };
   },
 
@@ -1048,6 +1538,15 @@ export const JoinStatus: MessageFns<JoinStatus> = {
     if (message.loginState !== LoginState.LOGIN_STATE_UNSPECIFIED) {
       obj.loginState = loginStateToJSON(message.loginState);
     }
+    if (message.storeId !== "") {
+      obj.storeId = message.storeId;
+    }
+    if (message.membershipWanted !== false) {
+      obj.membershipWanted = message.membershipWanted;
+    }
+    if (message.hasExpectedStores !== false) {
+      obj.hasExpectedStores = message.hasExpectedStores;
+    }
     return obj;
   },
 
@@ -1070,6 +1569,9 @@ export const JoinStatus: MessageFns<JoinStatus> = {
       : undefined;
     message.controller = object.controller ?? "";
     message.loginState = object.loginState ?? LoginState.LOGIN_STATE_UNSPECIFIED;
+    message.storeId = object.storeId ?? "";
+    message.membershipWanted = object.membershipWanted ?? false;
+    message.hasExpectedStores = object.hasExpectedStores ?? false;
     return message;
   },
 };
@@ -1269,6 +1771,19 @@ export const FederationJoinServiceService = {
     responseSerialize: (value: JoinStatus): Buffer => Buffer.from(JoinStatus.encode(value).finish()),
     responseDeserialize: (value: Buffer): JoinStatus => JoinStatus.decode(value),
   },
+  /**
+   * On the primary, compares the stores in EXPECTED_STORES_FILE with the federation's members, in the order of their
+   * IDs. Fails with NO_EXPECTED_STORES if that file is not set.
+   */
+  listStores: {
+    path: "/fleetport.federation.v1.FederationJoinService/ListStores" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ListStoresRequest): Buffer => Buffer.from(ListStoresRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ListStoresRequest => ListStoresRequest.decode(value),
+    responseSerialize: (value: ListStoresResponse): Buffer => Buffer.from(ListStoresResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ListStoresResponse => ListStoresResponse.decode(value),
+  },
   /** Streams the current status, then each change. */
   watchStatus: {
     path: "/fleetport.federation.v1.FederationJoinService/WatchStatus" as const,
@@ -1301,6 +1816,11 @@ export interface FederationJoinServiceServer extends UntypedServiceImplementatio
   retryLogin: handleUnaryCall<RetryLoginRequest, JoinStatus>;
   /** Accepts the controller's new certificate in place of the one that was seen first. Safe to repeat. */
   trustCertificate: handleUnaryCall<TrustCertificateRequest, JoinStatus>;
+  /**
+   * On the primary, compares the stores in EXPECTED_STORES_FILE with the federation's members, in the order of their
+   * IDs. Fails with NO_EXPECTED_STORES if that file is not set.
+   */
+  listStores: handleUnaryCall<ListStoresRequest, ListStoresResponse>;
   /** Streams the current status, then each change. */
   watchStatus: handleServerStreamingCall<WatchStatusRequest, JoinStatus>;
 }
@@ -1388,6 +1908,25 @@ export interface FederationJoinServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: JoinStatus) => void,
+  ): ClientUnaryCall;
+  /**
+   * On the primary, compares the stores in EXPECTED_STORES_FILE with the federation's members, in the order of their
+   * IDs. Fails with NO_EXPECTED_STORES if that file is not set.
+   */
+  listStores(
+    request: ListStoresRequest,
+    callback: (error: ServiceError | null, response: ListStoresResponse) => void,
+  ): ClientUnaryCall;
+  listStores(
+    request: ListStoresRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ListStoresResponse) => void,
+  ): ClientUnaryCall;
+  listStores(
+    request: ListStoresRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ListStoresResponse) => void,
   ): ClientUnaryCall;
   /** Streams the current status, then each change. */
   watchStatus(request: WatchStatusRequest, options?: Partial<CallOptions>): ClientReadableStream<JoinStatus>;
