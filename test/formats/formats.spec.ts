@@ -10,7 +10,7 @@ import { answersOf, SAMPLES, startSampleInProcess } from '#test/sample-state';
 import { describeWithTools } from '#test/tools';
 import { eventually } from '#test/wait';
 import { DATABASES } from './databases.js';
-import { CONTROLLER, currentVersionOf, folderOf, storedVersionsOf } from './stored.js';
+import { CERTIFICATE, CONTROLLER, currentVersionOf, folderOf, storedVersionsOf } from './stored.js';
 
 test.each(SAMPLES)(
   "each of $name's formats has a stored database; npm run fixtures makes the latest",
@@ -38,7 +38,11 @@ for (const [kind, tools] of Object.entries({ sqlite: ['sqlite3'], postgres: POST
 
       test('gives the answers that it gave, and takes writes', async () => {
         const [database, controller] = [await DATABASES[kind](name), await startNeuVector()];
-        await database.load(read('sql').replaceAll(CONTROLLER, controller.address));
+        await database.load(
+          read('sql')
+            .replaceAll(CONTROLLER, controller.address)
+            .replaceAll(CERTIFICATE, controller.fingerprint),
+        );
         const { madeAt, answers } = JSON.parse(read('json'));
         const options = { args: database.args, env: controller.joinEnv(), clock: clockFrom(madeAt) };
         const { api, logs, stop } = await startSampleInProcess(sample, options);

@@ -5,7 +5,7 @@ import { cleanUp } from '#test/cleanup';
 import { startNeuVector } from '#test/neuvector';
 import { answersOf, SAMPLES, startSampleInProcess } from '#test/sample-state';
 import { DATABASES } from './databases.js';
-import { CONTROLLER, currentVersionOf, folderOf } from './stored.js';
+import { CERTIFICATE, CONTROLLER, currentVersionOf, folderOf } from './stored.js';
 
 async function filesFor(sample, kind: string) {
   const [database, controller] = [await DATABASES[kind](sample.name), await startNeuVector()];
@@ -17,7 +17,9 @@ async function filesFor(sample, kind: string) {
   const expected = { madeAt: new Date(), answers: await answersOf(sample, api) };
   await stop();
   return {
-    [`${kind}.sql`]: (await database.dump()).replaceAll(controller.address, CONTROLLER),
+    [`${kind}.sql`]: (await database.dump())
+      .replaceAll(controller.address, CONTROLLER)
+      .replaceAll(controller.fingerprint, CERTIFICATE),
     [`${kind}.json`]: `${JSON.stringify(expected, null, 1)}\n`,
   };
 }

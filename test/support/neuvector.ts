@@ -1,4 +1,5 @@
 // A double of NeuVector's controller, written from its source. neuvector/main.ts runs it as a process.
+import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
@@ -112,6 +113,7 @@ export async function startNeuVector({
     address,
     caFile,
     certFile,
+    fingerprint: new X509Certificate(cert).fingerprint256.replaceAll(':', '').toLowerCase(),
     /** Shows a new certificate from now on, as after a reinstall, and returns it. */
     replaceCertificate(next = newIdentity()) {
       server.setSecureContext({ cert: next.cert, key: next.key, minVersion: 'TLSv1.3' });
