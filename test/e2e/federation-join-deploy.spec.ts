@@ -83,8 +83,10 @@ describeWithTools([...CONTROL_PLANE_TOOLS, 'kubectl'], "federation-join's manife
 describeWithTools(['prometheus'], "federation-join's dashboard on Prometheus", () => {
   it('has data in every panel', async () => {
     const controller = await startNeuVector();
+    const EXPECTED_STORES_FILE = path.join(scratchFolder(), 'stores');
+    fs.writeFileSync(EXPECTED_STORES_FILE, 's1');
     const service = await serve('federation-join', [], {
-      env: { ...controller.joinEnv(), ENFORCER_STATS: 'true' },
+      env: { ...controller.joinEnv(), ENFORCER_STATS: 'true', EXPECTED_STORES_FILE },
     });
     const job = {
       job_name: 'neuvector',

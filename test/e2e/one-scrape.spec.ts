@@ -11,6 +11,7 @@ import { scrape } from '#test/metrics';
 import { freePorts } from '#test/ports';
 import { grpcurl, run } from '#test/processes';
 import { startPrometheus } from '#test/prometheus';
+import { metricsIn } from '#test/queries';
 import { describeWithTools } from '#test/tools';
 import { eventually } from '#test/wait';
 
@@ -32,11 +33,16 @@ const QUERIES: string[] = [
   ),
 ];
 
-/** What is left of a query without its labels, ranges, functions and keywords. */
-function metricsIn(query: string) {
-  const bare = query.replace(/\{[^}]*\}|\[[^\]]*\]|\b(by|on|without) \([^)]*\)/g, '');
-  return bare.match(/\b(?!(?:and|or|unless|offset)\b)[a-z_]\w*\b(?!\s*\()/gi) ?? [];
-}
+/** These exist only beside Karmada, a router, a quota or a primary, so the tests of those check them. */
+const ELSEWHERE = [
+  'fleetport_policy_webhook_working',
+  'fleetport_pool_routers',
+  'fleetport_router_allocator_connected',
+  'fleetport_router_certificate_expiry_timestamp_seconds',
+  'fleetport_pool_namespace_slots',
+  'fleetport_pool_namespace_quota_slots',
+  'fleetport_federation_store_connected',
+];
 
 const ODDITIES = `# TYPE odd_bytes gauge
 odd_bytes{job="own",path="c:\\\\dir \\"é\\""} 1
@@ -194,12 +200,11 @@ describeWithTools(['prometheus', 'haproxy', 'grpcurl'], 'Prometheus in front of 
     );
     await eventually(async () => {
       const stored = await prometheus.api('label/__name__/values');
-      // This one exists only beside Karmada, so the tests of holds check it.
-      expect(named.filter((name) => !stored.includes(name))).toEqual(['fleetport_policy_webhook_working']);
+      expect(named.filter((name) => !stored.includes(name) && !ELSEWHERE.includes(name))).toEqual([]);
     });
-    const panels = QUERIES.slice(RULES.length).map((query) =>
-      query.replaceAll('$__rate_interval', '1m').replace(/\$\w+/g, '.+'),
-    );
+    const panels = QUERIES.slice(RULES.length)
+      .filter((query) => !metricsIn(query).some((name) => ELSEWHERE.includes(name)))
+      .map((query) => query.replaceAll('$__rate_interval', '1m').replace(/\$\w+/g, '.+'));
     for (const { expr } of RULES) await prometheus.query(expr);
     for (const query of panels)
       await eventually(async () => expect([query, await prometheus.query(query)]).not.toEqual([query, []]));

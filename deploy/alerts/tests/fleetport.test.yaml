@@ -102,8 +102,14 @@ tests:
           series: 'fleetport_policy_rollout_state{job="d",policy_kind="PropagationPolicy",policy_namespace="shop",policy="db",state="running"}',
           values: 1+0x10,
         }
-      - { series: 'fleetport_federation_join_state{job="f",state="retrying"}', values: 1+0x4 0+0x6 }
-      - { series: 'fleetport_federation_join_state{job="f",state="failed"}', values: 0+0x4 1+0x6 }
+      - {
+          series: 'fleetport_federation_join_state{job="f",instance="s:1",state="retrying"}',
+          values: 1+0x4 0+0x6,
+        }
+      - {
+          series: 'fleetport_federation_join_state{job="f",instance="s:1",state="failed"}',
+          values: 0+0x4 1+0x6,
+        }
       - {
           series: 'fleetport_policy_rollout_drift{job="d",policy_kind="PropagationPolicy",policy_namespace="shop",policy="cart"}',
           values: 1+0x10,
@@ -141,33 +147,33 @@ tests:
       - alertname: FleetportJoinFailed
         eval_time: 10m
         exp_alerts:
-          - exp_labels: { severity: critical, job: f }
+          - exp_labels: { severity: critical, job: f, instance: 's:1' }
             exp_annotations:
-              summary: f has given up joining the NeuVector federation.
-              description: '"fleetport status" has the cause.'
+              summary: Store s:1 has failed to join the NeuVector federation, or was kicked.
+              description: '"fleetport join" has the cause, and says whether another join is planned.'
 
   - name: a controller that is down fires once, and a single source fires alone
     interval: 1m
     input_series:
-      - { series: 'fleetport_neuvector_up{job="down"}', values: 0+0x15 }
-      - { series: 'fleetport_neuvector_source_up{job="down",source="host"}', values: 0+0x15 }
-      - { series: 'fleetport_neuvector_up{job="part"}', values: 1+0x15 }
-      - { series: 'fleetport_neuvector_source_up{job="part",source="host"}', values: 1+0x15 }
-      - { series: 'fleetport_neuvector_source_up{job="part",source="enforcer"}', values: 0+0x15 }
+      - { series: 'fleetport_neuvector_up{instance="down"}', values: 0+0x15 }
+      - { series: 'fleetport_neuvector_source_up{instance="down",source="host"}', values: 0+0x15 }
+      - { series: 'fleetport_neuvector_up{instance="part"}', values: 1+0x15 }
+      - { series: 'fleetport_neuvector_source_up{instance="part",source="host"}', values: 1+0x15 }
+      - { series: 'fleetport_neuvector_source_up{instance="part",source="enforcer"}', values: 0+0x15 }
     alert_rule_test:
       - { alertname: FleetportNeuVectorDown, eval_time: 4m, exp_alerts: [] }
       - alertname: FleetportNeuVectorDown
         eval_time: 5m
         exp_alerts:
-          - exp_labels: { severity: critical, job: down }
+          - exp_labels: { severity: critical, instance: down }
             exp_annotations:
-              summary: down gets no metrics from the NeuVector controller.
+              summary: Store down gets no metrics from its NeuVector controller.
               description: Its log says whether the controller is unreachable or refuses the credentials.
       - { alertname: FleetportNeuVectorSourceDown, eval_time: 14m, exp_alerts: [] }
       - alertname: FleetportNeuVectorSourceDown
         eval_time: 15m
         exp_alerts:
-          - exp_labels: { severity: warning, job: part, source: enforcer }
+          - exp_labels: { severity: warning, instance: part, source: enforcer }
             exp_annotations:
               summary: part cannot read all of the NeuVector source enforcer.
               description: Its log has the cause.
@@ -215,7 +221,7 @@ tests:
       - alertname: FleetportGatewayAbsent
         eval_time: 18m
         exp_alerts:
-          - exp_labels: { severity: critical }
+          - exp_labels: { severity: critical, job: metrics-gateway }
             exp_annotations:
-              summary: Prometheus gets nothing from the gateway, so no other Fleetport alert can fire.
+              summary: Prometheus gets nothing from a gateway, so no alert about its targets can fire.
               description: Check the gateway, and the job that scrapes it.
