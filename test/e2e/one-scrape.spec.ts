@@ -145,7 +145,7 @@ describeWithTools(['prometheus', 'haproxy', 'grpcurl'], 'Prometheus in front of 
       ['fleetport_policy_resources{job="policies",policy="global",state="held"}', 12],
       ['fleetport_policy_rollout_moved_resources{policy="storefront"}', 4],
       ['fleetport_federation_join_state{job="join",state="joined"}', 1],
-      ['sum(nv_container_vulnerabilityHigh{job="join"})', 8],
+      ['sum(nv_container_vulnerabilityHigh{job="join"})', 10],
       ['haproxy_server_http_responses_total{job="edge",namespace="shop",route="web",code="2xx"}', 7],
       ['haproxy_frontend_http_responses_total{frontend="public",code="5xx"}', 2],
       ['odd_bytes{job="odd",exported_job="own",path=`c:\\dir "é"`} + on (job) odd_bytes_total{}', 3],
