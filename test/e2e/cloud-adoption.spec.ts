@@ -70,11 +70,11 @@ describeWithTools(CONTROL_PLANE_TOOLS, "adopting BCS's listeners", () => {
   });
 
   test.each([
-    ['CLB', 'BatchRegisterTargets'],
-    ['NLB', 'RegisterTargets'],
+    ['CLB', ['BatchRegisterTargets', 'ModifyListener']],
+    ['NLB', ['RegisterTargets']],
   ])(
-    'on a %s no live port moves, a new pod costs one write, and the listeners go with the pool',
-    async (name, register) => {
+    'on a %s no live port moves, a new pod reuses a listener, and the listeners go with the pool',
+    async (name, writes) => {
       const { cloud, id, space } = sites[name];
       const port = portOf(await space.createPod(aPod({ name: 'new' }, 'pool TCP 8000')));
       await space.run('new', '10.0.0.2');
@@ -82,7 +82,7 @@ describeWithTools(CONTROL_PLANE_TOOLS, "adopting BCS's listeners", () => {
         '10.0.0.1:8000',
         '10.0.0.2:8000',
       ]);
-      expect(cloud.writes.map(({ action }) => action)).toEqual([register]);
+      expect(cloud.writes.map(({ action }) => action)).toEqual(writes);
 
       for (const pod of ['live', 'new']) await space.remove(PODS, pod);
       await eventually(() =>

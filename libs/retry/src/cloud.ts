@@ -17,6 +17,9 @@ export const CLOUD_RETRIES = 6;
 /** Between polls of a cloud's task that is still running. */
 export const CLOUD_TASK_BACKOFF: Backoff = { initialMs: 100, maxMs: 2000 };
 
+/** Between polls of targets that a cloud is still putting into service. */
+export const CLOUD_TARGET_BACKOFF: Backoff = { initialMs: 1000, maxMs: 10_000 };
+
 /** The code is absent if the API gave no answer of its own. */
 export function classifyTencentError(code: string | undefined): CloudFault {
   if (code === undefined || /^(?:InternalError|ServiceUnavailable)/.test(code)) return 'unsure';

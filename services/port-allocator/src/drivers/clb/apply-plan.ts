@@ -1,3 +1,4 @@
+import { messageOf } from '#libs/service';
 import { hasSettings } from '../cloud/attribute.js';
 import { groupBy, inBatches } from '../cloud/batches.js';
 import { isRefusal } from '../cloud/errors.js';
@@ -11,8 +12,22 @@ const MAX_PORTS_PER_CREATE = 49;
 const MAX_IDS_PER_DELETE = 20;
 const SEGMENT_HINT = 'A segment needs port-range listeners, which Tencent Cloud enables on request.';
 
-function settingsOf({ attribute, protocols: [protocol = 'TCP'] }: DesiredListener): ListenerSettings {
-  return listenerSettings(attribute, protocol);
+/** Tencent's default health check would keep traffic from each new target for about 15 s. */
+const NO_HEALTH_CHECK = { HealthSwitch: 0 };
+
+/** Fails the listener, and gives undefined, if this CLB cannot take its attribute. */
+function settingsOf(
+  { isIpv6, fail }: ClbSync,
+  desired: DesiredListener,
+  { keepsCheck = false } = {},
+): ListenerSettings | undefined {
+  try {
+    const settings = listenerSettings(desired.attribute, desired.protocols[0] ?? 'TCP', isIpv6);
+    return keepsCheck ? settings : { ...settings, HealthCheck: settings.HealthCheck ?? NO_HEALTH_CHECK };
+  } catch (error) {
+    fail(desired, `This CLB cannot take listenerAttribute.${messageOf(error)}.`);
+    return undefined;
+  }
 }
 
 async function removeListeners({ call, lb, remove, fail }: ClbSync): Promise<void> {
@@ -31,9 +46,10 @@ async function removeListeners({ call, lb, remove, fail }: ClbSync): Promise<voi
  */
 function sharedCreateFields(
   desired: DesiredListener,
+  settings: ListenerSettings | undefined,
 ): Omit<Models.CreateListenerRequest, 'LoadBalancerId' | 'Ports'> {
   return {
-    ...settingsOf(desired),
+    ...settings,
     Protocol: desired.protocols.join(),
     EndPort: desired.lastPort > desired.port ? desired.lastPort : undefined,
     // Resets open connections when a target is deregistered, so that they do not outlive the binding.
@@ -42,10 +58,13 @@ function sharedCreateFields(
 }
 
 /** Returns the listeners that were created. */
-async function createListeners({ call, lb, create, fail }: ClbSync): Promise<Kept<ClbListener>[]> {
-  const accepted = new Set(create);
-  for (const group of groupBy(create, (desired) => JSON.stringify(sharedCreateFields(desired))).values()) {
-    const common = { ...sharedCreateFields(group[0]), LoadBalancerId: lb };
+async function createListeners(sync: ClbSync): Promise<Kept<ClbListener>[]> {
+  const { call, lb, create, fail } = sync;
+  const settings = new Map(create.map((desired) => [desired, settingsOf(sync, desired)]));
+  const accepted = new Set(create.filter((desired) => settings.get(desired)));
+  const fieldsOf = (desired: DesiredListener) => sharedCreateFields(desired, settings.get(desired));
+  for (const group of groupBy(accepted, (desired) => JSON.stringify(fieldsOf(desired))).values()) {
+    const common = { ...fieldsOf(group[0]), LoadBalancerId: lb };
     const refused = await inBatches(group, MAX_PORTS_PER_CREATE, (batch) =>
       call('CreateListener', {
         ...common,
@@ -71,11 +90,15 @@ async function createListeners({ call, lb, create, fail }: ClbSync): Promise<Kep
   });
 }
 
-async function syncSettings({ call, lb, keep, fail }: ClbSync): Promise<void> {
-  for (const { id, settings, desired } of keep) {
-    if (!desired || hasSettings(settings, settingsOf(desired))) continue;
+/** A listener of BCS keeps its health check until it gets a new target, so that adopting a pool changes nothing. */
+async function syncSettings(sync: ClbSync, retargeted: ReadonlySet<string>): Promise<void> {
+  const { call, lb, keep, fail } = sync;
+  for (const { id, creator, settings, desired } of keep) {
+    const wanted =
+      desired && settingsOf(sync, desired, { keepsCheck: creator === 'bcs' && !retargeted.has(id) });
+    if (!wanted || hasSettings(settings, wanted)) continue;
     try {
-      await call('ModifyListener', { LoadBalancerId: lb, ListenerId: id, ...settingsOf(desired) });
+      await call('ModifyListener', { LoadBalancerId: lb, ListenerId: id, ...wanted });
     } catch (error) {
       if (!isRefusal(error)) throw error;
       fail(desired, error.message);
@@ -87,6 +110,5 @@ async function syncSettings({ call, lb, keep, fail }: ClbSync): Promise<void> {
 export async function applyPlan(sync: ClbSync): Promise<void> {
   await removeListeners(sync);
   const created = await createListeners(sync);
-  await setTargets(sync, [...sync.keep, ...created]);
-  await syncSettings(sync);
+  await syncSettings(sync, await setTargets(sync, [...sync.keep, ...created]));
 }

@@ -8,10 +8,10 @@ export type ListenerSettings = Pick<
   'HealthCheck' | 'Scheduler' | 'SessionExpireTime' | 'SessionType'
 >;
 
-function healthCheckOf(check: AttributeReader): Models.HealthCheck {
+function healthCheckOf(check: AttributeReader, isIpv6: boolean): Models.HealthCheck {
   const details = {
     TimeOut: check.integer('timeout', 2, 60),
-    IntervalTime: check.integer('intervalTime', 2, 300),
+    IntervalTime: check.integer('intervalTime', isIpv6 ? 5 : 2, 300),
     HealthNum: check.integer('healthNum', 2, 10),
     UnHealthNum: check.integer('unHealthNum', 2, 10),
     CheckPort: check.integer('healthCheckPort', 1, 65_535),
@@ -28,16 +28,33 @@ function parseSessionTime(text: string): number {
   return text === '0' ? 0 : integerFrom(30, 3600)(text);
 }
 
-/** Translates a `listenerAttribute` into the settings of a CLB listener. */
-export function listenerSettings(attribute: ListenerAttribute, protocol: Protocol): ListenerSettings {
+/** Translates a `listenerAttribute` into the settings of a CLB listener. It throws for what Tencent would refuse. */
+export function listenerSettings(
+  attribute: ListenerAttribute,
+  protocol: Protocol,
+  isIpv6 = false,
+): ListenerSettings {
   const fields = new AttributeReader(attribute);
   const check = fields.section('healthCheck');
   const sessionType = fields.read('sessionType', oneOf(['NORMAL', 'QUIC_CID']));
+  const sessionTime = fields.read('sessionTime', parseSessionTime);
+  const scheduler = fields.read('lbPolicy', oneOf(['WRR', 'LEAST_CONN']));
+  const needsWrr = sessionType === 'QUIC_CID' || Boolean(sessionTime);
+  if (scheduler === 'LEAST_CONN' && needsWrr)
+    throw fields.invalidField(
+      'lbPolicy',
+      'expected WRR, which a sessionTime and the sessionType QUIC_CID need',
+    );
+  if (isIpv6 && protocol === 'UDP' && sessionType === 'QUIC_CID')
+    throw fields.invalidField('sessionType', 'expected NORMAL, as an IPv6 CLB does not support QUIC_CID');
+  // The settings that exclude each other are sent together, because a listener may still have the other from before.
+  const session =
+    scheduler === 'LEAST_CONN' ? { time: 0, type: 'NORMAL' } : { time: sessionTime, type: sessionType };
   return {
-    HealthCheck: check && healthCheckOf(check),
-    Scheduler: fields.read('lbPolicy', oneOf(['WRR', 'LEAST_CONN'])),
-    SessionExpireTime: fields.read('sessionTime', parseSessionTime),
+    HealthCheck: check && healthCheckOf(check, isIpv6),
+    Scheduler: needsWrr ? 'WRR' : scheduler,
+    SessionExpireTime: session.time,
     // A pool has one attribute for both protocols, but only a UDP listener has a session type.
-    SessionType: protocol === 'UDP' ? sessionType : undefined,
+    SessionType: protocol === 'UDP' ? session.type : undefined,
   };
 }

@@ -230,9 +230,53 @@ describe('on Tencent CLB', () => {
     [{ sessionTime: 5 }, 'sessionTime: expected a whole number from 30 to 3600'],
     [{ lbPolicy: 'IP_HASH' }, 'lbPolicy: expected one of WRR, LEAST_CONN'],
     [{ healthCheck: { enabled: true, timeout: 9 } }, 'healthCheck.timeout: expected less than intervalTime'],
+    [{ lbPolicy: 'LEAST_CONN', sessionTime: 60 }, 'lbPolicy: expected WRR'],
+    [{ lbPolicy: 'LEAST_CONN', sessionType: 'QUIC_CID' }, 'lbPolicy: expected WRR'],
     [{ healthCheck: true }, 'healthCheck: expected a map'],
   ])('refuses the attribute %j', (attribute, message) => {
     expect(() => rig.driver.checkAttribute(attribute)).toThrow(message);
+  });
+
+  it('turns the health check off unless it is asked for, also on the listeners that it made before', async () => {
+    await rig.sync(id, [aListener(0), aListener(1, { attribute: { healthCheck: { enabled: true } } })]);
+    const routes = () => [0, 1].map((i) => cloud.route(id, 'TCP', FIRST_PORT + i));
+    expect(routes()).toEqual(['10.0.0.0:8000', undefined]);
+    await rig.sync(id, someListeners(2));
+    expect(routes()).toEqual(['10.0.0.0:8000', '10.0.0.1:8000']);
+  });
+
+  it('moves a listener between session persistence and LEAST_CONN', async () => {
+    for (const attribute of [
+      { sessionTime: 60, sessionType: 'QUIC_CID' },
+      { lbPolicy: 'LEAST_CONN' },
+      { sessionTime: 30 },
+    ])
+      expect(await rig.sync(id, [aListener(0, { attribute, protocol: 'UDP' })])).toEqual([]);
+    expect(cloud.listenersOn(id)).toMatchObject([{ Scheduler: 'WRR', SessionExpireTime: 30 }]);
+  });
+
+  it.each([
+    [{}, 4],
+    [{ AddressIPVersion: 'ipv6', IPv6Mode: 'IPv6Nat64' }, 4],
+    [{ AddressIPVersion: 'ipv6', IPv6Mode: 'IPv6FullChain' }, 6],
+  ])('gives a CLB with %j only IPv%i targets', async (facts, family) => {
+    const lb = cloud.addBalancer(facts);
+    const failures = await rig.sync(lb, [aListener(4), aListener(6, { targetAddress: 'fd00::6' })]);
+    expect(failures).toMatchObject([
+      { port: FIRST_PORT + 10 - family, message: expect.stringContaining(`only to IPv${family}`) },
+    ]);
+    expect(cloud.listenersOn(lb)).toMatchObject([{ Port: FIRST_PORT + family, Targets: [{ Port: 8000 }] }]);
+  });
+
+  it.each([
+    [{ sessionType: 'QUIC_CID' }, 'listenerAttribute.sessionType: expected NORMAL'],
+    [{ healthCheck: { enabled: true, intervalTime: 3 } }, 'listenerAttribute.healthCheck.intervalTime'],
+  ])('does not send %j to an IPv6 CLB, and leaves its listeners serving', async (attribute, text) => {
+    const lb = cloud.addBalancer({ AddressIPVersion: 'ipv6', IPv6Mode: 'IPv6Nat64' });
+    await rig.sync(lb, [aListener(0, { protocol: 'UDP' })]);
+    const failures = await rig.sync(lb, someListeners(2, { protocol: 'UDP', attribute }));
+    expect(failures).toMatchObject(Array(2).fill({ message: expect.stringContaining(text) }));
+    expect(cloud.route(lb, 'UDP', FIRST_PORT)).toBe('10.0.0.0:8000');
   });
 
   it('stops waiting for a task when the lead is lost', async () => {

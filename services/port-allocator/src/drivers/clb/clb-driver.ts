@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { Injectable } from '@nestjs/common';
 import { CloudDriver, MAX_IDS_PER_DESCRIBE, type RegionReader } from '../cloud/cloud-driver.js';
 import { type DesiredListener, planChanges, quotaLeft } from '../cloud/plan.js';
@@ -26,6 +27,15 @@ function problemWith(balancer: Models.LoadBalancer): string | undefined {
     : undefined;
 }
 
+function isIpv6({ AddressIPVersion = '' }: Models.LoadBalancer): boolean {
+  return /^ipv6/i.test(AddressIPVersion);
+}
+
+/** A NAT64 CLB takes IPv6 from clients, and sends IPv4 to its targets. */
+function targetFamilyOf(balancer: Models.LoadBalancer): 4 | 6 {
+  return isIpv6(balancer) && !/nat64/i.test(balancer.IPv6Mode ?? '') ? 6 : 4;
+}
+
 function factsOf(region: string, balancer: Models.LoadBalancer, listenerQuota: number): LoadBalancerFacts {
   const ips = [...(balancer.LoadBalancerVips ?? []), balancer.AddressIPv6 ?? ''].filter((ip) => ip !== '');
   return {
@@ -51,6 +61,8 @@ export class ClbDriver extends CloudDriver implements Driver {
   readonly name = 'clb';
   readonly idForm = '[REGION:]lb-ID';
   private readonly regionQuotas = new Map<string, number>();
+  /** Each CLB as it was last read. Passes use only its IP version, which never changes. */
+  private readonly balancers = new Map<string | undefined, Models.LoadBalancer>();
 
   constructor(
     private readonly api: ClbApi,
@@ -78,15 +90,29 @@ export class ClbDriver extends CloudDriver implements Driver {
     const listeners = await readListeners(call, lb);
     const regionQuota = this.regionQuotas.get(region) ?? (await this.readQuota(call, region));
     const rules = { sharesPorts: false, quota: this.quotaOf(lb, regionQuota, listeners.length) };
-    const plan = planChanges(wanted, wanted.listeners.map(desiredListenerOf), listeners, rules);
-    const pass = this.startPass(id, wanted, plan);
-    await applyPlan({ ...pass, call, lb });
+    if (!this.balancers.has(lb)) await this.readBalancers(call, [lb]);
+    const balancer = this.balancers.get(lb) ?? {};
+    const family = targetFamilyOf(balancer);
+    const desired = wanted.listeners.map(desiredListenerOf);
+    const isReachable = ({ targetAddress }: DesiredListener): boolean => isIP(targetAddress) === family;
+    const pass = this.startPass(
+      id,
+      wanted,
+      planChanges(wanted, desired.filter(isReachable), listeners, rules),
+    );
+    for (const other of desired.filter((one) => !isReachable(one)))
+      pass.fail(
+        other,
+        `It forwards only to IPv${family} targets. Give the target such an address, or use another CLB.`,
+      );
+    await applyPlan({ ...pass, call, lb, isIpv6: isIpv6(balancer) });
     return pass.failures;
   }
 
   standDown(): void {
     this.api.close();
     this.regionQuotas.clear();
+    this.balancers.clear();
   }
 
   protected regionOf(id: string): string {
@@ -100,9 +126,9 @@ export class ClbDriver extends CloudDriver implements Driver {
     const notFound = `There is no such CLB in ${region}. Check its ID, its region and the account.`;
     return {
       load: async (ids) => {
-        const request = { LoadBalancerIds: ids.map((id) => this.parse(id).lb), Limit: MAX_IDS_PER_DESCRIBE };
-        const { LoadBalancerSet } = await call('DescribeLoadBalancers', request);
-        for (const balancer of LoadBalancerSet ?? []) found.set(balancer.LoadBalancerId, balancer);
+        const lbs = ids.map((id) => this.parse(id).lb);
+        for (const balancer of await this.readBalancers(call, lbs))
+          found.set(balancer.LoadBalancerId, balancer);
       },
       describe: async ({ id, ranges }, refusal) => {
         const { lb } = this.parse(id);
@@ -123,6 +149,15 @@ export class ClbDriver extends CloudDriver implements Driver {
       /^(?:([a-z][a-z\d-]{1,62}) ?: ?)?(lb-[a-z\d]{1,40})$/.exec(id.toLowerCase()) ?? [];
     if (lb === undefined) throw new Error('expected REGION:lb-ID or lb-ID, such as ap-shanghai:lb-a1b2c3d4');
     return { region, lb };
+  }
+
+  private async readBalancers(call: ClbCall, LoadBalancerIds: string[]): Promise<Models.LoadBalancer[]> {
+    const { LoadBalancerSet } = await call('DescribeLoadBalancers', {
+      LoadBalancerIds,
+      Limit: MAX_IDS_PER_DESCRIBE,
+    });
+    for (const balancer of LoadBalancerSet ?? []) this.balancers.set(balancer.LoadBalancerId, balancer);
+    return LoadBalancerSet ?? [];
   }
 
   private async readQuota(call: ClbCall, region: string): Promise<number> {

@@ -9,6 +9,7 @@ export interface ClbListener extends ExistingListener {
 export interface ClbSync extends SyncPass<ClbListener> {
   readonly call: ClbCall;
   readonly lb: string;
+  readonly isIpv6: boolean;
 }
 
 function portsIn({ port, lastPort }: PortSpan): string {

@@ -53,8 +53,11 @@ async function diffTargets(
   });
 }
 
-/** Leaves each listener with exactly its desired target, or with none. */
-export async function setTargets(sync: ClbSync, listeners: readonly Kept<ClbListener>[]): Promise<void> {
+/** Leaves each listener with exactly its desired target, or with none. Gives the listeners that lacked theirs. */
+export async function setTargets(
+  sync: ClbSync,
+  listeners: readonly Kept<ClbListener>[],
+): Promise<Set<string>> {
   const reasons = new Map<string, string>();
   const send = async (action: `Batch${'Register' | 'Deregister'}Targets`, targets: Models.BatchTarget[]) => {
     const refused = await inBatches(targets, MAX_TARGETS_PER_WRITE, async (Targets) => {
@@ -72,4 +75,5 @@ export async function setTargets(sync: ClbSync, listeners: readonly Kept<ClbList
   await send('BatchRegisterTargets', toRegister);
   // A reply without an error does not prove that the targets changed, so they are read back.
   for (const diff of await diffTargets(sync, diffs)) sync.fail(diff, reasons.get(diff.id) ?? UNEXPLAINED);
+  return new Set(toRegister.map(({ ListenerId }) => ListenerId));
 }

@@ -29,6 +29,30 @@ it('lets a burst through, then applies each rate limit separately', async () => 
   expect(sent).toEqual({ a: [0, 0, 100, 200, 10_000, 10_000, 10_100], b: [0] });
 });
 
+it('sends a change at once, however many background calls are waiting', async () => {
+  const clock = new ManualClock(0);
+  const caller = new CloudCaller(clock, new Registry());
+  const sent = { background: [], change: [] };
+  const call = (kind) => {
+    const rateLimit = { key: 'a', perSecond: 5, burst: 4 };
+    const send = async () => sent[kind].push(clock.nowMs());
+    const isBackground = kind === 'background';
+    return caller.call(
+      { driver: 'test', action: 'Act', rateLimit, isBackground, send },
+      new AbortController().signal,
+    );
+  };
+  const background = Array.from({ length: 6 }, () => call('background'));
+  await clock.advance(300);
+  const change = call('change');
+  await clock.advance(100);
+  await change;
+  expect(sent).toEqual({ background: [0, 0, 0, 200], change: [300] });
+  for (let i = 0; i < 4; i++) await clock.advance(200);
+  await Promise.all(background);
+  expect(sent.background).toHaveLength(6);
+});
+
 it('sends nothing after a freeze that outlasted the lease', async () => {
   const [term, sent] = [new AbortController(), []];
   void systemClock.sleep(5).then(() => term.abort());

@@ -28,6 +28,8 @@ interface CloudCall<Reply> {
   readonly rateLimit: { readonly key: string; readonly perSecond: number; readonly burst: number };
   /** Whether the call is safe to send again when we cannot tell whether it took effect. */
   readonly idempotent: boolean;
+  /** Set if no binding waits for the call. It then takes only the part of the rate limit that other calls leave unused. */
+  readonly isBackground?: boolean;
   readonly send: () => Promise<Reply>;
   readonly toCloudError: (error: unknown) => CloudError;
 }
@@ -61,9 +63,11 @@ export class CloudCaller {
   }
 
   private async attempt<Reply>(
-    { driver, action, rateLimit, send, toCloudError }: CloudCall<Reply>,
+    { driver, action, rateLimit, isBackground, send, toCloudError }: CloudCall<Reply>,
     signal: AbortSignal,
   ): Promise<Reply> {
+    while (isBackground && this.untilHalfFullMs(rateLimit) > 0)
+      await this.clock.sleep(this.untilHalfFullMs(rateLimit), signal);
     // The sleep matters even with nothing to wait for. If this process was frozen until another replica took over, the
     // lease's overdue timer fires before this one, and aborts the signal.
     await this.clock.sleep(this.reserve(rateLimit), signal);
@@ -77,6 +81,10 @@ export class CloudCaller {
       this.requests.inc({ driver, action, code: error.code });
       throw error;
     }
+  }
+
+  private untilHalfFullMs({ key, perSecond, burst }: CloudCall<unknown>['rateLimit']): number {
+    return (this.refilledAtMs.get(key) ?? 0) - (burst / 2) * (1000 / perSecond) - this.clock.monotonicMs();
   }
 
   /** Takes a token from the rate limit's bucket, and returns how long the call must wait for that token. */

@@ -23,7 +23,7 @@ export interface RegionReader {
 export interface SyncPass<P extends ExistingListener> extends Plan<P> {
   readonly failures: readonly ListenerFailure[];
   /** Reports a listener's failure against its slot, once for each of the listener's protocols. */
-  readonly fail: (span: PortSpan, message: string) => void;
+  readonly fail: (span: PortSpan, message: string, options?: { readonly isPending?: boolean }) => void;
 }
 
 function asProblem(error: unknown): Description {
@@ -33,7 +33,7 @@ function asProblem(error: unknown): Description {
 
 /** What the drivers of all clouds share. */
 export abstract class CloudDriver {
-  constructor(private readonly syncRequests: SyncRequests) {}
+  constructor(protected readonly syncRequests: SyncRequests) {}
 
   protected abstract regionOf(id: string): string;
 
@@ -68,8 +68,9 @@ export abstract class CloudDriver {
   ): SyncPass<P> {
     if (plan.needsFullPass) this.syncRequests.request(id, 'all');
     const failures: ListenerFailure[] = [];
-    const fail = (span: PortSpan, message: string): void => {
-      for (const protocol of span.protocols) failures.push({ protocol, port: slotOf(span, ranges), message });
+    const fail: SyncPass<P>['fail'] = (span, message, options) => {
+      for (const protocol of span.protocols)
+        failures.push({ protocol, port: slotOf(span, ranges), message, ...options });
     };
     for (const { desired, by } of plan.blocked) {
       const origin =

@@ -33,8 +33,10 @@ export type NlbCall = <Action extends keyof Calls>(
 ) => Promise<Calls[Action][1]>;
 
 const SDK = '@aws-sdk/client-elastic-load-balancing-v2';
-const BURSTS = { read: 40, write: 20 };
+/** AWS allows an account a burst of 40 reads. Half is left to the account's other programs. */
+const BURSTS = { read: 20, write: 20 };
 const PAGE_SIZE = 400;
+const DENIED_ACTION = /not authorized to perform:? ([a-z\d-]{1,40}:[A-Za-z]{1,80})\b/;
 const CLIENT_CONFIG: Elb.ElasticLoadBalancingV2ClientConfig = {
   maxAttempts: 1,
   // An AWS profile may set the mode `auto`, in which the SDK would query the instance metadata service.
@@ -52,11 +54,11 @@ function toCloudError(action: string, error: unknown): CloudError {
   const { name = '', $metadata } = error as Partial<Elb.ElasticLoadBalancingV2ServiceException>;
   const status = $metadata?.httpStatusCode;
   const fault = classifyAwsError(name, status);
-  // AWS's message for a bad signature repeats the request, including any session token, so it is not shown.
+  // AWS's message for a bad signature repeats the request, including any session token, so only the action that a
+  // denial names is shown. That action may be one of EC2's, which AWS calls on our behalf.
+  const [, denied = `elasticloadbalancing:${action}`] = DENIED_ACTION.exec(messageOf(error)) ?? [];
   const detail =
-    fault === 'denied'
-      ? `Check the credentials, and that they may call elasticloadbalancing:${action}.`
-      : messageOf(error);
+    fault === 'denied' ? `Check the credentials, and that they may call ${denied}.` : messageOf(error);
   if (fault === 'unsure' && (status ?? 0) < 500)
     return new CloudError(fault, 'no-answer', `AWS did not answer ${action}: ${detail}`);
   return new CloudError(fault, name, `AWS refused ${action} (${name}): ${detail}`);
@@ -81,7 +83,7 @@ export class NlbApi {
     private readonly caller: CloudCaller,
   ) {}
 
-  async forRegion(region: string, signal: AbortSignal): Promise<NlbCall> {
+  async forRegion(region: string, signal: AbortSignal, { isBackground = false } = {}): Promise<NlbCall> {
     const { nlbAccessKeyId: accessKeyId, nlbSecretAccessKey: secretAccessKey } = this.settings;
     const hasKey = accessKeyId !== undefined && secretAccessKey !== undefined;
     if (!hasKey && !this.settings.nlbDefaultCredentials)
@@ -106,6 +108,7 @@ export class NlbApi {
           rateLimit: { key: `${region} ${kind}`, perSecond: rates[kind], burst: BURSTS[kind] },
           // Every write that we make has the same effect when it is repeated.
           idempotent: true,
+          isBackground,
           send: () => client.send(new Command(input), { abortSignal: signal }),
           toCloudError: (error) => toCloudError(action, error),
         },

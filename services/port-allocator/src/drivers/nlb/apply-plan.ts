@@ -2,12 +2,14 @@ import type { TargetGroup } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { inParallel } from '#libs/async';
 import { CloudError, isRefusal } from '../cloud/errors.js';
 import type { SyncPass } from '../cloud/cloud-driver.js';
-import { type DesiredListener, isOurs, type PortSpan } from '../cloud/plan.js';
-import type { Wanted } from '../driver.js';
-import { readAllPages, type NlbCall } from './api.js';
+import { type DesiredListener, type Kept, type PortSpan } from '../cloud/plan.js';
+import type { PortRange } from '../driver.js';
+import type { NlbCall } from './api.js';
 import type { NlbId } from './id.js';
-import { awsProtocolOf, creatorOf, groupNameFor, type NlbListener, spanOf } from './listeners.js';
-import { syncSettings, ensureGroup, setTarget } from './target-groups.js';
+import { awsProtocolOf, groupNameFor, type NlbListener, spanOf } from './listeners.js';
+import type { PendingTarget } from './monitor.js';
+import { ensureGroup, findOrphans, readGroups, syncSettings } from './target-groups.js';
+import { readObstacle, setTarget, type TargetObstacle } from './targets.js';
 
 /** The API has no call that changes several ports, so several ports are changed concurrently. */
 const PORT_CONCURRENCY = 5;
@@ -16,7 +18,10 @@ interface NlbSync extends SyncPass<NlbListener> {
   readonly call: NlbCall;
   readonly id: NlbId;
   readonly vpcId: string;
-  readonly wanted: Wanted;
+  readonly ranges: readonly PortRange[];
+  /** Whether to read every target group in the region, and remove ours that have no listener. */
+  readonly removesOrphans: boolean;
+  readonly onPending: (target: PendingTarget) => void;
 }
 
 function ignoreNotFound(error: unknown): void {
@@ -48,8 +53,19 @@ async function removeListener(sync: NlbSync, { id, groupArn }: NlbListener): Pro
   await removeGroup(sync, groupArn);
 }
 
+function report(
+  { fail, onPending }: NlbSync,
+  target: PendingTarget,
+  obstacle: TargetObstacle | undefined,
+): void {
+  if (!obstacle) return;
+  fail(target.desired, obstacle.message, obstacle.isPending ? { isPending: true } : {});
+  if (obstacle.isPending) onPending(target);
+}
+
 /** The listener is created last, so that an existing listener always has its target group, settings and target. */
-async function createListener({ call, id, vpcId }: NlbSync, desired: DesiredListener): Promise<void> {
+async function createListener(sync: NlbSync, desired: DesiredListener): Promise<void> {
+  const { call, id, vpcId } = sync;
   const group = await ensureGroup(call, groupNameFor(id, desired), vpcId, desired);
   if (group?.TargetGroupArn === undefined)
     throw new Error('AWS created a target group, but did not name it.');
@@ -62,47 +78,34 @@ async function createListener({ call, id, vpcId }: NlbSync, desired: DesiredList
     Port: desired.port,
     DefaultActions: [{ Type: 'forward', TargetGroupArn }],
   });
+  report(sync, { groupArn: TargetGroupArn, desired }, await readObstacle(call, TargetGroupArn, desired));
 }
 
-/**
- * A full pass reads every target group in the region, because a group whose listener is gone no longer belongs to any
- * load balancer.
- */
-async function readGroups({ call, id, wanted, keep }: NlbSync): Promise<TargetGroup[]> {
-  if (wanted.ports !== 'all' && !keep.some(({ desired }) => desired)) return [];
-  const LoadBalancerArn = wanted.ports === 'all' ? undefined : id.arn;
-  const pages = await readAllPages((paging) => call('DescribeTargetGroups', { LoadBalancerArn, ...paging }));
-  return pages.flatMap(({ TargetGroups = [] }) => TargetGroups);
-}
-
-/** Finds the target groups that we created, and that no listener uses or is about to use. */
-function findOrphans(groups: readonly TargetGroup[], { id, wanted, create, keep }: NlbSync): TargetGroup[] {
-  const needed = new Set([
-    ...create.map((desired) => groupNameFor(id, desired)),
-    ...keep.map(({ groupName }) => groupName),
-  ]);
-  return groups.filter((group) => {
-    const { TargetGroupName = '', LoadBalancerArns = [] } = group;
-    if (LoadBalancerArns.length > 0 || needed.has(TargetGroupName)) return false;
-    const span = spanOf(group);
-    const creator = creatorOf(id, span, TargetGroupName);
-    return creator === 'fleetport' && isOurs({ ...span, creator }, wanted.ranges);
-  });
+async function updateListener(
+  sync: NlbSync,
+  { groupArn, creator, desired }: Kept<NlbListener>,
+  group: TargetGroup | undefined,
+): Promise<void> {
+  const { call } = sync;
+  const { isMissing, obstacle } = await setTarget(call, groupArn, desired);
+  if (!desired) return;
+  if (group) await syncSettings(call, group, desired, { adopted: creator === 'bcs' });
+  report(sync, { groupArn, desired }, isMissing ? await readObstacle(call, groupArn, desired) : obstacle);
 }
 
 /** Applies a plan. Removals come first, because they free ports and quota. */
 export async function applyPlan(sync: NlbSync): Promise<void> {
-  const { call, remove, create, keep } = sync;
-  const groups = await readGroups(sync);
+  const { call, id, ranges, removesOrphans, remove, create, keep } = sync;
+  const needsGroups = removesOrphans || keep.some(({ desired }) => desired);
+  const groups = needsGroups ? await readGroups(call, removesOrphans ? undefined : id.arn) : [];
   const byArn = new Map(groups.map((group) => [group.TargetGroupArn, group]));
-  const orphans = findOrphans(groups, sync).map((group) => ({ ...spanOf(group), ...group }));
+  const needed = new Set(create.map((desired) => groupNameFor(id, desired)));
+  const orphans = findOrphans(groups, id, ranges)
+    .filter(({ TargetGroupName = '' }) => !needed.has(TargetGroupName))
+    .map((group) => ({ ...spanOf(group), ...group }));
 
   await forEachPort(sync, remove, (listener) => removeListener(sync, listener));
   await forEachPort(sync, orphans, ({ TargetGroupArn }) => removeGroup(sync, TargetGroupArn));
   await forEachPort(sync, create, (desired) => createListener(sync, desired));
-  await forEachPort(sync, keep, async ({ groupArn, creator, desired }) => {
-    await setTarget(call, groupArn, desired);
-    const group = byArn.get(groupArn);
-    if (desired && group) await syncSettings(call, group, desired, { adopted: creator === 'bcs' });
-  });
+  await forEachPort(sync, keep, (listener) => updateListener(sync, listener, byArn.get(listener.groupArn)));
 }

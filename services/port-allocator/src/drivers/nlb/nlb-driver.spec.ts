@@ -1,4 +1,6 @@
 import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
+import { systemClock } from '#libs/async';
+import { eventually, waitFor } from '#test/wait';
 import { describeCloudBehaviour } from '../cloud/testing/cloud-behaviour.js';
 import {
   aListener,
@@ -84,6 +86,88 @@ describe('on AWS NLB', () => {
     for (const targetAddress of ['10.0.0.1', '10.0.0.2', '10.0.0.1'])
       await rig.sync(arn, [aListener(0, { targetAddress })]);
     expect(cloud.route(arn, 'TCP', FIRST_PORT)).toBe('10.0.0.1:8000');
+  });
+
+  it.each(['DescribeVpcs', 'DescribeInternetGateways', 'DescribeSubnets', 'DescribeInstances'])(
+    'names ec2:%s when the policy lacks it',
+    async (action) => {
+      cloud.allowedActions.delete(`ec2:${action}`);
+      await expect(rig.sync(arn, [aListener(0)])).rejects.toThrow(`they may call ec2:${action}.`);
+    },
+  );
+
+  it('keeps a port pending while its target registers, and asks for it afterwards', async () => {
+    cloud.isSlowToRegister = true;
+    expect(await rig.sync(arn, [aListener(0)])).toMatchObject([
+      { port: FIRST_PORT, isPending: true, message: expect.stringContaining('still registering') },
+    ]);
+    const reads = cloud.callsOf('DescribeTargetHealth').length;
+    await waitFor(() => cloud.callsOf('DescribeTargetHealth').length > reads + 1);
+    expect([rig.slotsAsked, cloud.route(arn, 'TCP', FIRST_PORT)]).toEqual([[], undefined]);
+    cloud.isSlowToRegister = false;
+    await eventually(() => expect(rig.slotsAsked).toEqual([FIRST_PORT]));
+    expect(await rig.sync(arn, [aListener(0)], { ports: [FIRST_PORT] })).toEqual([]);
+  });
+
+  it('fails a port whose target is in a zone that the NLB has not enabled', async () => {
+    cloud.ipsInOtherZone.add('10.0.0.1');
+    for (let pass = 0; pass < 2; pass++) {
+      expect(await rig.sync(arn, someListeners(2))).toEqual([
+        {
+          protocol: 'TCP',
+          port: FIRST_PORT + 1,
+          message: expect.stringContaining("Enable the target's zone"),
+        },
+      ]);
+    }
+  });
+
+  it('does not count a target in unhealthy.draining as bound', async () => {
+    await rig.sync(arn, [aListener(0)]);
+    const drain = () => (cloud.groupAt(arn, FIRST_PORT).targets[0].State = 'unhealthy.draining');
+    drain();
+    expect(await rig.sync(arn, [aListener(0)])).toEqual([]);
+    expect(cloud.route(arn, 'TCP', FIRST_PORT)).toBe('10.0.0.0:8000');
+
+    drain();
+    cloud.beforeNext('DescribeTargetHealth', () => cloud.beforeNext('DescribeTargetHealth', drain));
+    expect(await rig.sync(arn, [aListener(0)])).toMatchObject([
+      { message: expect.stringContaining('while it drains') },
+    ]);
+  });
+
+  it('finds drift after a routine full pass, and asks only for what needs repair', async () => {
+    const listeners = someListeners(5);
+    await rig.sync(arn, listeners);
+    cloud.groupAt(arn, FIRST_PORT + 1).targets.push({ Id: '10.5.5.5', Port: 22, State: 'unhealthy' });
+    cloud.groupAt(arn, FIRST_PORT + 2).attributes['load_balancing.cross_zone.enabled'] = 'false';
+    cloud.ipsInOtherZone.add('10.0.0.3');
+    cloud.removeListener(arn, FIRST_PORT + 4);
+    const routinePass = () => rig.sync(arn, listeners.slice(0, 4), { urgent: new Set() });
+    expect(await routinePass()).toEqual([]);
+    await eventually(() => expect(rig.fullPassesAsked).toEqual([arn]));
+    expect([rig.slotsAsked, rig.warnings]).toEqual([[1, 2, 3].map((i) => FIRST_PORT + i), []]);
+    await routinePass();
+    expect(cloud.groups.size).toBe(4);
+  });
+
+  it('serves a new binding before the resync of six full NLBs, and is never throttled by default', async () => {
+    const arns = [arn, ...Array.from({ length: 5 }, () => cloud.addBalancer())];
+    for (const each of arns)
+      for (let i = 0; i < 49; i++) cloud.addBcsListener(each, 'TCP', FIRST_PORT + i, `10.0.0.${i}:8000`);
+    const args = cloud.args.slice(0, cloud.args.indexOf('--nlb-read-rate'));
+    // The double allows only half of AWS's rate, as if the account's other programs took the rest.
+    cloud.rates = { read: 5, write: 3 };
+    const paced = await startDriver(nlbDriver, args, { clock: systemClock });
+    const ranges = [aRange({ adopt: true })];
+    await paced.describeAll(arns, ranges);
+    await Promise.all(arns.map((each) => paced.sync(each, someListeners(49), { ranges, urgent: new Set() })));
+    await waitFor(() => cloud.callsOf('DescribeTargetHealth').length > 0);
+
+    expect(await paced.sync(arn, [aListener(49)], { ranges, ports: [FIRST_PORT + 49] })).toEqual([]);
+    expect(cloud.route(arn, 'TCP', FIRST_PORT + 49)).toBe('10.0.0.49:8000');
+    expect(cloud.callsOf('DescribeTargetHealth').length).toBeLessThan(49);
+    expect(cloud.calls.filter(({ code }) => code !== 'ok')).toEqual([]);
   });
 
   it('makes a new group when the target moves to IPv6', async () => {

@@ -1,9 +1,11 @@
 import { isIPv6 } from 'node:net';
 import type { LoadBalancer } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { Injectable } from '@nestjs/common';
+import { Clock } from '#libs/async';
+import { Logger } from '#libs/service';
 import { CloudDriver, type RegionReader } from '../cloud/cloud-driver.js';
 import type { CloudError } from '../cloud/errors.js';
-import { type DesiredListener, planChanges, quotaLeft } from '../cloud/plan.js';
+import { type DesiredListener, type Kept, planChanges, quotaLeft, slotOf } from '../cloud/plan.js';
 import type { Driver, ListenerAttribute, ListenerFailure, LoadBalancerFacts, Wanted } from '../driver.js';
 import { SyncRequests } from '../sync-requests.js';
 import { NlbApi, type NlbCall } from './api.js';
@@ -11,6 +13,7 @@ import { groupSettings } from './attribute.js';
 import { applyPlan } from './apply-plan.js';
 import { type NlbId, parseNlbId } from './id.js';
 import { desiredListenersOf, groupNameFor, readListeners, type NlbListener } from './listeners.js';
+import { NlbMonitor } from './monitor.js';
 
 /** The most listeners that one NLB can have. AWS does not raise this quota on request. */
 const QUOTA = 50;
@@ -60,12 +63,16 @@ export class NlbDriver extends CloudDriver implements Driver {
   readonly idForm = "an NLB's ARN";
   /** The VPC of each NLB, by ARN. It is safe to cache, because an NLB never moves to another VPC. */
   private readonly vpcIds = new Map<string, string>();
+  private readonly monitor: NlbMonitor;
 
   constructor(
     private readonly api: NlbApi,
     syncRequests: SyncRequests,
+    clock: Clock,
+    logger: Logger,
   ) {
     super(syncRequests);
+    this.monitor = new NlbMonitor(api, syncRequests, clock, logger);
   }
 
   owns(id: string): boolean {
@@ -80,7 +87,11 @@ export class NlbDriver extends CloudDriver implements Driver {
     groupSettings(attribute);
   }
 
-  async sync(arn: string, wanted: Wanted, signal: AbortSignal): Promise<readonly ListenerFailure[]> {
+  async sync(
+    arn: string,
+    wanted: Wanted & { readonly urgent?: ReadonlySet<number> },
+    signal: AbortSignal,
+  ): Promise<readonly ListenerFailure[]> {
     const id = parseNlbId(arn);
     const call = await this.api.forRegion(id.region, signal);
     if (!this.vpcIds.has(arn)) await this.readBalancers(call, [arn]);
@@ -91,11 +102,27 @@ export class NlbDriver extends CloudDriver implements Driver {
     const listeners = await readListeners(call, id);
     const plan = planChanges(wanted, desiredListenersOf(wanted.listeners), listeners, rules);
     const pass = this.startPass(arn, wanted, plan);
-    await applyPlan({ ...pass, call, id, vpcId: this.vpcIds.get(arn) ?? '', wanted });
+    const { ranges, ports, urgent } = wanted;
+    // Checking a port takes two reads, so a full pass leaves the ports that should need no work to the monitor.
+    const canWait = (listener: Kept<NlbListener>): boolean => urgent?.has(slotOf(listener, ranges)) === false;
+    const isThorough = !urgent || ranges.some(({ retired }) => retired);
+    const removesOrphans = ports === 'all' && (this.monitor.withOrphans.delete(arn) || isThorough);
+    await applyPlan({
+      ...pass,
+      keep: pass.keep.filter((listener) => !canWait(listener)),
+      call,
+      id,
+      vpcId: this.vpcIds.get(arn) ?? '',
+      ranges,
+      removesOrphans,
+      onPending: (target) => this.monitor.awaitTarget(id, target, slotOf(target.desired, ranges), signal),
+    });
+    if (urgent) this.monitor.audit(id, { ranges, listeners: pass.keep.filter(canWait) }, signal);
     return pass.failures;
   }
 
   standDown(): void {
+    this.monitor.clear();
     this.api.close();
     this.vpcIds.clear();
   }

@@ -27,10 +27,11 @@ export const nlbSettings = {
     parse: parseEndpoint,
   }),
   nlbReadRate: setting({
-    description: 'The most reads a second from the Elastic Load Balancing API, in each region.',
+    description:
+      'The most reads a second from the Elastic Load Balancing API, in each region. AWS allows an account 10.',
     placeholder: 'CALLS',
     parse: integerFrom(1, 10_000),
-    default: '10',
+    default: '5',
   }),
   nlbWriteRate: setting({
     description: 'The most writes a second to the Elastic Load Balancing API, in each region.',

@@ -1,12 +1,13 @@
 import { isIPv6 } from 'node:net';
-import type { TargetGroup } from '@aws-sdk/client-elastic-load-balancing-v2';
-import { canonicalIp } from '#libs/addresses';
+import type { TargetGroup, TargetGroupAttribute } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { hasSettings } from '../cloud/attribute.js';
 import { isRefusal } from '../cloud/errors.js';
-import type { DesiredListener } from '../cloud/plan.js';
-import type { NlbCall } from './api.js';
-import { groupSettings } from './attribute.js';
-import { awsProtocolOf } from './listeners.js';
+import { type DesiredListener, isOurs } from '../cloud/plan.js';
+import type { PortRange } from '../driver.js';
+import { type NlbCall, readAllPages } from './api.js';
+import { type GroupSettings, groupSettings } from './attribute.js';
+import type { NlbId } from './id.js';
+import { awsProtocolOf, creatorOf, spanOf } from './listeners.js';
 
 /** The attributes of the target groups that we create. A pool's `awsAttributes` override them. */
 const DEFAULT_ATTRIBUTES = new Map([
@@ -38,50 +39,56 @@ export async function ensureGroup(
   return TargetGroups?.[0];
 }
 
-/**
- * Leaves the group with exactly the desired target, or with none. The old target is removed first, so that two
- * targets never share a port.
- */
-export async function setTarget(
-  call: NlbCall,
-  TargetGroupArn: string,
-  desired: DesiredListener | undefined,
-): Promise<void> {
-  const { TargetHealthDescriptions = [] } = await call('DescribeTargetHealth', { TargetGroupArn });
-  const bound = TargetHealthDescriptions.flatMap(({ Target, TargetHealth }) =>
-    Target && TargetHealth?.State !== 'draining' ? [Target] : [],
-  );
-  const matching =
-    desired &&
-    bound.find(
-      ({ Id = '', Port }) => canonicalIp(Id) === desired.targetAddress && Port === desired.targetPort,
-    );
-  const stale = bound.filter((target) => target !== matching);
-  if (stale.length > 0) await call('DeregisterTargets', { TargetGroupArn, Targets: stale });
-  if (desired && !matching)
-    await call('RegisterTargets', {
-      TargetGroupArn,
-      Targets: [{ Id: desired.targetAddress, Port: desired.targetPort }],
-    });
-}
-
-/** Updates a group's health check and attributes. A group adopted from BCS does not get our default attributes. */
-export async function syncSettings(
+/** The changes that a group's health check and attributes need. A group adopted from BCS does not get our defaults. */
+export async function diffSettings(
   call: NlbCall,
   group: TargetGroup,
   desired: DesiredListener,
   { adopted }: { readonly adopted: boolean },
-): Promise<void> {
+): Promise<{ healthCheck: GroupSettings['healthCheck'] | undefined; attributes: TargetGroupAttribute[] }> {
   const { TargetGroupArn } = group;
   const { healthCheck, attributes } = groupSettings(desired.attribute);
-  if (!hasSettings(group, healthCheck)) await call('ModifyTargetGroup', { TargetGroupArn, ...healthCheck });
-
   const wanted = adopted ? attributes : new Map([...DEFAULT_ATTRIBUTES, ...attributes]);
-  if (wanted.size === 0) return;
-  const { Attributes = [] } = await call('DescribeTargetGroupAttributes', { TargetGroupArn });
+  const { Attributes = [] } =
+    wanted.size > 0 ? await call('DescribeTargetGroupAttributes', { TargetGroupArn }) : {};
   const actual = new Map(Attributes.map(({ Key, Value }) => [Key, Value]));
-  const changes = [...wanted]
-    .filter(([key, value]) => actual.get(key) !== value)
-    .map(([Key, Value]) => ({ Key, Value }));
-  if (changes.length > 0) await call('ModifyTargetGroupAttributes', { TargetGroupArn, Attributes: changes });
+  return {
+    healthCheck: hasSettings(group, healthCheck) ? undefined : healthCheck,
+    attributes: [...wanted]
+      .filter(([key, value]) => actual.get(key) !== value)
+      .map(([Key, Value]) => ({ Key, Value })),
+  };
+}
+
+export async function syncSettings(
+  call: NlbCall,
+  group: TargetGroup,
+  desired: DesiredListener,
+  options: { readonly adopted: boolean },
+): Promise<void> {
+  const { TargetGroupArn } = group;
+  const { healthCheck, attributes } = await diffSettings(call, group, desired, options);
+  if (healthCheck) await call('ModifyTargetGroup', { TargetGroupArn, ...healthCheck });
+  if (attributes.length > 0)
+    await call('ModifyTargetGroupAttributes', { TargetGroupArn, Attributes: attributes });
+}
+
+/** Reads the groups of one NLB, or else of the whole region. A group whose listener is gone belongs to no NLB. */
+export async function readGroups(call: NlbCall, LoadBalancerArn?: string): Promise<TargetGroup[]> {
+  const pages = await readAllPages((paging) => call('DescribeTargetGroups', { LoadBalancerArn, ...paging }));
+  return pages.flatMap(({ TargetGroups = [] }) => TargetGroups);
+}
+
+/** Finds the target groups that we created for these ranges, and that no listener uses. */
+export function findOrphans(
+  groups: readonly TargetGroup[],
+  id: NlbId,
+  ranges: readonly PortRange[],
+): TargetGroup[] {
+  return groups.filter((group) => {
+    const { TargetGroupName = '', LoadBalancerArns = [] } = group;
+    const span = spanOf(group);
+    if (LoadBalancerArns.length > 0 || creatorOf(id, span, TargetGroupName) !== 'fleetport') return false;
+    return isOurs({ ...span, creator: 'fleetport' }, ranges);
+  });
 }

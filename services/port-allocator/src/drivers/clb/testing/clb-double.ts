@@ -1,5 +1,6 @@
 // Tencent CLB's API (2018-03-17), as far as the driver uses it, with its documented limits and errors.
 import { createHash, createHmac, randomBytes, randomUUID } from 'node:crypto';
+import { isIP } from 'node:net';
 import { ApiError, CloudDouble } from '../../cloud/testing/cloud-double.js';
 
 const [SECRET_ID, SECRET_KEY] = ['dummy-id', 'dummy-key'];
@@ -57,6 +58,8 @@ export class ClbDouble extends CloudDouble {
    * How long a write's task runs. The write takes effect at the end, and the CLB accepts no other write until then.
    */
   taskMs = 0;
+  /** How long a listener with a health check sends a new target no traffic. */
+  firstHealthCheckMs = 15_000;
   /** Whether changing targets creates a task. The API's documentation does not say. */
   targetTasks = true;
   /** If set, the next task fails with this message, and has no effect. */
@@ -100,6 +103,7 @@ export class ClbDouble extends CloudDouble {
       LoadBalancerName: `edge-${number}`,
       LoadBalancerType: 'OPEN',
       LoadBalancerVips: [`192.0.2.${number}`],
+      AddressIPVersion: 'ipv4',
       AddressIPv6: null,
       Forward: 1,
       Status: 1,
@@ -150,10 +154,12 @@ export class ClbDouble extends CloudDouble {
       if (listener.Port === port) this.held(id).delete(listener.ListenerId);
   }
 
-  /** The targets of a port, as comma-separated `address:port` pairs. */
+  /** The targets that a port sends traffic to, as comma-separated `address:port` pairs. */
   route(id: string, protocol: string, port: number) {
     const listener = this.listenersOn(id).find((one) => collide(one, { Protocol: protocol, Port: port }));
-    const targets = listener?.Targets.map(
+    const isServed = ({ checkedAtMs = 0 }) =>
+      listener.HealthCheck.HealthSwitch === 0 || checkedAtMs <= Date.now();
+    const targets = listener?.Targets.filter(isServed).map(
       (target) => `${target.PrivateIpAddresses[0]}:${target.Port + port - listener.Port}`,
     );
     return targets?.join() || undefined;
@@ -230,6 +236,21 @@ export class ClbDouble extends CloudDouble {
     return listeners.get(id);
   }
 
+  private checkSettings(
+    { Protocol, Scheduler, SessionType, SessionExpireTime, HealthCheck },
+    { AddressIPVersion },
+  ) {
+    const rules = {
+      'QUIC_CID needs UDP, WRR and IPv4':
+        SessionType !== 'QUIC_CID' ||
+        (Protocol === 'UDP' && Scheduler === 'WRR' && AddressIPVersion === 'ipv4'),
+      'a session time needs WRR': SessionExpireTime === 0 || Scheduler === 'WRR',
+      'an IPv6 CLB checks health every 5 s at most':
+        AddressIPVersion === 'ipv4' || HealthCheck.IntervalTime >= 5,
+    };
+    for (const [rule, holds] of Object.entries(rules)) this.rule(holds, 'InvalidParameterValue', rule);
+  }
+
   private DescribeQuota() {
     return {
       QuotaSet: [
@@ -275,7 +296,7 @@ export class ClbDouble extends CloudDouble {
 
   private CreateListener(
     { LoadBalancerId: _, Ports, ListenerNames, ...settings },
-    { listeners, quota, rangeListeners },
+    { listeners, quota, rangeListeners, description },
   ) {
     this.atMost(Ports, settings.EndPort ? 1 : 49, 'CreateListener');
     this.rule(
@@ -283,11 +304,7 @@ export class ClbDouble extends CloudDouble {
       'InvalidParameter',
       'each port needs a name',
     );
-    this.rule(
-      settings.SessionType !== 'QUIC_CID' || settings.Protocol === 'UDP',
-      'InvalidParameter',
-      'QUIC_CID needs UDP',
-    );
+    this.checkSettings(withSettings(LISTENER_DEFAULTS, settings), description);
     if (settings.EndPort && !rangeListeners)
       throw new ApiError('FailedOperation', 'Port ranges are not enabled.');
     if (listeners.size + Ports.length > (quota ?? this.regionQuota))
@@ -314,6 +331,7 @@ export class ClbDouble extends CloudDouble {
 
   private ModifyListener({ LoadBalancerId: _, ListenerId, ...settings }, balancer) {
     const listener = this.listenerIn(balancer, ListenerId);
+    this.checkSettings(withSettings(listener, settings), balancer.description);
     return { effect: () => void Object.assign(listener, withSettings(listener, settings)) };
   }
 
@@ -333,10 +351,17 @@ export class ClbDouble extends CloudDouble {
     const FailListenerIdSet = Targets.filter(({ EniIp }) => this.refusedIps.has(EniIp)).map(
       ({ ListenerId }) => ListenerId,
     );
+    const family = balancer.description.IPv6Mode === 'IPv6FullChain' ? 6 : 4;
+    this.rule(
+      Targets.every(({ EniIp }) => isIP(EniIp) === family),
+      'InvalidParameterValue',
+      `targets must be IPv${family}`,
+    );
+    const checkedAtMs = Date.now() + this.firstHealthCheckMs;
     const effect = () => {
       for (const [listener, { EniIp, Port, Weight = 10 }] of pairs) {
         if (!this.refusedIps.has(EniIp) && !this.ignoredIps.has(EniIp))
-          listener.Targets.push({ Type: 'ENI', PrivateIpAddresses: [EniIp], Port, Weight });
+          listener.Targets.push({ Type: 'ENI', PrivateIpAddresses: [EniIp], Port, Weight, checkedAtMs });
       }
     };
     return {

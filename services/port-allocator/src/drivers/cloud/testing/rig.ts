@@ -54,16 +54,21 @@ const hastyClock = { ...systemClock, sleep: (ms, signal) => systemClock.sleep(ms
 
 /** A driver by itself, with the allocator's part played by the test. */
 export async function startDriver(definition, args: string[], { env = {}, clock = hastyClock } = {}) {
-  const fullPassesAsked = [];
+  const [fullPassesAsked, slotsAsked, warnings] = [[], [], []];
   const registry = new Registry();
   const api = new definition.Api(
     readSettings(definition.settings, args, env),
     new CloudCaller(clock, registry),
     clock,
   );
-  const driver = new definition.Driver(api, { request: (id) => fullPassesAsked.push(id) });
-  onCleanUp(() => driver.standDown());
-  const { signal } = new AbortController();
+  const requests = {
+    request: (id, ports) => (ports === 'all' ? fullPassesAsked.push(id) : slotsAsked.push(...ports)),
+  };
+  const logger = { warn: (details) => warnings.push(details) };
+  const driver = new definition.Driver(api, requests, clock, logger);
+  const term = new AbortController();
+  const { signal } = term;
+  onCleanUp(() => (term.abort(), driver.standDown()));
   const describeAll = (ids: string[], ranges = [aRange()]) =>
     driver.describe(
       ids.map((id) => ({ id, ranges })),
@@ -73,9 +78,11 @@ export async function startDriver(definition, args: string[], { env = {}, clock 
     driver,
     registry,
     fullPassesAsked,
+    slotsAsked,
+    warnings,
     describeAll,
     describe: async (id: string, ranges?) => (await describeAll([id], ranges)).get(id),
-    sync: (id: string, listeners, { ranges = [aRange()], ports = 'all' } = {}) =>
-      driver.sync(id, { ranges, ports, listeners }, signal),
+    sync: (id: string, listeners, { ranges = [aRange()], ports = 'all', urgent = undefined } = {}) =>
+      driver.sync(id, { ranges, ports, listeners, urgent }, signal),
   };
 }

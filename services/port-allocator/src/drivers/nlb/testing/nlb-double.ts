@@ -1,6 +1,8 @@
 // AWS's Elastic Load Balancing API (2015-12-01), as far as the driver uses it, with its documented limits and errors.
 import { randomBytes } from 'node:crypto';
+import fs from 'node:fs';
 import { isIP } from 'node:net';
+import { PROJECT_ROOT } from '#test/find-tool';
 import { ApiError, CloudDouble } from '../../cloud/testing/cloud-double.js';
 import { fromForm, toXml } from './query-protocol.js';
 
@@ -21,6 +23,18 @@ const ATTRIBUTE_DEFAULTS = {
   'proxy_protocol_v2.enabled': 'false',
 };
 
+const POLICY = JSON.parse(fs.readFileSync(`${PROJECT_ROOT}/deploy/iam/aws-nlb-policy.json`, 'utf8'));
+/** The actions of EC2 that a caller must also be allowed. */
+const EC2_ACTIONS = {
+  CreateTargetGroup: ['DescribeInternetGateways', 'DescribeVpcs'],
+  RegisterTargets: ['DescribeInstances', 'DescribeInternetGateways', 'DescribeSubnets', 'DescribeVpcs'],
+};
+const NOT_IN_USE = {
+  State: 'unused',
+  Reason: 'Target.NotInUse',
+  Description: 'Target is in an Availability Zone that is not enabled for the load balancer',
+};
+
 const arnIn = (region, path) =>
   `arn:aws:elasticloadbalancing:${region}:123456789012:${path}/${randomBytes(8).toString('hex')}`;
 const regionOf = (arn) => arn.split(':')[3];
@@ -32,6 +46,12 @@ export class NlbDouble extends CloudDouble {
   groupQuota = 3000;
   /** Targets that are refused as outside the VPC. */
   readonly refusedIps = new Set<string>();
+  /** Targets in a zone that no NLB has enabled. */
+  readonly ipsInOtherZone = new Set<string>();
+  /** While this is set, new targets stay in the state `initial`. */
+  isSlowToRegister = false;
+  /** The caller has the policy that we ship. */
+  readonly allowedActions = new Set(POLICY.Statement.flatMap(({ Action }) => Action));
   readonly groups = new Map();
   private readonly balancers = new Map();
   private readonly listeners = new Map();
@@ -136,7 +156,7 @@ export class NlbDouble extends CloudDouble {
   route(arn: string, protocol: string, port: number) {
     const group = this.groupAt(arn, port);
     const targets = group?.facts.Protocol.includes(protocol)
-      ? group.targets.filter(({ State }) => State !== 'draining')
+      ? group.targets.filter((target) => /^(un)?healthy$/.test(this.healthOf(group, target).State))
       : [];
     return targets.map(({ Id, Port }) => `${Id}:${Port}`).join() || undefined;
   }
@@ -154,6 +174,17 @@ export class NlbDouble extends CloudDouble {
     if (!headers.authorization.includes(`Credential=${KEY_ID}/`))
       throw new ApiError('InvalidClientTokenId', 'The token is not valid.', 403);
     this.rule(/^[A-Z]/.test(action) && action in this, 'InvalidAction', `${action} is unknown`);
+    const needed = [
+      `elasticloadbalancing:${action}`,
+      ...(EC2_ACTIONS[action] ?? []).map((name) => `ec2:${name}`),
+    ];
+    const denied = needed.find((name) => !this.allowedActions.has(name));
+    if (denied)
+      throw new ApiError(
+        'AccessDenied',
+        `User: arn:aws:iam::123456789012:user/test is not authorized to perform: ${denied}`,
+        403,
+      );
     const allowed = action.startsWith('Describe')
       ? this.takeToken(`${region} read`, this.rates.read, 40)
       : this.takeToken(`${region} write`, this.rates.write, 20);
@@ -305,6 +336,11 @@ export class NlbDouble extends CloudDouble {
       'ValidationError',
       'a dual-stack NLB takes no UDP',
     );
+    if (balancer.IpAddressType === 'ipv4' && facts.IpAddressType === 'ipv6')
+      throw new ApiError(
+        'InvalidConfigurationRequest',
+        'An IPv6 target group needs a dualstack load balancer.',
+      );
     const there = this.groupAt(LoadBalancerArn, Number(Port));
     if (there && there.facts !== facts) throw new ApiError('DuplicateListener');
     if (there) return;
@@ -325,14 +361,24 @@ export class NlbDouble extends CloudDouble {
     if (!this.listeners.delete(ListenerArn)) throw new ApiError('ListenerNotFound');
   }
 
+  /** A target never becomes healthy here, just as a real target that serves only UDP never does. */
+  private healthOf({ facts }, { Id, State }) {
+    if (State.endsWith('draining')) return { State };
+    if (this.ipsInOtherZone.has(Id) || this.usersOf(facts.TargetGroupArn).length === 0) return NOT_IN_USE;
+    if (State === 'initial' && this.isSlowToRegister) return { State, Reason: 'Elb.RegistrationInProgress' };
+    return { State: 'unhealthy', Reason: 'Target.FailedHealthChecks' };
+  }
+
   private DescribeTargetHealth({ TargetGroupArn }) {
-    const { targets } = this.find(this.groups, TargetGroupArn, 'TargetGroup');
+    const group = this.find(this.groups, TargetGroupArn, 'TargetGroup');
     return {
-      TargetHealthDescriptions: targets.map(({ State, ...Target }) => ({ Target, TargetHealth: { State } })),
+      TargetHealthDescriptions: group.targets.map(({ State, ...Target }) => ({
+        Target,
+        TargetHealth: this.healthOf(group, { ...Target, State }),
+      })),
     };
   }
 
-  /** A target never becomes healthy here, just as a real target that serves only UDP never does. */
   private RegisterTargets({ TargetGroupArn, Targets }) {
     const group = this.find(this.groups, TargetGroupArn, 'TargetGroup');
     const invalid = Targets.find(
@@ -341,7 +387,7 @@ export class NlbDouble extends CloudDouble {
     if (invalid) throw new ApiError('InvalidTarget', 'The address is not in the VPC.');
     group.targets = [
       ...group.targets.filter((bound) => !Targets.some((one) => sameTarget(one, bound))),
-      ...Targets.map((one) => ({ ...one, State: 'initial' })),
+      ...Targets.map((one) => ({ ...one, State: this.isSlowToRegister ? 'initial' : 'unhealthy' })),
     ];
   }
 
