@@ -21,7 +21,7 @@ async function download(url: string, headers: http.OutgoingHttpHeaders) {
   return { ms, page: response.headers['content-encoding'] === 'gzip' ? gunzipSync(body) : body };
 }
 
-function countLines(page: Buffer, prefix: string) {
+export function countLines(page: Buffer, prefix: string) {
   const mark = Buffer.from(`\n${prefix}`);
   let count = Number(page.subarray(0, prefix.length).toString() === prefix);
   for (let at = page.indexOf(mark); at >= 0; at = page.indexOf(mark, at + 1)) count++;

@@ -226,6 +226,28 @@ describeWithTools(['helm'], 'the chart, rendered', () => {
     expect(ingressOf(everything, 'port-allocator')[0]).toEqual({ ports: [{ port: 7402 }] });
   });
 
+  test('gives the gateway its role and its jobs only with inCluster, and no webhook', async () => {
+    const scrapeConfigs = [{ job_name: 'pods', kubernetes_sd_configs: [{ role: 'pod' }] }];
+    await expect(render({ metricsGateway: { scrapeConfigs } })).rejects.toThrow(
+      'Set metricsGateway.inCluster',
+    );
+    expect(defaults.one('ClusterRole', 'fleetport-metrics-gateway')).toBeUndefined();
+    const rendered = await render({ metricsGateway: { inCluster: true, scrapeConfigs } });
+    const { spec } = rendered.one('Deployment', 'fleetport-metrics-gateway').spec.template;
+    expect(spec.automountServiceAccountToken).toBe(true);
+    expect(spec.containers[0].args.filter((arg) => /in-cluster|webhook/.test(arg))).toEqual(['--in-cluster']);
+    expect(rendered.one('ClusterRole', 'fleetport-metrics-gateway').rules[0].resources).toEqual([
+      'pods',
+      'services',
+    ]);
+    const configOf = (of) =>
+      load(of.one('Secret', 'fleetport-metrics-gateway-targets').stringData['targets.yaml']);
+    expect(configOf(rendered)).toMatchObject({ scrape_configs: scrapeConfigs });
+    expect(configOf(everything).targets.filter((target) => target.own_metrics_only)).toMatchObject([
+      { name: 'metrics-gateway-replicas' },
+    ]);
+  });
+
   test('keeps settings as they were typed, and restarts only the service whose settings changed', async () => {
     const settings = { SAMPLE_LIMIT: 2000000, ON: true, TEXT: 'a: "b"\n$(C) {{ d }}' };
     const changed = await render({ metricsGateway: { settings } });

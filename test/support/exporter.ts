@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
-import type { AddressInfo } from 'node:net';
+import net, { type AddressInfo } from 'node:net';
 import { onCleanUp } from './cleanup.js';
 
 export const TEXT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
@@ -35,6 +35,16 @@ export async function startExporter(
   const bound = (server.address() as AddressInfo).port;
   const address = `${host}:${bound}`;
   return { address, port: bound, url: `${tls ? 'https' : 'http'}://${address}/metrics`, requests, stop };
+}
+
+/** Answers every request with these bytes, status line and headers included, and closes the connection. */
+export async function startRawExporter(answer: string) {
+  const server = net.createServer((socket) =>
+    socket.on('error', () => undefined).once('data', () => socket.end(answer)),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onCleanUp(() => server.close());
+  return { address: `127.0.0.1:${(server.address() as AddressInfo).port}` };
 }
 
 /** Writes the same chunk for as long as the client reads. */

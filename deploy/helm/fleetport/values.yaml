@@ -81,6 +81,11 @@ metricsGateway:
   replicas: 1
   # Targets beside this release's own, as in the gateway's config file.
   targets: []
+  # Lets the gateway list pods, Services and EndpointSlices. Unless a job below has kubernetes_sd_configs, it then reads
+  # whatever has the annotation prometheus.io/scrape.
+  inCluster: false
+  # Jobs, as in scrape_configs of the gateway's config file.
+  scrapeConfigs: []
   # A Secret whose "key" encrypts stored targets' credentials. Default: a key that is made once.
   credentialsKeySecret: ''
   settings: {}

@@ -1,4 +1,5 @@
 import { haproxyMetricsSettings } from '#libs/haproxy';
+import { kubeSettings } from '#libs/kube/settings';
 import {
   fileSetting,
   integerFrom,
@@ -22,7 +23,7 @@ export const settings = {
   }),
   config: setting({
     description:
-      'A YAML file of targets, with their labels, credentials and limits. It is read again when it changes.',
+      'A YAML file of targets and of jobs that discover them, with their labels, credentials and limits. It is read again when it changes.',
     placeholder: 'FILE',
     parse: parseText,
   }),
@@ -54,6 +55,7 @@ export const settings = {
   credentialsKey: fileSetting(
     "The key that encrypts stored targets' credentials. On SQLite the default is metrics-gateway.key in --data-dir, which is made at the first start.",
   ),
+  ...kubeSettings,
   ...haproxyMetricsSettings,
 };
 

@@ -62,7 +62,7 @@ volume. With auth.existingSecret the chart may be rendered without a cluster, wh
     {{- $router := eq $name "router" -}}
     {{- $karmada := not (empty (dig "karmada" "kubeconfigSecret" "" $values)) -}}
     {{- $inCluster := or $values.inCluster (dig "routes" "enabled" false $values) -}}
-    {{- $webhook := and (not $router) (or $inCluster $karmada) (dig "webhooks" true $values) -}}
+    {{- $webhook := and (not $router) (ne $name "metrics-gateway") (or $inCluster $karmada) (dig "webhooks" true $values) -}}
     {{- $tlsSecret := printf "%s-%s" $fullname (ternary "cert" "tls" $.Values.tls.certManager.enabled) -}}
     {{- $selector := dict "app.kubernetes.io/name" "fleetport" "app.kubernetes.io/instance" $.Release.Name "app.kubernetes.io/component" $name -}}
     {{- $components = append $components (dict

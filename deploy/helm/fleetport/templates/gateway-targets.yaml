@@ -9,9 +9,17 @@
     {{- $scheme := ternary "grpcs" "grpc" $.Values.tls.grpc }}
     {{- $url := printf "dns+%s://%s-replicas.%s.svc:%d" $scheme .fullname $.Release.Namespace (int .grpcPort) }}
     {{- $target := dict "name" (ternary "metrics-gateway-replicas" .name $self) "url" $url "bearer_token_file" "gateway.token" }}
+    {{- if $self }}{{ $_ := set $target "own_metrics_only" true }}{{ end }}
     {{- if $.Values.tls.grpc }}{{ $_ := set $target "tls_config" (dict "ca_file" "ca.crt") }}{{ end }}
     {{- $targets = append $targets $target }}
   {{- end }}
+{{- end }}
+{{- $config := dict "targets" (concat $targets $c.values.targets | default list) }}
+{{- range $c.values.scrapeConfigs }}
+  {{- if and .kubernetes_sd_configs (not $c.inCluster) }}
+    {{- fail (printf "The job %s in metricsGateway.scrapeConfigs has kubernetes_sd_configs. Set metricsGateway.inCluster." .job_name) }}
+  {{- end }}
+  {{- $_ := set $config "scrape_configs" $c.values.scrapeConfigs }}
 {{- end }}
 # A Secret, because the user's own targets may hold passwords.
 apiVersion: v1
@@ -22,6 +30,6 @@ metadata:
   labels: {{- toYaml $c.labels | nindent 4 }}
 stringData:
   targets.yaml: |
-    {{- dict "targets" (concat $targets $c.values.targets | default list) | toYaml | nindent 4 }}
+    {{- $config | toYaml | nindent 4 }}
 {{- end }}
 {{- end }}

@@ -19,7 +19,9 @@ Examples:
   fleetport add target allocators dns+grpcs://allocator.fleetport.svc:7402 --target-ca-file ca.crt --target-token-file token`;
 
 interface Flags
-  extends Limits, Partial<Pick<Target, 'honorLabels' | 'honorTimestamps' | 'preferOpenmetrics'>> {
+  extends
+    Limits,
+    Partial<Pick<Target, 'honorLabels' | 'honorTimestamps' | 'preferOpenmetrics' | 'ownMetricsOnly'>> {
   readonly label?: string[];
   readonly scrapeTimeout?: number;
   readonly targetTokenFile?: string;
@@ -71,6 +73,7 @@ function targetOf(name: string, url: string, flags: Flags): Target {
     honorLabels: flags.honorLabels,
     honorTimestamps: flags.honorTimestamps,
     preferOpenmetrics: flags.preferOpenmetrics,
+    ownMetricsOnly: flags.ownMetricsOnly,
     scrapeTimeout: toDuration(flags.scrapeTimeout),
     limits: flags,
     tls: Object.values(tls).some(Boolean) ? tls : undefined,
@@ -96,7 +99,8 @@ export function addAddTarget(program: Command, session: Session): void {
     .option('--label <name=value>', 'a label for all its series; may be repeated', collect)
     .option('--honor-labels', "keep the source's label where the gateway has one of the same name")
     .option('--no-honor-timestamps', "drop the source's timestamps")
-    .option('--prefer-openmetrics', 'ask for OpenMetrics first, which brings exemplars')
+    .option('--prefer-openmetrics', 'ask for OpenMetrics first, even when the scraper asks for text')
+    .option('--own-metrics-only', 'of another gateway, read only its own metrics and not its targets')
     .option('--scrape-timeout <duration>', 'the longest that a read may take', duration)
     .option('--body-size-limit <size>', 'the largest page, such as 100MiB; 0 for no limit', size)
     .option('--sample-limit <count>', 'the most samples; 0 for no limit', count)

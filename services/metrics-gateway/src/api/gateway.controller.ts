@@ -15,6 +15,7 @@ import { MIB, pageOf } from '#libs/service';
 import { Access, GrpcController, LargeRequest, type RpcCall } from '#libs/service/nest';
 import { negotiate } from '../exposition/formats.js';
 import { PageBuilder } from '../merge/page-builder.js';
+import { parseVia } from '../scraping/requester.js';
 import { Scraper } from '../scraping/scraper.js';
 import { parseSelectors } from '../merge/selector.js';
 import { TargetCatalog, targetNamed } from '../targets/target-catalog.js';
@@ -66,12 +67,15 @@ export class GatewayController {
 
   @Access('read')
   @LargeRequest(MIB)
-  async *federate({ match, accept }: FederateRequest, call: RpcCall): AsyncGenerator<FederateResponse> {
-    const output = negotiate(accept);
+  async *federate(request: FederateRequest, call: RpcCall): AsyncGenerator<FederateResponse> {
+    const { match, accept, userAgent, via, targetsOnly } = request;
+    const output = negotiate(accept, userAgent);
     const selectors = match.length > 0 ? await parseSelectors(match) : undefined;
     const chunks = await this.pages.mergedPage({
       output,
+      via: parseVia(via),
       selectors,
+      targetsOnly,
       timeoutMs: call.timeoutMs,
       signal: call.signal,
     });

@@ -10,12 +10,12 @@ export type FailureReason =
   | 'LABEL_LIMIT'
   | 'LABEL_NAME_LENGTH_LIMIT'
   | 'LABEL_VALUE_LENGTH_LIMIT'
+  | 'LOOP'
   | 'MEMORY_LIMIT'
   | 'PARSE_ERROR'
   | 'SAMPLE_LIMIT'
   | 'TIMEOUT'
-  | 'UNREACHABLE'
-  | 'UNSUPPORTED_FORMAT';
+  | 'UNREACHABLE';
 
 /** One scrape of one source failed. The message is shown to users. */
 export class ScrapeFailure extends Error {

@@ -1,140 +1,128 @@
-// Finds the family of each sample. Text is read as leniently as Prometheus reads it, and OpenMetrics strictly.
 import { quote } from '#libs/service';
 import { malformed } from './failure.js';
-import { Family, isMetricType, type MetricType, SUFFIXES, textSuffixOf } from './family.js';
+import {
+  Family,
+  isMetricType,
+  type MetricType,
+  type NativeHistograms,
+  SUFFIXES,
+  textSuffixOf,
+} from './family.js';
+import type { Format } from './formats.js';
+import { METRIC_ALPHABET, quoteIfNeeded } from './names.js';
 import type { Metadata } from './syntax.js';
 
 /** Each name takes far more heap than it takes bytes on the page, so the body size limit is not enough. */
 const MAX_METRIC_NAMES = 200_000;
 
-export interface FamilyIndex {
-  declare(metadata: Metadata): void;
-  familyOf(sampleName: string): Family;
-  /** Returns the families in the order in which they appeared. */
-  finish(): Family[];
-}
-
 function checkNameCount(count: number): void {
   if (count >= MAX_METRIC_NAMES) throw malformed(`the page has more than ${MAX_METRIC_NAMES} metric names`);
 }
 
-function textTypeOf(text: string): MetricType {
+function typeOf(text: string, format: Format): MetricType {
   const word = text.trim().toLowerCase();
-  if (word === 'counter' || word === 'gauge' || word === 'histogram' || word === 'summary') return word;
-  if (word === 'untyped' || isMetricType(word)) return 'unknown';
-  throw malformed(`${quote(text)} is not a metric type`);
+  if (word === 'untyped') return 'unknown';
+  if (!isMetricType(word)) throw malformed(`${quote(text)} is not a metric type`);
+  const isInText = word === 'counter' || word === 'gauge' || word === 'histogram' || word === 'summary';
+  return isInText || format === 'openmetrics' ? word : 'unknown';
 }
 
-function ownsInText({ name, type }: Family, sampleName: string): boolean {
-  if (!sampleName.startsWith(name)) return false;
-  const suffix = sampleName.slice(name.length);
-  if (suffix === '_count' || suffix === '_sum') return type === 'histogram' || type === 'summary';
-  return suffix === (type === 'histogram' ? '_bucket' : '');
-}
-
-/** Headers may be repeated and families may be scattered. A name declared with two types is two families. */
-export class TextFamilies implements FamilyIndex {
-  private readonly byTypeAndName = new Map<string, Family>();
-  private readonly declared = new Map<string, Family>();
+/**
+ * Finds the family of each sample. Prometheus reads samples without regard to headers, so headers may be repeated, missing
+ * or wrong, and families may be scattered. A sample that no header covers is untyped, and a name that is declared with
+ * two types is two families.
+ */
+export class FamilyIndex {
+  /** Each family, and the name under which the page gives its HELP and UNIT. */
+  private readonly headerNames = new Map<Family, string>();
+  private readonly byKindAndName = new Map<string, Family>();
+  private readonly bySampleName = new Map<string, Family>();
   private readonly helps = new Map<string, string>();
-  private latest: Family | undefined;
+  private readonly units = new Map<string, string>();
+
+  constructor(private readonly format: Format) {}
 
   declare({ keyword, name, text }: Metadata): void {
-    if (keyword === 'TYPE') {
-      this.latest = this.open(name, textTypeOf(text));
-      this.declared.set(name, this.latest);
-    } else if (!this.helps.has(name)) {
-      checkNameCount(this.helps.size);
-      this.helps.set(name, text);
+    if (keyword !== 'TYPE') {
+      const texts = keyword === 'HELP' ? this.helps : this.units;
+      checkNameCount(texts.size);
+      texts.set(name, text);
+      return;
+    }
+    const type = typeOf(text, this.format);
+    if (this.format === 'text') return this.declareType(name, type);
+    const suffix = textSuffixOf(type);
+    // Many exporters name a counter x_total in its header, as the text format does.
+    const stems = suffix !== '' && name.endsWith(suffix) ? [name, name.slice(0, -suffix.length)] : [name];
+    for (const stem of stems) {
+      const family = this.open(stem + suffix, type, name);
+      for (const ending of SUFFIXES[type]) this.bySampleName.set(stem + ending, family);
     }
   }
 
-  familyOf(sampleName: string): Family {
-    if (this.latest && ownsInText(this.latest, sampleName)) return this.latest;
-    const candidates = [sampleName, sampleName.replace(/_(bucket|count|sum)$/, '')];
-    const owner = candidates
-      .map((name) => this.declared.get(name))
-      .find((family) => family && ownsInText(family, sampleName));
-    return owner ?? this.open(sampleName, 'unknown');
+  /** Declares a family that is named as in text and protobuf, where `_created` belongs to no other family. */
+  declareType(name: string, type: MetricType): void {
+    const family = this.open(name, type, name);
+    this.bySampleName.set(type === 'histogram' ? `${name}_bucket` : name, family);
+    if (type !== 'histogram' && type !== 'summary') return;
+    this.bySampleName.set(`${name}_count`, family).set(`${name}_sum`, family);
   }
 
+  /** Returns the list to which the family's messages are to be added. */
+  declareNative(name: string, isGauge: boolean): NativeHistograms {
+    const fresh = { isGauge, messages: [], bytes: 0 };
+    const family = this.open(name, 'unknown', name, fresh);
+    this.bySampleName.set(name, family);
+    return family.natives ?? fresh;
+  }
+
+  isDeclared(sampleName: string): boolean {
+    return this.bySampleName.has(sampleName);
+  }
+
+  familyOf(sampleName: string): Family {
+    const family = this.bySampleName.get(sampleName) ?? this.open(sampleName, 'unknown', sampleName);
+    // In OpenMetrics, Go's client writes a gauge x and then a counter x, each with a HELP of its own.
+    if (family.ranges.length === 0) this.describe(family);
+    return family;
+  }
+
+  /** The family of a sample that relabeling has renamed. The type stays if the sample keeps its suffix. */
+  familyOfRenamed(from: Family, oldName: string, newName: string): Family {
+    const headerName = this.headerNames.get(from) ?? from.name;
+    if (from.natives) return this.open(newName, 'unknown', headerName, from.natives);
+    const suffix = oldName.slice(from.name.length);
+    const stem = newName.slice(0, newName.length - suffix.length);
+    return oldName.startsWith(from.name) && newName.endsWith(suffix) && stem !== ''
+      ? this.open(stem, from.type, headerName)
+      : this.open(newName, 'unknown', headerName);
+  }
+
+  /** Returns the families that have samples, in the order in which they appeared. */
   finish(): Family[] {
-    const families = [...this.byTypeAndName.values()];
-    for (const family of families) family.help = this.helps.get(family.name) ?? '';
+    const families = [...this.headerNames.keys()].filter(({ ranges }) => ranges.length > 0);
+    for (const family of families) this.describe(family);
     return families;
   }
 
-  private open(name: string, type: MetricType): Family {
-    const key = `${type} ${name}`;
-    let family = this.byTypeAndName.get(key);
+  private describe(family: Family): void {
+    const name = this.headerNames.get(family) ?? family.name;
+    family.help ||= this.helps.get(name) ?? '';
+    family.unit ||= this.units.get(name) ?? '';
+  }
+
+  private open(name: string, type: MetricType, headerName: string, natives?: NativeHistograms): Family {
+    // Relabeling may give native histograms of two families one name, and each family has its own list of messages.
+    const kind = natives ? `native ${natives.isGauge} ${quoteIfNeeded(headerName, METRIC_ALPHABET)}` : type;
+    const key = `${kind} ${name}`;
+    let family = this.byKindAndName.get(key);
     if (!family) {
-      checkNameCount(this.byTypeAndName.size);
-      this.byTypeAndName.set(key, (family = new Family(name, type, 'text')));
+      checkNameCount(this.byKindAndName.size);
+      family = new Family(name, type, this.format);
+      family.natives = natives;
+      this.byKindAndName.set(key, family);
+      this.headerNames.set(family, headerName);
     }
-    return family;
-  }
-}
-
-interface Header {
-  readonly name: string;
-  readonly texts: Map<string, string>;
-}
-
-export class OpenMetricsFamilies implements FamilyIndex {
-  private readonly families: Family[] = [];
-  private readonly owners = new Map<string, MetricType>();
-  /** Metadata that no sample has followed yet. */
-  private header: Header | undefined;
-  private current: { readonly family: Family; readonly sampleNames: readonly string[] } | undefined;
-
-  declare({ keyword, name, text }: Metadata): void {
-    if (this.header?.name !== name) this.closeHeader();
-    this.header ??= { name, texts: new Map() };
-    if (this.header.texts.has(keyword)) throw malformed(`${quote(name)} has a second ${keyword}`);
-    this.header.texts.set(keyword, text);
-  }
-
-  familyOf(sampleName: string): Family {
-    this.closeHeader();
-    if (this.current?.sampleNames.includes(sampleName)) return this.current.family;
-    const { family, sampleNames = [] } = this.current ?? {};
-    if (family && family.name === sampleName + textSuffixOf(family.type)) {
-      throw malformed(
-        `a sample of the ${family.type} ${quote(sampleName)} must be named ${sampleNames.join(' or ')}`,
-      );
-    }
-    return this.open({ name: sampleName, texts: new Map() });
-  }
-
-  finish(): Family[] {
-    this.closeHeader();
-    return this.families;
-  }
-
-  private closeHeader(): void {
-    if (this.header) this.open(this.header);
-    this.header = undefined;
-  }
-
-  private open({ name, texts }: Header): Family {
-    const type = texts.get('TYPE') ?? 'unknown';
-    if (!isMetricType(type)) throw malformed(`${quote(type)} is not a metric type`);
-    const family = new Family(name + textSuffixOf(type), type, 'openmetrics');
-    family.help = texts.get('HELP') ?? '';
-    family.unit = texts.get('UNIT') ?? '';
-    if (family.unit !== '' && (!name.endsWith(`_${family.unit}`) || type === 'info' || type === 'stateset')) {
-      throw malformed(`${quote(name)} cannot have the unit ${quote(family.unit)}`);
-    }
-    const sampleNames = SUFFIXES[type].map((suffix) => name + suffix);
-    // Go's client writes the metrics x and x_total as a gauge x and then a counter x. Prometheus accepts that pair.
-    const isGoPair = type === 'counter' && this.owners.get(name) === 'gauge';
-    for (const claimed of new Set(isGoPair ? sampleNames : [name, ...sampleNames])) {
-      if (this.owners.has(claimed)) throw malformed(`${quote(claimed)} is used by an earlier family`);
-      this.owners.set(claimed, type);
-    }
-    checkNameCount(this.families.length);
-    this.families.push(family);
-    this.current = { family, sampleNames };
     return family;
   }
 }

@@ -44,6 +44,9 @@ export interface LineRange {
   end: number;
 }
 
+/** About what it takes to keep the ranges of one series or point in a Map, while a family is put in order. */
+export const INDEX_ENTRY_BYTES = 256;
+
 /** Adds lines, by extending the last range if they directly follow it. Use the returned array in place of `ranges`. */
 export function appendRange(ranges: LineRange[], block: Buffer, start: number, end: number): LineRange[] {
   // Most families have one range, and a push onto an empty array would allocate room for seventeen.
@@ -52,6 +55,15 @@ export function appendRange(ranges: LineRange[], block: Buffer, start: number, e
   if (last?.block === block && last.end === start) last.end = end;
   else ranges.push({ block, start, end });
   return ranges;
+}
+
+/** What a family of native histograms has beside its lines. The value of each line is an index into `messages`. */
+export interface NativeHistograms {
+  readonly isGauge: boolean;
+  /** Each is a protobuf Histogram as the source sent it. */
+  readonly messages: Buffer[];
+  /** The size of all the messages. */
+  bytes: number;
 }
 
 /** One source's samples of one metric. They are kept as bytes, so that most can be sent on by copying. */
@@ -64,8 +76,11 @@ export class Family {
   hasTimestamps = false;
   hasExemplars = false;
   hasUtf8Names = false;
-  /** Whether a label of the source took the place of one of the target's. */
+  /** Whether some series lacks one of the target's labels, or has another value for it. */
   overridesLabels = false;
+  /** Whether some series has several samples, each with a timestamp. */
+  hasRepeats = false;
+  natives: NativeHistograms | undefined = undefined;
 
   constructor(
     /** The name in the text format, in which a counter's name includes `_total`. */

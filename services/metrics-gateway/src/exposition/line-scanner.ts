@@ -68,6 +68,8 @@ export class LineScanner {
   labelCount = 0;
   longestLabelName = 0;
   longestLabelValue = 0;
+  /** Whether the value of some label has a backslash. */
+  hasEscapes = false;
 
   nameHigh = 0;
   nameLow = 0;
@@ -86,6 +88,7 @@ export class LineScanner {
     this.bytes = bytes;
     this.start = start;
     this.labelCount = this.longestLabelName = this.longestLabelValue = this.labelsHigh = this.labelsLow = 0;
+    this.hasEscapes = false;
     let at = this.scanName();
     if (at === REFUSED) return false;
     if (bytes[at] === OPEN_BRACE) at = this.scanLabels(at + 1, format);
@@ -156,6 +159,18 @@ export class LineScanner {
     return this.nameStarts[label] ?? 0;
   }
 
+  labelNameEnd(label: number): number {
+    return this.labelStart(label) + (this.nameLengths[label] ?? 0);
+  }
+
+  labelValueStart(label: number): number {
+    return this.labelNameEnd(label) + '="'.length;
+  }
+
+  labelValueEnd(label: number): number {
+    return this.valueEnds[label] ?? 0;
+  }
+
   isLabelEmpty(label: number): boolean {
     return this.labelValueStart(label) === this.valueEnds[label];
   }
@@ -183,10 +198,6 @@ export class LineScanner {
 
   timestamp(): number | undefined {
     return this.end > this.valueEnd ? this.numberAt(this.valueEnd + 1, this.end) : undefined;
-  }
-
-  private labelValueStart(label: number): number {
-    return this.labelStart(label) + (this.nameLengths[label] ?? 0) + '="'.length;
   }
 
   private scanName(): number {
@@ -239,6 +250,7 @@ export class LineScanner {
         const escaped = bytes[++at] ?? 0;
         if (escaped !== BACKSLASH && escaped !== QUOTE && escaped !== LETTER_N) return REFUSED;
         byte = escaped + 256;
+        this.hasEscapes = true;
       }
       high = imul(high ^ byte, HIGH_FACTOR);
       low = imul(low + byte, LOW_FACTOR);

@@ -20,6 +20,9 @@ function copy(from: DataView, start: number, end: number, to: DataView, offset: 
   return end + shift;
 }
 
+/** Is told of memory as it is taken, or of a negative amount as it is given back. It may throw to end the read. */
+export type OnKeep = (bytes: number) => void;
+
 /** Keeps the lines of one source in blocks outside the JavaScript heap. */
 export class LineStore {
   private block = Buffer.allocUnsafe(FIRST_BLOCK_BYTES);
@@ -28,6 +31,21 @@ export class LineStore {
   /** The buffer that the last line was copied from. It is remembered so that its view can be reused. */
   private input: Buffer = this.block;
   private inputView = this.blockView;
+  private unreportedBytes = 0;
+
+  constructor(private readonly onKeep?: OnKeep) {}
+
+  /** Tells `onKeep` of the lines that were added since it was last told. Each new block does this too. */
+  report(): void {
+    const bytes = this.unreportedBytes;
+    this.unreportedBytes = 0;
+    this.onKeep?.(bytes);
+  }
+
+  /** Counts memory that the page keeps outside the store. */
+  count(bytes: number): void {
+    this.unreportedBytes += bytes;
+  }
 
   addLine(family: Family, line: string): void {
     this.reserve(Buffer.byteLength(line));
@@ -61,13 +79,15 @@ export class LineStore {
 
   private reserve(length: number): void {
     if (this.used + length <= this.block.length) return;
-    this.block = Buffer.allocUnsafe(Math.max(length, Math.min(this.block.length * 4, LARGEST_BLOCK_BYTES)));
+    this.report();
+    this.block = Buffer.allocUnsafe(Math.max(length, Math.min(this.block.length * 2, LARGEST_BLOCK_BYTES)));
     this.blockView = viewOf(this.block);
     this.used = 0;
   }
 
   private commit(family: Family, end: number): void {
     family.addLines(this.block, this.used, end);
+    this.unreportedBytes += end - this.used;
     this.used = end;
   }
 }

@@ -1,20 +1,51 @@
-import { isUtf8 } from 'node:buffer';
 import type { SampleLines } from '#libs/haproxy';
 import { malformed, ScrapeFailure } from './failure.js';
 import type { Exposition } from './family.js';
 import type { Format } from './formats.js';
-import { LineReader } from './line-reader.js';
+import { LineReader, lineTooLong, MAX_LINE_BYTES } from './line-reader.js';
 import { LINE_FEED } from './line-scanner.js';
-import { onlyAddsLabels, ownPageRules, type ReadRules } from './read-rules.js';
+import type { OnKeep } from './line-store.js';
+import { checkBodySize, onlyAddsLabels, ownPageRules, type ReadRules } from './read-rules.js';
 import type { Label } from './sample.js';
 
-export const MAX_LINE_BYTES = 1024 * 1024;
+/** About the most that is parsed without yielding to the event loop. */
+export const STEP_BYTES = 128 * 1024;
+/** Every gateway has this metric, and no other Fleetport service has. */
+export const GATEWAY_METRIC = 'fleetport_gateway_reads_total';
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 
 export interface ParsedPage extends Exposition {
   /** How many samples the source sent, including duplicates. */
   readonly samples: number;
+  /** How many of them relabeling dropped. */
+  readonly dropped: number;
   readonly duplicates: number;
+  /** Whether the page declares GATEWAY_METRIC, even if relabeling dropped its samples. */
+  readonly isOfGateway: boolean;
+}
+
+/** Parses one page, chunk by chunk. It throws a ScrapeFailure as soon as the page is invalid or exceeds a limit. */
+export interface PageParser {
+  /** Parses the chunk as the result is iterated. The generator yields between steps. */
+  write(chunk: Buffer | SampleLines): Generator<void, void>;
+  end(): ParsedPage;
+}
+
+export function finishPage(reader: LineReader, { labels }: ReadRules): ParsedPage {
+  const families = reader.finish();
+  const { samples, dropped, collector, index } = reader;
+  const isOfGateway = index.isDeclared(GATEWAY_METRIC);
+  return { labels, families, samples, dropped, duplicates: collector.duplicates, isOfGateway };
+}
+
+/** Runs `read`, and says in its failure where on the page that was. */
+export function failingAt<T>(place: () => string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof ScrapeFailure)) throw error;
+    throw new ScrapeFailure(error.reason, `${place()}: ${error.message}`);
+  }
 }
 
 /** Splits chunks at line feeds, and holds an unfinished line until the next chunk. */
@@ -42,80 +73,58 @@ class LineSplitter {
   private hold(part: Buffer): void {
     this.held.push(part);
     this.heldBytes += part.length;
-    if (this.heldBytes > MAX_LINE_BYTES) throw malformed(`a line is longer than ${MAX_LINE_BYTES} bytes`);
+    if (this.heldBytes > MAX_LINE_BYTES) throw lineTooLong();
   }
 }
 
-/** Parses one page, chunk by chunk. It throws a ScrapeFailure as soon as the page is invalid or exceeds a limit. */
-export class PageParser {
+/** Parses text or OpenMetrics. */
+export class TextParser implements PageParser {
   private readonly reader: LineReader;
   private readonly splitter = new LineSplitter();
+  private readonly place = (): string => `line ${this.reader.lineNumber}`;
   private size = 0;
 
   constructor(
     private readonly format: Format,
     private readonly rules: ReadRules,
+    onKeep?: OnKeep,
   ) {
-    this.reader = new LineReader(format, rules);
+    this.reader = new LineReader(format, rules, onKeep);
   }
 
-  write(chunk: Buffer | SampleLines): void {
+  *write(chunk: Buffer | SampleLines): Generator<void, void> {
     const bytes = 'bytes' in chunk ? chunk.bytes : chunk;
-    const { bodySizeLimit } = this.rules.limits;
-    this.size += bytes.length;
-    if (this.size > bodySizeLimit) {
-      throw new ScrapeFailure(
-        'BODY_SIZE_LIMIT',
-        `the page is larger than body_size_limit, ${bodySizeLimit} bytes`,
-      );
-    }
+    checkBodySize((this.size += bytes.length), this.rules.limits);
     if ('bytes' in chunk && onlyAddsLabels(this.rules, chunk.labelNames)) {
-      this.withLineNumber(() => this.reader.copyTrusted(chunk));
-    } else {
-      this.readLines(bytes);
+      failingAt(this.place, () => this.reader.copyTrusted(chunk));
+      return;
+    }
+    for (let at = 0; at < bytes.length; at += STEP_BYTES) {
+      if (at > 0) yield;
+      this.readLines(bytes.subarray(at, at + STEP_BYTES));
     }
   }
 
-  /** With `mayBeCut`, a last line without a line feed is taken as a sign that the connection broke. */
-  end(mayBeCut = false): ParsedPage {
+  end(): ParsedPage {
     const { reader } = this;
-    if (this.splitter.isInLine) {
-      if (mayBeCut && this.format === 'text')
-        throw new ScrapeFailure('BROKEN_BODY', 'the page ends in the middle of a line');
-      this.readLines(Buffer.of(LINE_FEED));
-    }
-    const families = reader.finish();
-    return {
-      labels: this.rules.labels,
-      families,
-      samples: reader.samples,
-      duplicates: reader.collector.duplicates,
-    };
+    if (this.splitter.isInLine) this.readLines(Buffer.of(LINE_FEED));
+    if (this.format === 'openmetrics' && !reader.hasEnded)
+      throw malformed('the page does not end with # EOF');
+    return failingAt(this.place, () => finishPage(reader, this.rules));
   }
 
   private readLines(bytes: Buffer): void {
-    const { format, reader } = this;
+    const { reader } = this;
     for (const lines of this.splitter.wholeLines(bytes)) {
-      if (!isUtf8(lines)) throw malformed('the page is not UTF-8 text');
-      const hasMark =
-        format === 'text' && reader.lineNumber === 0 && BYTE_ORDER_MARK.equals(lines.subarray(0, 3));
-      this.withLineNumber(() => reader.read(hasMark ? lines.subarray(BYTE_ORDER_MARK.length) : lines));
-    }
-  }
-
-  private withLineNumber(read: () => void): void {
-    try {
-      read();
-    } catch (error) {
-      if (!(error instanceof ScrapeFailure)) throw error;
-      throw new ScrapeFailure(error.reason, `line ${this.reader.lineNumber}: ${error.message}`);
+      const hasMark = reader.lineNumber === 0 && BYTE_ORDER_MARK.equals(lines.subarray(0, 3));
+      failingAt(this.place, () => reader.read(hasMark ? lines.subarray(BYTE_ORDER_MARK.length) : lines));
     }
   }
 }
 
 /** Parses a small text page that the gateway wrote itself. */
 export function parseOwnPage(text: Buffer, labels: readonly Label[]): Exposition {
-  const parser = new PageParser('text', ownPageRules(labels));
-  parser.write(text);
+  const parser = new TextParser('text', ownPageRules(labels));
+  Array.from(parser.write(text));
   return parser.end();
 }

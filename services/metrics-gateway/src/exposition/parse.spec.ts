@@ -4,8 +4,9 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { describeWithConformanceData } from '#test/tools';
 import { lines, merge, OPENMETRICS, parse, samplesOf, seriesOf, TEXT } from '../testing/pages.js';
+import { checkOpenMetrics } from '../testing/strict-openmetrics.js';
+import { MAX_LINE_BYTES } from './line-reader.js';
 import { LineScanner } from './line-scanner.js';
-import { MAX_LINE_BYTES } from './page-parser.js';
 import { parsePage } from './parse.js';
 import { NO_LIMITS, ownPageRules } from './read-rules.js';
 import { formatSample, type Label, numberOf } from './sample.js';
@@ -21,15 +22,23 @@ describeWithConformanceData("OpenMetrics' parser cases", (folder) => {
 
   test('are all here', () => expect(cases).toHaveLength(211));
 
-  test.each(cases.filter(({ shouldParse }) => !shouldParse))('$name is refused', async ({ text }) => {
-    await expect(parse({ page: text, format: 'openmetrics' })).rejects.toMatchObject({
-      reason: 'PARSE_ERROR',
-    });
-  });
+  test.each(cases.filter(({ shouldParse }) => !shouldParse))(
+    '$name is refused by the check of our output, and as a source it is refused or served as a valid page',
+    async ({ text }) => {
+      expect(() => checkOpenMetrics(text)).toThrow();
+      const source = { page: text, format: 'openmetrics' as const };
+      const outcome = await merge([source], OPENMETRICS).then(
+        () => merge([source], TEXT).then(() => 'served'),
+        (error) => error.reason ?? error.message,
+      );
+      expect(['served', 'PARSE_ERROR']).toContain(outcome);
+    },
+  );
 
   test.each(cases.filter(({ shouldParse }) => shouldParse))(
     '$name is read, and served in both formats',
     async ({ text }) => {
+      checkOpenMetrics(text);
       const { samples, duplicates } = await parse(text);
       expect(samples).toBe(samplesOf(text, 'openmetrics').length);
       expect(samplesOf(await merge([text], OPENMETRICS), 'openmetrics')).toHaveLength(samples - duplicates);
@@ -52,8 +61,14 @@ describe('text', () => {
     ['NaN', 'x nan\n', 'x{job="a"} NaN'],
     ["JavaScript's infinity", 'x -Infinity\n', 'x{job="a"} -Inf'],
     ['a label named like a property', 'x{__proto__="v"} 1\n', 'x{job="a",__proto__="v"} 1'],
+    ['labels without commas', 'x{k="1" l="2"m="3"} 1\n', 'x{job="a",k="1",l="2",m="3"} 1'],
+    ['a raw line feed in a value', 'x{k="a\n# b\ny 1\n"} 1\n', 'x{job="a",k="a\\n# b\\ny 1\\n"} 1'],
+    ['a value that touches the name', 'x-1\n', 'x{job="a"} -1'],
+    ['a NUL byte at the end', 'x 1\n\0junk\ny 2', 'x{job="a"} 1'],
+    ['a comment in Latin-1', Buffer.from('# caf\xe9\r\nx 1\n', 'latin1'), 'x{job="a"} 1'],
+    ['HELP for a name that cannot be', '# HELP x-y z\nx 1\n', 'x{job="a"} 1'],
     ['a classic name in quotes', '{"x","k"="v"} 1\n', 'x{job="a",k="v"} 1'],
-  ])('takes %s', async (_, page, line) => expect(await body(page)).toBe(`${line}\n`));
+  ])('takes %s', async (_, page, line) => expect(await body({ page })).toBe(`${line}\n`));
 
   test('an empty page has no series', async () => expect(await merge([''])).toBe(''));
 
@@ -68,7 +83,8 @@ describe('text', () => {
     ['x 1 1.5\n', 'a time in milliseconds'],
     ['# TYPE x meh\n', 'not a metric type'],
     ['<html>\n', 'expected a metric name'],
-    ['# TYPE x counter\nx 1\n# EOF\n', 'must be named x_total or x_created'],
+    ['# EOF\nx 1\n', 'more after # EOF'],
+    ['x 1 9223372036854775808\n', 'a time in milliseconds'],
     [Buffer.from('x{k="\xff"} 1\n', 'latin1'), 'not UTF-8'],
   ])('refuses %j', async (page, message) => {
     await expect(parse({ page })).rejects.toMatchObject({
@@ -76,13 +92,57 @@ describe('text', () => {
       message: expect.stringContaining(message),
     });
   });
+});
 
-  test('a last line without its line feed is a cut, where the transport cannot tell', async () => {
-    const reading = parsePage(
-      { format: 'text', chunks: [Buffer.from('x 12')], mayBeCut: true },
-      ownPageRules([['job', 'a']]),
+describe('OpenMetrics that breaks its specification', () => {
+  test.each([
+    [
+      '_total in the header of a counter',
+      ['# HELP m_total Mails.', '# TYPE m_total counter', 'm_total 7 # {t="1"} 1'],
+      ['# HELP m Mails.', '# TYPE m counter', 'm_total{job="a"} 7 # {t="1"} 1'],
+    ],
+    ['a counter without _total', ['# TYPE x counter', 'x 1'], ['# TYPE x unknown', 'x{job="a"} 1']],
+    [
+      'a repeated family',
+      ['# TYPE x gauge', 'x{k="1"} 1', 'y 1', '# TYPE x gauge', 'x{k="2",} 2'],
+      ['# TYPE x gauge', 'x{job="a",k="1"} 1', 'x{job="a",k="2"} 2', '# TYPE y unknown', 'y{job="a"} 1'],
+    ],
+    [
+      '_created after all the totals',
+      ['# TYPE x counter', 'x_total{k="1"} 1', 'x_total{k="2"} 2', 'x_created{k="1"} 3'],
+      [
+        '# TYPE x counter',
+        'x_total{job="a",k="1"} 1',
+        'x_created{job="a",k="1"} 3',
+        'x_total{job="a",k="2"} 2',
+      ],
+    ],
+    ['an exemplar on a gauge', ['# TYPE x gauge', 'x 1 # {t="1"} 1'], ['# TYPE x gauge', 'x{job="a"} 1']],
+    [
+      'an exemplar that is too long',
+      ['# TYPE x counter', `x_total 1 # {t="${'é'.repeat(128)}"} 1`],
+      ['# TYPE x counter', 'x_total{job="a"} 1'],
+    ],
+    [
+      'a unit on an info',
+      ['# TYPE x_y info', '# UNIT x_y y', 'x_y_info 1'],
+      ['# TYPE x_y info', 'x_y_info{job="a"} 1'],
+    ],
+  ])('with %s is served as a valid page', async (_, given, served) => {
+    expect(await merge([lines(...given, '# EOF')], OPENMETRICS)).toBe(lines(...served, '# EOF'));
+  });
+
+  test("Go's gauge and counter of one stem keep their own HELP", async () => {
+    const page = lines(
+      '# HELP x Now.',
+      '# TYPE x gauge',
+      'x 1',
+      '# HELP x Ever.',
+      '# TYPE x counter',
+      'x_total 2',
+      '# EOF',
     );
-    await expect(reading).rejects.toMatchObject({ reason: 'BROKEN_BODY' });
+    expect((await merge([page])).match(/^# HELP.*/gm)).toEqual(['# HELP x Now.', '# HELP x_total Ever.']);
   });
 });
 
@@ -97,6 +157,24 @@ describe('series identity', () => {
     );
     expect(await body(page)).toBe(lines('x{job="a",k="1",l="2"} 1', 'x{job="a",k="2",l="1"} 5'));
     expect(await parse(page)).toMatchObject({ samples: 5, duplicates: 3 });
+  });
+
+  test('keeps the samples of a series whose timestamps rise, and brings them together', async () => {
+    const page = lines(
+      '# TYPE x gauge',
+      'x{k="1"} 1 10',
+      'x{k="2"} 2 10',
+      'x{k="1"} 3 20',
+      'x{k="1"} 4 20',
+      'x{k="1"} 5 15',
+      'x{k="2"} 6',
+    );
+    const sources = [page, { page: 'x{k="1"} 7 30\n', job: 'a' }];
+    expect(await body(...sources)).toBe(
+      lines('x{job="a",k="1"} 1 10', 'x{job="a",k="1"} 3 20', 'x{job="a",k="2"} 2 10'),
+    );
+    expect(await merge([page], OPENMETRICS)).toContain('# TYPE x gauge');
+    expect(await parse(page)).toMatchObject({ samples: 6, duplicates: 3 });
   });
 
   test('tells apart series that differ only in where their digits are', async () => {
@@ -144,6 +222,12 @@ describe('limits', () => {
   test.each([
     ['bytes', { bodySizeLimit: 100_000 }, () => '# filler\n'.repeat(1000), 'body_size_limit'],
     ['samples', { sampleLimit: 5000 }, () => 'x 1\n'.repeat(1000), 'sample_limit'],
+    [
+      'one value with line feeds',
+      {},
+      (n) => (n === 0 ? 'x{k="' : 'a\n'.repeat(MAX_LINE_BYTES / 16)),
+      'a line is longer',
+    ],
     ['one line', {}, () => 'x'.repeat(MAX_LINE_BYTES / 8), 'a line is longer'],
     ['names', {}, (n) => Array.from({ length: 20_000 }, (_, i) => `x${n}_${i} 1\n`).join(''), 'metric names'],
   ])('an endless page of %s is refused at the limit', async (_, limits, chunk, message) => {
@@ -154,6 +238,22 @@ describe('limits', () => {
     const rules = { ...ownPageRules([['job', 'a']]), limits: { ...NO_LIMITS, ...limits } };
     await expect(parsePage({ format: 'text', chunks: chunks() }, rules)).rejects.toThrow(message);
     expect(sent).toBeLessThan(13);
+  });
+
+  test.each([
+    ['HELP texts', (i) => `# HELP x${i} ${'h'.repeat(200)}\n`],
+    ['series that come twice', (i) => `x{k="${i}"} 1 1\nx{k="${i}"} 1 2\n`],
+    ['histograms that must be sorted', (i) => `${i === 0 ? '# TYPE x histogram\n' : ''}x_sum{k="${i}"} 1\n`],
+  ])('the memory of %s is counted', async (_, line) => {
+    const chunks = [Buffer.from(Array.from({ length: 1000 }, (_, i) => line(i)).join(''))];
+    let kept = 0;
+    await parsePage(
+      { format: 'text', chunks },
+      ownPageRules([['job', 'a']]),
+      undefined,
+      (bytes) => (kept += bytes),
+    );
+    expect(kept).toBeGreaterThan(200_000);
   });
 
   test('a series with a thousand labels is refused', async () => {

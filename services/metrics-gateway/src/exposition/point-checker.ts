@@ -1,5 +1,3 @@
-import { quote } from '#libs/service';
-import { malformed } from './failure.js';
 import { boundLabelOf, type Family, type Flaw } from './family.js';
 import { FingerprintSet } from './fingerprint-set.js';
 import { type LineScanner, scannedName } from './line-scanner.js';
@@ -45,10 +43,15 @@ class Point {
   }
 }
 
-/**
- * Checks that samples fit their family's type. A flaw fails an OpenMetrics page. In a text page a flaw only marks
- * the family, which is then written untyped wherever its type would make the merged page invalid.
- */
+/** Is told how a family breaks the rules of its type. */
+export type OnFlaw = (family: Family, flaw: Flaw, what: string) => void;
+
+/** A marked family is written untyped wherever its type would make the merged page invalid. */
+export const markFlaw: OnFlaw = (family, flaw) => {
+  if (family.flaw !== 'shape') family.flaw = flaw;
+};
+
+/** Checks that samples fit their family's type. */
 export class PointChecker {
   private readonly point = new Point();
   private readonly seenPoints = new FingerprintSet();
@@ -57,7 +60,10 @@ export class PointChecker {
   private stateLabel = LE;
   private tracksPoints = false;
 
-  constructor(private family: Family) {
+  constructor(
+    private family: Family,
+    private readonly onFlaw: OnFlaw,
+  ) {
     this.enter(family);
   }
 
@@ -185,8 +191,6 @@ export class PointChecker {
   }
 
   private reportFlaw(flaw: Flaw, what: string): void {
-    const { family } = this;
-    if (family.format === 'openmetrics') throw malformed(`${family.type} ${quote(family.name)} ${what}`);
-    if (family.flaw !== 'shape') family.flaw = flaw;
+    this.onFlaw(this.family, flaw, what);
   }
 }

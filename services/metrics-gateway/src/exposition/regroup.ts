@@ -1,6 +1,7 @@
 import { forEachYielding } from '#libs/async';
-import { boundLabelOf, type Family, type LineRange, appendRange } from './family.js';
+import { boundLabelOf, type Family, INDEX_ENTRY_BYTES, type LineRange, appendRange } from './family.js';
 import { scanner } from './line-scanner.js';
+import { LineStore, type OnKeep } from './line-store.js';
 import { labelValue, numberOf, type Sample } from './sample.js';
 import { SampleCollector } from './sample-collector.js';
 
@@ -9,18 +10,12 @@ const MAX_SORTED_LINES = 2000;
 /** Sorts the samples of one histogram or summary: its buckets or quantiles in rising order, then the rest. */
 function sortPoint(family: Family, samples: readonly Sample[]): Sample[] {
   const boundLabel = boundLabelOf(family.type) ?? '';
-  const boundName = family.type === 'histogram' ? `${family.name}_bucket` : family.name;
+  const boundName = boundLabel === 'le' ? `${family.name}_bucket` : family.name;
   const bounded = samples
     .filter(({ name }) => name === boundName)
     .map((sample) => ({ sample, bound: numberOf(labelValue(sample.labels, boundLabel)) }))
     .sort((a, b) => a.bound - b.bound);
   const rest = samples.filter(({ name }) => name !== boundName);
-  const count = rest.find(({ name }) => name === `${family.name}_count`);
-  // By definition the +Inf bucket equals the count, so a missing +Inf bucket can be restored exactly.
-  if (family.type === 'histogram' && count && bounded.at(-1)?.bound !== Infinity) {
-    const labels = [...count.labels.filter(([name]) => name !== 'le'), ['le', '+Inf'] as const];
-    bounded.push({ sample: { ...count, name: boundName, labels }, bound: Infinity });
-  }
   return [...bounded.map(({ sample }) => sample), ...rest];
 }
 
@@ -47,14 +42,18 @@ function indexPoints(
   }
 }
 
-/** Sorts a text family of histograms or summaries, and checks it again. A family with a huge point is left as it is. */
-export async function regroup(family: Family, signal?: AbortSignal): Promise<Family> {
+/** Brings the samples of each point together and in order, and checks the family again. A family with a huge point is left as it is. */
+export async function regroup(family: Family, signal?: AbortSignal, onKeep?: OnKeep): Promise<Family> {
   const points = new Map<string, PointLines>();
-  await forEachYielding(family.ranges, (range) => indexPoints(points, family, range));
+  await forEachYielding(family.ranges, (range) => {
+    const before = points.size;
+    indexPoints(points, family, range);
+    onKeep?.((points.size - before) * INDEX_ENTRY_BYTES);
+  });
   if ([...points.values()].some(({ count }) => count > MAX_SORTED_LINES)) return family;
 
   const sorted = Object.assign(family.emptyCopy(), { flaw: undefined });
-  const collector = new SampleCollector();
+  const collector = new SampleCollector(new LineStore(onKeep));
   await forEachYielding(points.values(), ({ ranges }) => {
     signal?.throwIfAborted();
     const samples = ranges.flatMap((range) => family.samplesIn(range));

@@ -1,10 +1,8 @@
-import { quote } from '#libs/service';
-import { malformed } from './failure.js';
 import type { Family } from './family.js';
 import { FingerprintSet } from './fingerprint-set.js';
 import { scanner } from './line-scanner.js';
 import { LineStore } from './line-store.js';
-import { PointChecker, type Role, roleOf } from './point-checker.js';
+import { markFlaw, PointChecker, type Role, roleOf } from './point-checker.js';
 import { formatSample, hasUtf8Names, numberOf, type Sample } from './sample.js';
 
 /** What consecutive samples of one name have in common. */
@@ -14,17 +12,24 @@ export interface SampleContext {
   readonly checker: PointChecker;
 }
 
-/** Checks samples and stores each under its family. Of several samples of one series, only the first is kept. */
+/**
+ * Checks samples and stores each under its family. Of several samples of one series, only the first is kept,
+ * unless they have timestamps: `orderRepeats` decides on those.
+ */
 export class SampleCollector {
   duplicates = 0;
-  readonly store = new LineStore();
 
   private readonly series = new FingerprintSet();
   private context: SampleContext | undefined;
 
+  constructor(
+    readonly store = new LineStore(),
+    private readonly onFlaw = markFlaw,
+  ) {}
+
   /** Call this before adding samples of another name or family. */
   startSamples(family: Family, sampleName: string): SampleContext {
-    const checker = this.context?.checker ?? new PointChecker(family);
+    const checker = this.context?.checker ?? new PointChecker(family, this.onFlaw);
     checker.moveTo(family);
     family.addSampleName(sampleName);
     return (this.context = { family, role: roleOf(family, sampleName), checker });
@@ -37,25 +42,25 @@ export class SampleCollector {
     const isSurelyValid = role === 'plain' || (role === 'total' && line.startsWithDigit());
     const timestamp = line.timestamp();
     checker.check(line, role, isSurelyValid ? 0 : line.value(), timestamp, !isNew);
-    if (!isNew) return;
-    family.hasTimestamps ||= keepTimestamp && timestamp !== undefined;
+    if (!this.admit(family, isNew, keepTimestamp && timestamp !== undefined)) return;
     this.store.addScanned(family, line, addedLabels, keepTimestamp ? line.end : line.valueEnd);
   }
 
   addSample(family: Family, sample: Sample, keepTimestamp: boolean): void {
     const { role, checker } = this.startSamples(family, sample.name);
-    if (sample.exemplar && role !== 'total' && role !== 'bucket') {
-      throw malformed(`${quote(sample.name)} has an exemplar, which only a counter or a bucket may have`);
-    }
     scanner.scanSample(sample);
     const isNew = this.recordSeries();
     const timestamp = sample.timestamp === undefined ? undefined : Number(sample.timestamp);
     checker.check(scanner, role, numberOf(sample.value), timestamp, !isNew);
-    if (!isNew) return;
-    family.hasTimestamps ||= keepTimestamp && timestamp !== undefined;
-    family.hasExemplars ||= sample.exemplar !== undefined;
+    if (!this.admit(family, isNew, keepTimestamp && timestamp !== undefined)) return;
+    // Only a counter or a bucket may have an exemplar on a valid page.
+    const exemplar = role === 'total' || role === 'bucket' ? sample.exemplar : undefined;
+    family.hasExemplars ||= exemplar !== undefined;
     family.hasUtf8Names ||= hasUtf8Names(sample);
-    this.store.addLine(family, formatSample(keepTimestamp ? sample : { ...sample, timestamp: undefined }));
+    this.store.addLine(
+      family,
+      formatSample({ ...sample, timestamp: keepTimestamp ? sample.timestamp : undefined, exemplar }),
+    );
   }
 
   finish(): void {
@@ -64,8 +69,16 @@ export class SampleCollector {
 
   private recordSeries(): boolean {
     const { nameHigh, nameLow, labelsHigh, labelsLow } = scanner;
-    const isNew = this.series.add(nameHigh + labelsHigh, nameLow + labelsLow);
-    if (!isNew) this.duplicates++;
-    return isNew;
+    return this.series.add(nameHigh + labelsHigh, nameLow + labelsLow);
+  }
+
+  private admit(family: Family, isNew: boolean, hasTimestamp: boolean): boolean {
+    if (!isNew && !hasTimestamp) {
+      this.duplicates++;
+      return false;
+    }
+    family.hasRepeats ||= !isNew;
+    family.hasTimestamps ||= hasTimestamp;
+    return true;
   }
 }

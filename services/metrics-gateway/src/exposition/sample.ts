@@ -40,6 +40,22 @@ export function numberOf(text: string): number {
   return normal === '+Inf' ? Infinity : normal === '-Inf' ? -Infinity : Number(normal);
 }
 
+export function formatNumber(value: number): string {
+  if (Math.abs(value) === Infinity) return value > 0 ? '+Inf' : '-Inf';
+  return Object.is(value, -0) ? '-0' : String(value);
+}
+
+/** Spells a bucket's bound or a quantile as Prometheus does when it makes the label from a number: 1.0, 0.25 or 1e+06. */
+export function formatBound(bound: number): string {
+  if (!Number.isFinite(bound)) return formatNumber(bound);
+  const size = Math.abs(bound);
+  if (size !== 0 && (size < 1e-4 || size >= 1e6))
+    return bound
+      .toExponential()
+      .replace(/e([+-])(\d)$/, (_, sign: string, digit: string) => `e${sign}0${digit}`);
+  return Number.isInteger(bound) ? `${bound}.0` : String(bound);
+}
+
 export function labelValue(labels: readonly Label[], name: string): string {
   return labels.find((label) => label[0] === name)?.[1] ?? '';
 }
@@ -50,7 +66,7 @@ export function formatLabels(labels: readonly Label[]): string {
     .join(',');
 }
 
-function formatSeries({ name, labels }: Sample): string {
+export function formatSeries({ name, labels }: Pick<Sample, 'name' | 'labels'>): string {
   const inside = formatLabels(labels);
   if (METRIC_ALPHABET.name.test(name)) return inside === '' ? name : `${name}{${inside}}`;
   return `{"${escapeText(name)}"${inside === '' ? '' : ','}${inside}}`;
@@ -60,11 +76,14 @@ function formatPoint({ value, timestamp }: Sample | Exemplar): string {
   return timestamp === undefined ? value : `${value} ${timestamp}`;
 }
 
+/** What follows a sample's timestamp on its line. */
+export function formatExemplar(exemplar: Exemplar | undefined): string {
+  return exemplar ? ` # {${formatLabels(exemplar.labels)}} ${formatPoint(exemplar)}` : '';
+}
+
 /** One line, with its line feed. */
 export function formatSample(sample: Sample): string {
-  const { exemplar } = sample;
-  const tail = exemplar ? ` # {${formatLabels(exemplar.labels)}} ${formatPoint(exemplar)}` : '';
-  return `${formatSeries(sample)} ${formatPoint(sample)}${tail}\n`;
+  return `${formatSeries(sample)} ${formatPoint(sample)}${formatExemplar(sample.exemplar)}\n`;
 }
 
 export function hasUtf8Name([name]: Label): boolean {
@@ -96,7 +115,12 @@ export function escapeLabels(labels: readonly Label[], escaping: Escaping): read
   });
 }
 
-/** Text counts milliseconds, and OpenMetrics seconds. */
+/** Text counts milliseconds, and OpenMetrics seconds. Prometheus cuts off what is finer than a millisecond. */
+export function millisecondsOf(timestamp: number, format: Format): number {
+  const ms = format === 'text' ? timestamp : Math.trunc(timestamp * 1000);
+  return Math.min(Math.max(ms, Number.MIN_SAFE_INTEGER), Number.MAX_SAFE_INTEGER);
+}
+
 export function convertTimestamp(timestamp: string, from: Format, to: Format): string {
   if (from === to) return timestamp;
   if (to === 'openmetrics') {
@@ -104,5 +128,5 @@ export function convertTimestamp(timestamp: string, from: Format, to: Format): s
     return `${digits.slice(0, -3)}.${digits.slice(-3)}`;
   }
   // Prometheus fails a whole text page over one timestamp that is negative or does not fit.
-  return String(Math.min(Math.max(Math.round(Number(timestamp) * 1000), 0), Number.MAX_SAFE_INTEGER));
+  return String(Math.max(millisecondsOf(Number(timestamp), from), 0));
 }

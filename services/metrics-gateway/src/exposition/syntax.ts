@@ -1,4 +1,5 @@
-// The whole grammar of a line, in both formats. Most lines take the shortcut in line-scanner.ts and never get here.
+// The whole grammar of a line, in both formats, as lenient as that of any Prometheus.
+// Most lines take the shortcut in line-scanner.ts and never get here.
 import { quote } from '#libs/service';
 import { malformed } from './failure.js';
 import type { Format } from './formats.js';
@@ -9,12 +10,12 @@ const METRIC_NAME = /[a-zA-Z_:][\w:]*/y;
 const LABEL_NAME = /[a-zA-Z_]\w*/y;
 const QUOTED = /"[^"\\]*(?:\\.[^"\\]*)*"/sy;
 const WORD = /[^ \t]+/y;
-const BLANKS = /[ \t]+/y;
+const KEYWORD = /[ \t]*#[ \t]+(HELP|TYPE|UNIT)[ \t]+/y;
 const MAX_EXEMPLAR_CHARACTERS = 128;
 
 export const MAX_LABELS = 1000;
 
-/** Reads a line from left to right. Text allows blanks between any two tokens; OpenMetrics allows no spare one. */
+/** Reads a line from left to right. Blanks may stand between any two tokens. */
 class Cursor {
   private at = 0;
 
@@ -54,12 +55,10 @@ class Cursor {
     return found;
   }
 
-  skipSpareBlanks(): void {
-    if (this.format === 'text') this.take(BLANKS);
-  }
-
-  skipSeparator(): boolean {
-    return this.format === 'text' ? this.take(BLANKS) !== undefined : this.skip(' ');
+  skipBlanks(): boolean {
+    const start = this.at;
+    while (this.line[this.at] === ' ' || this.line[this.at] === '\t') this.at++;
+    return this.at > start;
   }
 
   rest(): string {
@@ -71,36 +70,40 @@ class Cursor {
   }
 }
 
-/** Reads from after the opening brace. A quoted name with no value is the metric's name, returned as `__name__`. */
-function readLabels(cursor: Cursor): Label[] {
+/**
+ * Reads from after the opening brace. A quoted name with no value is the metric's name, returned as `__name__`.
+ * Prometheus does not need the commas between labels.
+ */
+function readPairs(cursor: Cursor): Label[] {
   const labels: Label[] = [];
-  cursor.skipSpareBlanks();
-  if (cursor.skip('}')) return labels;
-  for (;;) {
+  for (cursor.skipBlanks(); !cursor.skip('}'); cursor.skipBlanks()) {
     const isQuoted = cursor.sees('"');
     const name = cursor.takeName(LABEL_NAME);
-    cursor.skipSpareBlanks();
+    cursor.skipBlanks();
     const label = isQuoted && !cursor.sees('=') ? (['__name__', name] as const) : readValueOf(name, cursor);
-    if (labels.some(([other]) => other === label[0]))
-      throw malformed(`label ${quote(label[0])} is given twice`);
     if (labels.push(label) > MAX_LABELS) throw malformed(`a sample has more than ${MAX_LABELS} labels`);
-    cursor.skipSpareBlanks();
-    if (cursor.skip('}')) return labels;
-    if (!cursor.skip(',')) cursor.fail('a comma or a closing brace');
-    cursor.skipSpareBlanks();
-    if (cursor.format === 'text' && cursor.skip('}')) return labels;
+    cursor.skipBlanks();
+    cursor.skip(',');
   }
+  return labels;
 }
 
 function readValueOf(name: string, cursor: Cursor): Label {
   if (name === '__name__') throw malformed('the label __name__ is reserved');
   if (!cursor.skip('=')) cursor.fail('an equals sign');
-  cursor.skipSpareBlanks();
+  cursor.skipBlanks();
   return [name, cursor.takeQuoted() ?? cursor.fail('a label value in double quotes')];
 }
 
+function readLabels(cursor: Cursor): Label[] {
+  const labels = readPairs(cursor);
+  const twice = labels.find((label) => labels.find(([name]) => name === label[0]) !== label);
+  if (twice) throw malformed(`label ${quote(twice[0])} is given twice`);
+  return labels;
+}
+
 function readSeries(cursor: Cursor): Pick<Sample, 'name' | 'labels'> {
-  cursor.skipSpareBlanks();
+  cursor.skipBlanks();
   const name = cursor.take(METRIC_NAME);
   if (name === undefined) {
     if (!cursor.skip('{')) cursor.fail('a metric name');
@@ -109,46 +112,58 @@ function readSeries(cursor: Cursor): Pick<Sample, 'name' | 'labels'> {
     if (!inner) throw malformed('the sample has no metric name');
     return { name: inner[1], labels: labels.filter((label) => label !== inner) };
   }
-  const hasLabels = cursor.take(cursor.format === 'text' ? /[ \t]*\{/y : /\{/y) !== undefined;
-  const labels = hasLabels ? readLabels(cursor) : [];
+  cursor.skipBlanks();
+  const labels = cursor.skip('{') ? readLabels(cursor) : [];
   if (labels.some((label) => label[0] === '__name__')) throw malformed('the sample has two metric names');
   return { name, labels };
 }
 
 function readNumber(cursor: Cursor): string {
-  const word = cursor.take(WORD) ?? cursor.fail('a number');
+  cursor.skipBlanks();
+  const word = cursor.take(WORD) ?? cursor.fail('a space and a value');
   return normalizeNumber(word) ?? cursor.fail('a number', word);
 }
 
 function readTimestamp(cursor: Cursor): string | undefined {
-  if (cursor.sees(' #') || !cursor.skipSeparator()) return undefined;
-  if (cursor.format === 'text' && cursor.isAtEnd()) return undefined;
-  const word = cursor.take(WORD) ?? '';
-  if (cursor.format === 'text')
-    return /^\d{1,18}$/.test(word) ? word : cursor.fail('a time in milliseconds', word);
+  cursor.skipBlanks();
+  const word = cursor.sees('#') ? undefined : cursor.take(WORD);
+  if (word === undefined) return undefined;
+  if (cursor.format === 'text') {
+    const isInt64 = /^0*\d{1,19}$/.test(word) && BigInt(word) < 2n ** 63n;
+    return isInt64 ? word : cursor.fail('a time in milliseconds', word);
+  }
   return DECIMAL.test(word) && Number.isFinite(Number(word)) ? word : cursor.fail('a time in seconds', word);
 }
 
+/** Prometheus keeps the sample of an exemplar that it cannot store. So such an exemplar is left out, and fails nothing. */
 function readExemplar(cursor: Cursor): Exemplar | undefined {
-  if (cursor.format === 'text' || !cursor.skip(' # {')) return undefined;
-  const labels = readLabels(cursor);
-  if (Array.from(labels.flat().join('')).length > MAX_EXEMPLAR_CHARACTERS) {
-    throw malformed(`an exemplar's labels are longer than ${MAX_EXEMPLAR_CHARACTERS} characters`);
-  }
-  if (!cursor.skipSeparator()) cursor.fail('a space');
-  return { labels, value: readNumber(cursor), timestamp: readTimestamp(cursor) };
+  cursor.skipBlanks();
+  if (cursor.format === 'text' || !cursor.skip('# {')) return undefined;
+  const labels = readPairs(cursor);
+  const exemplar = { labels, value: readNumber(cursor), timestamp: readTimestamp(cursor) };
+  const names = new Set(['__name__', ...labels.map(([name]) => name)]);
+  const isShort = Array.from(labels.flat().join('')).length <= MAX_EXEMPLAR_CHARACTERS;
+  return isShort && names.size > labels.length ? exemplar : undefined;
 }
 
 /** Reads a sample's line, given without its line feed. */
 export function parseSample(line: string, format: Format): Sample {
   const cursor = new Cursor(line, format);
   const { name, labels } = readSeries(cursor);
-  const mayTouchValue = format === 'text' && line.includes('}');
-  if (!cursor.skipSeparator() && !mayTouchValue) cursor.fail('a space and a value');
   const value = readNumber(cursor);
   const sample = { name, labels, value, timestamp: readTimestamp(cursor), exemplar: readExemplar(cursor) };
-  cursor.skipSpareBlanks();
+  cursor.skipBlanks();
   return cursor.isAtEnd() ? sample : cursor.fail('the end of the line');
+}
+
+/** Whether a quote is open at the end of the text. In the text format, a label's value may go on in the next line. */
+export function endsInQuotes(text: string, startsInQuotes: boolean): boolean {
+  let isInQuotes = startsInQuotes;
+  for (let at = 0; at < text.length; at++) {
+    if (text[at] === '"') isInQuotes = !isInQuotes;
+    else if (text[at] === '\\') at++;
+  }
+  return isInQuotes;
 }
 
 export interface Metadata {
@@ -157,13 +172,12 @@ export interface Metadata {
   readonly text: string;
 }
 
-/** Reads a line that starts with `#`. Returns undefined for a plain comment, which only text allows. */
+/** Reads a line that starts with `#`. Returns undefined for a plain comment. */
 export function parseMetadata(line: string, format: Format): Metadata | undefined {
   const cursor = new Cursor(line, format);
-  const opening = cursor.take(format === 'text' ? /[ \t]*#[ \t]+(HELP|TYPE)[ \t]+/y : /# (HELP|TYPE|UNIT) /y);
-  if (opening === undefined) return format === 'text' ? undefined : cursor.fail('HELP, TYPE, UNIT or EOF');
-  const name = cursor.takeName(METRIC_NAME);
-  if (!cursor.skipSeparator() && !(format === 'text' && cursor.isAtEnd())) cursor.fail('a space');
-  const text = unescapeText(cursor.rest(), format === 'text' ? /\\([\\n])/g : undefined);
-  return { keyword: opening.trim().slice(-4), name, text };
+  const keyword = cursor.take(KEYWORD)?.trim().slice(-4);
+  if (keyword === undefined || (keyword === 'UNIT' && format === 'text')) return undefined;
+  const name = cursor.take(METRIC_NAME) ?? cursor.takeQuoted();
+  if (!name || !(cursor.skipBlanks() || cursor.isAtEnd())) return undefined;
+  return { keyword, name, text: unescapeText(cursor.rest(), format === 'text' ? /\\([\\n])/g : undefined) };
 }

@@ -18,7 +18,7 @@ export interface AddedLabels {
   readonly isPartial: boolean;
 }
 
-/** The fast path of `relabel`: it handles the usual cases directly on the bytes of a scanned line. */
+/** The fast path of `withTargetLabels`: it handles the usual cases directly on the bytes of a scanned line. */
 export class TargetLabels {
   readonly all: AddedLabels;
 
@@ -43,7 +43,7 @@ export class TargetLabels {
   }
 
   /**
-   * Returns the labels to add to the line, or undefined if the line needs `relabel`. If one of the line's own labels
+   * Returns the labels to add to the line, or undefined if the line needs `withTargetLabels`. If one of the line's own labels
    * must be renamed, this moves the scanner to a renamed copy of the line.
    */
   labelsFor(line: LineScanner, format: Format): AddedLabels | undefined {

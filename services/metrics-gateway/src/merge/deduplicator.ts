@@ -2,10 +2,18 @@ import { boundLabelOf, type Exposition } from '../exposition/family.js';
 import { FingerprintSet } from '../exposition/fingerprint-set.js';
 import type { LineScanner } from '../exposition/line-scanner.js';
 import { labelValue } from '../exposition/sample.js';
-import type { MergedFamily } from './plan.js';
+import type { MergedFamily, Part } from './plan.js';
 
-function identityOf({ labels }: Exposition): string {
-  return `${labelValue(labels, 'job')} ${labelValue(labels, 'instance')}`;
+const identities = new WeakMap<Exposition, string>();
+
+/** Empty for the targets of another gateway, whose series may have any `job` and `instance`. */
+function identityOf(source: Exposition): string {
+  let identity = identities.get(source);
+  if (identity === undefined) {
+    identity = `${labelValue(source.labels, 'job')} ${labelValue(source.labels, 'instance')}`.trim();
+    identities.set(source, identity);
+  }
+  return identity;
 }
 
 /** A part has no duplicates of its own, and most sources differ in `job` or `instance`, so most families have none. */
@@ -13,7 +21,8 @@ export function mayHaveDuplicates({ parts }: MergedFamily): boolean {
   if (parts.some(({ family }) => family.hasUtf8Names)) return true;
   if (parts.length === 1) return false;
   if (parts.some(({ family }) => family.overridesLabels)) return true;
-  return new Set(parts.map(({ source }) => identityOf(source))).size < parts.length;
+  const distinct = new Set(parts.map(({ source }) => identityOf(source)));
+  return distinct.size < parts.length || distinct.has('');
 }
 
 /**
@@ -26,6 +35,9 @@ export class Deduplicator {
   private readonly groupsPoints: boolean;
   private readonly innerLabel: Buffer | undefined;
   private point: { readonly high: number; readonly low: number; readonly isFirst: boolean } | undefined;
+  /** The series of the line that was admitted last, if the part may have further samples of a series. */
+  private repeatable: { readonly high: number; readonly low: number } | undefined;
+  private hasRepeats = false;
 
   constructor({ name, type }: MergedFamily) {
     this.groupsPoints = type !== 'gauge' && type !== 'unknown';
@@ -33,13 +45,17 @@ export class Deduplicator {
     this.innerLabel = label === undefined ? undefined : Buffer.from(label);
   }
 
-  startPart(): void {
-    this.point = undefined;
+  startPart({ family }: Part): void {
+    this.point = this.repeatable = undefined;
+    this.hasRepeats = family.hasRepeats;
   }
 
   admits(line: LineScanner): boolean {
     if (this.groupsPoints && !this.belongsToFirstPoint(line)) return false;
-    return this.series.add(line.nameHigh + line.labelsHigh, line.nameLow + line.labelsLow);
+    const [high, low] = [line.nameHigh + line.labelsHigh, line.nameLow + line.labelsLow];
+    if (!this.series.add(high, low)) return this.repeatable?.high === high && this.repeatable.low === low;
+    if (this.hasRepeats) this.repeatable = { high, low };
+    return true;
   }
 
   private belongsToFirstPoint(line: LineScanner): boolean {

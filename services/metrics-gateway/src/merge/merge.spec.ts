@@ -2,7 +2,16 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { run } from '#test/processes';
 import { describeWithTools } from '#test/tools';
-import { lines, merge, mergeWithCounts, OPENMETRICS, seriesOf, TEXT } from '../testing/pages.js';
+import { negotiate } from '../exposition/formats.js';
+import {
+  encodeSources,
+  lines,
+  merge,
+  mergeWithCounts,
+  OPENMETRICS,
+  seriesOf,
+  TEXT,
+} from '../testing/pages.js';
 
 const typesIn = (page: string) => [...page.matchAll(/^# TYPE (.*)/gm)].map(([, rest]) => rest);
 const HISTOGRAM = lines(
@@ -191,8 +200,21 @@ describe('histograms in text', () => {
     );
   });
 
-  test('get a missing +Inf bucket from their count', async () => {
-    expect(await merge([HISTOGRAM.replace('h_bucket{le="+Inf"} 2\n', '')])).toBe(await merge([HISTOGRAM]));
+  test('lose their type, and gain no sample, if they have no +Inf bucket', async () => {
+    const page = await merge([HISTOGRAM.replace('h_bucket{le="+Inf"} 2\n', '')]);
+    expect(typesIn(page)).toEqual(['h_bucket untyped', 'h_sum untyped', 'h_count untyped']);
+    expect(page).not.toContain('Inf');
+  });
+
+  test.each([
+    ['Prometheus/2.55.1', 'le="1"'],
+    ['Prometheus/3.5.0', 'le="1.0"'],
+  ])('that lose their type have le as %s would have stored it: %s', async (userAgent, label) => {
+    const { bytes } = await encodeSources(
+      [HISTOGRAM, '# TYPE h gauge\nh{le="2"} 1\n'],
+      negotiate(TEXT, userAgent),
+    );
+    expect(String(bytes).match(/le="[^"]*"/g)).toEqual([label, 'le="+Inf"', 'le="2"']);
   });
 
   test('keep their samples and lose their type if one has thousands of buckets out of order', async () => {
@@ -242,7 +264,11 @@ describe('any mix of sources', () => {
     .map((words) => `# TYPE ${words.join(' ')}`);
   const labels = fc.subarray(['k="1"', 'le="1"', 'quantile="0.5"'], { maxLength: 2 }).map(String);
   const sample = fc
-    .tuple(name, fc.oneof(labels, fc.constant('le="+Inf"')), fc.constantFrom('0', '1', '-1', 'NaN', '1 5'))
+    .tuple(
+      name,
+      fc.oneof(labels, fc.constant('le="+Inf"')),
+      fc.constantFrom('0', '1', '-1', 'NaN', '1 5', '2 6'),
+    )
     .map(([metric, inside, value]) => `${metric}{${inside}} ${value}`);
   const text = fc.array(fc.oneof(header, sample, sample), { maxLength: 12 }).map((texts) => lines(...texts));
   const whole = fc.constantFrom(
@@ -250,7 +276,8 @@ describe('any mix of sources', () => {
     EVERY_TYPE.replace(/build/g, 'x'),
     lines('# TYPE x counter', 'x_total 1', 'x_created 2', '# EOF'),
   );
-  const sources = fc.array(fc.oneof(text, text, whole), { maxLength: 4 });
+  const openMetrics = text.map((page) => `${page}# EOF\n`);
+  const sources = fc.array(fc.oneof(text, openMetrics, whole), { maxLength: 4 });
 
   test('gives a valid page in both formats, with every series under its own name', () =>
     fc.assert(
@@ -271,10 +298,7 @@ describe('any mix of sources', () => {
                 `${job} ${before}${before.endsWith('{') || after === '}' ? '' : ','}${after}`,
             ),
           );
-          expect(served).toEqual(expect.arrayContaining(given));
-          expect(served.filter((series) => !given.includes(series) && !series.includes('le="+Inf"'))).toEqual(
-            [],
-          );
+          expect(new Set(served)).toEqual(new Set(given));
         }
       }),
       { numRuns: 500 },

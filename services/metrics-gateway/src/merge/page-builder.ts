@@ -1,25 +1,27 @@
 import { hostname } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
-import { forEachYielding } from '#libs/async';
 import { DEFAULT_SCRAPE_TIMEOUT_MS, FleetError, MIB, quote } from '#libs/service';
 import { MetricsPage } from '#libs/service/nest';
 import type { Exposition } from '../exposition/family.js';
-import type { OutputFormat } from '../exposition/formats.js';
 import { parseOwnPage } from '../exposition/page-parser.js';
 import { scrapeTimeMs } from '../scraping/deadline.js';
 import { PageMemory } from '../scraping/page-memory.js';
+import { MAX_GATEWAYS_IN_CHAIN, type Requester } from '../scraping/requester.js';
 import { ScrapeMetrics } from '../scraping/scrape-metrics.js';
-import { reportOf, type ScrapeResult } from '../scraping/scrape-result.js';
+import type { ScrapeResult } from '../scraping/scrape-result.js';
 import { Scraper } from '../scraping/scraper.js';
-import { TargetCatalog, targetNamed } from '../targets/target-catalog.js';
+import type { ActiveTarget } from '../targets/active-target.js';
+import { TargetCatalog, targetNotFound } from '../targets/target-catalog.js';
 import { PageEncoder } from './encode.js';
 import { maySelect, selectSeries } from './filter.js';
 import { planPage } from './plan.js';
+import { fitToProtobuf, protobufBufferBytes } from './protobuf-fit.js';
 import type { Selector } from './selector.js';
 
-export interface PageRequest {
-  readonly output: OutputFormat;
+export interface PageRequest extends Requester {
+  /** Leaves out the gateway's own metrics. */
+  readonly targetsOnly?: boolean;
   /** If undefined, the page has every series. */
   readonly selectors?: readonly Selector[] | undefined;
   /** How long the caller waits; Infinity if the caller did not say. */
@@ -36,15 +38,14 @@ const BYTES_PER_READER = MIB;
 /** A family's entry in a page's plan, and its share of the parsed page. */
 const BYTES_PER_FAMILY = 600;
 
-function planBytesOf(sources: readonly Exposition[]): number {
-  return BYTES_PER_FAMILY * sources.reduce((sum, { families }) => sum + families.length, 0);
+function planBytesOf(sources: readonly Exposition[], { output }: PageRequest): number {
+  const bufferBytes = output.format === 'protobuf' ? protobufBufferBytes(sources) : 0;
+  return sources.reduce((sum, { families }) => sum + BYTES_PER_FAMILY * families.length, bufferBytes);
 }
 
 /** The reports come first, so that the gateway's `up` wins if a source sends an `up` of its own. */
-async function sourcesOf(results: readonly ScrapeResult[]): Promise<Exposition[]> {
-  const reports: Exposition[] = [];
-  await forEachYielding(results, (result) => reports.push(reportOf(result)));
-  return [...reports, ...results.flatMap(({ page }) => page ?? [])];
+function sourcesOf(results: readonly ScrapeResult[]): Exposition[] {
+  return [...results.map(({ report }) => report), ...results.flatMap(({ pages }) => pages)];
 }
 
 /** Builds a page: it scrapes the targets, merges their families, and encodes the result. */
@@ -60,37 +61,54 @@ export class PageBuilder {
 
   /** The page of every target and of the gateway's own metrics. A target that is down does not fail the page. */
   async mergedPage(request: PageRequest): Promise<Chunks> {
-    const { selectors, signal, timeoutMs } = request;
+    const { selectors, signal } = request;
     // A slow target must not delay a page to which it can add nothing.
     const targets = (await this.catalog.known()).filter(
-      ({ fixedLabels }) => !selectors || maySelect(selectors, fixedLabels),
+      (target) => !selectors || maySelect(selectors, target.fixedLabels),
     );
-    const countPlan = this.memory.admit(BYTES_PER_READER, signal);
-    const results = await Promise.all(
-      targets.map((target) => this.scraper.scrape(target, scrapeTimeMs(timeoutMs), signal)),
-    );
-    const own = parseOwnPage(await this.ownMetrics.scrape({ signal, timeoutMs: DEFAULT_SCRAPE_TIMEOUT_MS }), [
-      ['job', 'metrics-gateway'],
-      ['instance', hostname()],
-    ]);
-    const sources = [...(await sourcesOf(results.flat())), own];
-    countPlan(planBytesOf(sources));
+    const countPlan = this.admit(request);
+    const sources = sourcesOf(await this.scrape(targets, request));
+    if (!request.targetsOnly) {
+      const own = await this.ownMetrics.scrape({ signal, timeoutMs: DEFAULT_SCRAPE_TIMEOUT_MS });
+      sources.push(
+        parseOwnPage(own, [
+          ['job', 'metrics-gateway'],
+          ['instance', hostname()],
+        ]),
+      );
+    }
+    countPlan(planBytesOf(sources, request));
     return this.encode(sources, request);
   }
 
-  /** The page of one target. It fails if no instance of the target is up. */
+  /** The page of one target, or of the targets that one job has found. It fails if no instance of them is up. */
   async targetPage(name: string, request: PageRequest): Promise<Chunks> {
-    const target = targetNamed(name, await this.catalog.known());
-    const countPlan = this.memory.admit(BYTES_PER_READER, request.signal);
-    const results = await this.scraper.scrape(target, scrapeTimeMs(request.timeoutMs), request.signal);
+    const known = await this.catalog.known();
+    const named = known.filter(({ spec }) => spec.name === name || spec.name.startsWith(`${name}/`));
+    if (named.length === 0) throw targetNotFound(name);
+    const countPlan = this.admit(request);
+    const results = await this.scrape(named, request);
     const failure = results[0]?.status.failure;
     if (failure && results.every(({ status }) => status.failure)) {
       const message = `Target ${quote(name)} is down (${failure.reason}): ${failure.message}`;
       throw new FleetError('UNAVAILABLE', 'TARGET_DOWN', message);
     }
-    const sources = await sourcesOf(results);
-    countPlan(planBytesOf(sources));
+    const sources = sourcesOf(results);
+    countPlan(planBytesOf(sources, request));
     return this.encode(sources, request);
+  }
+
+  /** Throws unless the request may be served. The function that is returned counts the memory of its plan. */
+  private admit(request: PageRequest): (bytes: number) => void {
+    if (!this.scraper.isLoop(request)) return this.memory.admit(BYTES_PER_READER, request.signal);
+    const message = `This request has already passed through this gateway, or through ${MAX_GATEWAYS_IN_CHAIN} others. Remove the target that closes the loop.`;
+    throw new FleetError('FAILED_PRECONDITION', 'GATEWAY_LOOP', message);
+  }
+
+  private async scrape(targets: readonly ActiveTarget[], request: PageRequest): Promise<ScrapeResult[]> {
+    const maxMs = scrapeTimeMs(request.timeoutMs, targets.length, request.output.format);
+    const scrapes = targets.map((target) => this.scraper.scrape(target, maxMs, request.signal, request));
+    return (await Promise.all(scrapes)).flat();
   }
 
   /** Yields to the event loop after each source that is filtered and each chunk that is encoded. */
@@ -100,11 +118,14 @@ export class PageBuilder {
       selected.push(selectors ? await selectSeries(source, selectors, signal) : source);
       if (selectors) await setImmediate();
     }
-    const plan = planPage(selected, output);
+    const plan = planPage(
+      output.format === 'protobuf' ? await fitToProtobuf(selected, output) : selected,
+      output,
+    );
     this.metrics.conflicts.inc(plan.conflicts);
     const encoder = new PageEncoder(output);
     for (const chunk of encoder.encode(plan)) {
-      yield chunk;
+      if (chunk.length > 0) yield chunk;
       await setImmediate();
     }
     this.metrics.duplicates.inc(encoder.duplicates);

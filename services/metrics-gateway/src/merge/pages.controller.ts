@@ -1,7 +1,9 @@
 import { Controller, Get, Param, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
-import { scrapeOptionsOf } from '#libs/service';
+import { FleetError, scrapeOptionsOf, sendText } from '#libs/service';
 import { negotiate } from '../exposition/formats.js';
+import { LOOP_DETECTED } from '../scraping/http-transport.js';
+import { parseVia, VIA_HEADER } from '../scraping/requester.js';
 import { type Chunks, PageBuilder, type PageRequest } from './page-builder.js';
 import { parseSelectors } from './selector.js';
 import { sendPage } from './send-page.js';
@@ -30,10 +32,16 @@ export class PagesController {
 
   private async serve(response: Response, build: (request: PageRequest) => Promise<Chunks>): Promise<void> {
     const { headers } = response.req;
-    const output = negotiate(headers.accept);
+    const output = negotiate(headers.accept, headers['user-agent']);
+    const via = parseVia(String(headers[VIA_HEADER] ?? '').split(','));
     const { signal, timeoutMs } = scrapeOptionsOf(response.req, response);
     const hasTimeout = 'x-prometheus-scrape-timeout-seconds' in headers;
-    const chunks = await build({ output, signal, timeoutMs: hasTimeout ? timeoutMs : Infinity });
-    await sendPage(response, output.contentType, chunks);
+    try {
+      const chunks = await build({ output, via, signal, timeoutMs: hasTimeout ? timeoutMs : Infinity });
+      await sendPage(response, output.contentType, chunks);
+    } catch (error) {
+      if (!(error instanceof FleetError && error.reason === 'GATEWAY_LOOP')) throw error;
+      sendText(response, LOOP_DETECTED, error.message);
+    }
   }
 }

@@ -51,6 +51,7 @@ function splitByName(part: Part, type: MetricType, { escaping }: OutputFormat): 
   }));
 }
 
+/** Text and protobuf have the same types. */
 function textParts(whole: Part, output: OutputFormat): Part[] {
   const { family, type, sampleNames } = whole;
   if (type === 'info' || type === 'stateset' || type === 'gaugehistogram')
@@ -78,7 +79,7 @@ function partsOf(source: Exposition, family: Family, output: OutputFormat): Part
   const name = writtenName(family, family.name, output.escaping);
   const whole = { name, type: family.type, source, family, sampleNames: family.sampleNames };
   if (family.flaw === 'shape') return splitByName(whole, 'unknown', output);
-  return output.format === 'text' ? textParts(whole, output) : openMetricsParts(whole, output);
+  return output.format === 'openmetrics' ? openMetricsParts(whole, output) : textParts(whole, output);
 }
 
 /** Whether the header also covers samples with other names, such as `x_bucket` under the header `x`. */
@@ -87,7 +88,8 @@ function isCompound({ type }: Part, { format }: OutputFormat): boolean {
 }
 
 function claimedNames(part: Part, output: OutputFormat): string[] {
-  if (!isCompound(part, output)) return [part.name];
+  // A protobuf family holds its samples itself, so no suffix is needed to find them.
+  if (!isCompound(part, output) || output.format === 'protobuf') return [part.name];
   const suffixes = SUFFIXES[part.type].filter((suffix) => output.format !== 'text' || suffix !== '_created');
   return [part.name, ...suffixes.map((suffix) => part.name + suffix)];
 }
@@ -97,6 +99,7 @@ function conflictingNames(parts: readonly Part[], output: OutputFormat): Set<str
   const claimants = new Map<string, Part>();
   const conflicting = new Set<string>();
   for (const part of parts) {
+    if (part.family.natives) continue;
     const claimant = claimants.get(part.name);
     if (claimant?.name === part.name && claimant.type === part.type) continue;
     for (const name of claimedNames(part, output)) {
@@ -106,6 +109,17 @@ function conflictingNames(parts: readonly Part[], output: OutputFormat): Set<str
     }
   }
   return conflicting;
+}
+
+/**
+ * Parts with one key share a header. Native histograms cannot be written untyped, and Prometheus 2 takes a family for
+ * native or classic by its first metric, so they have a protobuf family of their own even if another has their name.
+ */
+function headerKeyOf(part: Part, output: OutputFormat): string {
+  const { natives } = part.family;
+  if (output.format !== 'protobuf') return part.name;
+  if (natives) return `${natives.isGauge ? 'native-gauge' : 'native'} ${part.name}`;
+  return `${isCompound(part, output) ? part.type : 'scalar'} ${part.name}`;
 }
 
 /** No sample is lost or renamed. Where families conflict, they are written untyped. */
@@ -121,8 +135,9 @@ export function planPage(sources: readonly Exposition[], output: OutputFormat): 
 
   const families = new Map<string, MergedFamily>();
   const addPart = (part: Part): void => {
-    const merged = families.get(part.name);
-    if (!merged) return void families.set(part.name, { name: part.name, type: part.type, parts: [part] });
+    const key = headerKeyOf(part, output);
+    const merged = families.get(key);
+    if (!merged) return void families.set(key, { name: part.name, type: part.type, parts: [part] });
     merged.parts.push(part);
     if (merged.type !== part.type) merged.type = 'unknown';
   };

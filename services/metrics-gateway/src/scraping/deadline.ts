@@ -1,13 +1,24 @@
 import { setMaxListeners } from 'node:events';
 import type { Clock } from '#libs/async';
 import { ScrapeFailure } from '../exposition/failure.js';
+import type { WireFormat } from '../exposition/formats.js';
 
 const SHORTEST_MARGIN_MS = 250;
+/** What merging and sending the page of a small target takes on a slow machine. */
+const MARGIN_PER_TARGET_MS = { text: 0.5, openmetrics: 0.5, protobuf: 1 };
+const LARGEST_MARGIN_SHARE = 0.3;
+
+/** Without a reason, each abort would make an exception with a stack trace, thousands of times in a scrape. */
+const ENDED = new Error('The work is over.');
 
 /** How much of a caller's timeout the sources get. The rest is for merging and sending. */
-export function scrapeTimeMs(callerTimeoutMs: number): number {
+export function scrapeTimeMs(callerTimeoutMs: number, targets = 1, format: WireFormat = 'text'): number {
   if (callerTimeoutMs === Infinity) return Infinity;
-  const marginMs = Math.max(callerTimeoutMs / 10, Math.min(SHORTEST_MARGIN_MS, callerTimeoutMs / 4));
+  const marginMs = Math.max(
+    callerTimeoutMs / 10,
+    Math.min(SHORTEST_MARGIN_MS, callerTimeoutMs / 4),
+    Math.min(targets * MARGIN_PER_TARGET_MS[format], callerTimeoutMs * LARGEST_MARGIN_SHARE),
+  );
   return callerTimeoutMs - marginMs;
 }
 
@@ -41,6 +52,6 @@ export class Deadline {
 
   /** Aborts the signal, which closes whatever is still open. */
   end(): void {
-    this.controller.abort();
+    this.controller.abort(ENDED);
   }
 }

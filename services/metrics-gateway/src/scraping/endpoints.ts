@@ -38,7 +38,7 @@ export async function findEndpoints(
   const { protocol, host, port, usesDiscovery } = location;
   if (protocol === 'haproxy+unix') return [{ instance: instanceNameOf(location), addresses: [] }];
   const addresses = await addressesOf(host, resolve);
-  if (origin === 'api' && addresses.some(isForbiddenAddress)) {
+  if (origin !== 'flag' && origin !== 'file' && addresses.some(isForbiddenAddress)) {
     throw new ScrapeFailure(
       'ADDRESS_NOT_ALLOWED',
       `${host} has a link-local or metadata address, which only a flag or the config file may name`,

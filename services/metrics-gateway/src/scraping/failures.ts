@@ -1,9 +1,11 @@
 import { status } from '@grpc/grpc-js';
 import { type CallError, isCallError, unreachableCause } from '#libs/contracts/call-error';
+import { errorDetailsOf } from '#libs/contracts/error-details';
 import { HaproxyReadError } from '#libs/haproxy';
 import { causesOf, errorCodeOf } from '#libs/retry';
 import { messageOf } from '#libs/service';
 import { type FailureReason, ScrapeFailure } from '../exposition/failure.js';
+import { MAX_GATEWAYS_IN_CHAIN } from './requester.js';
 
 const LONGEST_MESSAGE = 500;
 
@@ -13,7 +15,14 @@ const HAPROXY_REASONS = {
   'too-slow': 'TIMEOUT',
 } satisfies Record<HaproxyReadError['kind'], FailureReason>;
 
-function failureOfCall({ code, details }: CallError): ScrapeFailure {
+export function loopFailure(): ScrapeFailure {
+  const message = `it is this gateway, or a gateway that reads this one, or more than ${MAX_GATEWAYS_IN_CHAIN} gateways are chained`;
+  return new ScrapeFailure('LOOP', message);
+}
+
+function failureOfCall(error: CallError): ScrapeFailure {
+  if (errorDetailsOf(error)?.reason === 'GATEWAY_LOOP') return loopFailure();
+  const { code, details } = error;
   const text = details.slice(0, LONGEST_MESSAGE);
   const name = status[code];
   if (name === 'DEADLINE_EXCEEDED') return new ScrapeFailure('TIMEOUT', 'no full answer before the deadline');

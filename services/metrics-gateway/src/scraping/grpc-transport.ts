@@ -1,10 +1,13 @@
 import { isIP } from 'node:net';
 import type { ConnectOptions } from '#libs/contracts/client';
+import { connectMetrics } from '#libs/contracts/metrics';
 import { connectTelemetry } from '#libs/contracts/telemetry';
 import { formatAddress } from '#libs/service';
+import { acceptHeader, formatOf } from '../exposition/formats.js';
 import { loadCredentials } from './credentials.js';
 import { instanceNameOf, preferIpv4 } from './endpoints.js';
-import { type InstanceResponse, type InstanceRequest, requireFormat } from './transport.js';
+import { userAgentFor } from './requester.js';
+import type { InstanceResponse, InstanceRequest } from './transport.js';
 
 /** Connects a client of any of our APIs, with the target's credentials. It is closed when the request's signal aborts. */
 export async function dial<Client extends { close(): void }>(
@@ -33,9 +36,9 @@ export async function dial<Client extends { close(): void }>(
   return client;
 }
 
-export async function readGrpc(request: InstanceRequest): Promise<InstanceResponse> {
-  const { signal, timeoutMs } = request;
-  const stream = (await dial(connectTelemetry, request)).scrape({}, { signal, timeoutMs });
+async function responseOf(
+  stream: AsyncGenerator<{ contentType: string; data: Buffer }, void>,
+): Promise<InstanceResponse> {
   const first = await stream.next();
   if (first.done) return { format: 'text', chunks: [] };
   const { contentType, data } = first.value;
@@ -44,5 +47,23 @@ export async function readGrpc(request: InstanceRequest): Promise<InstanceRespon
     yield data;
     for await (const message of stream) yield message.data;
   }
-  return { format: requireFormat(contentType), chunks: chunks() };
+  return { format: formatOf(contentType), chunks: chunks() };
+}
+
+/** Reads a service's own metrics. */
+export async function readGrpc(request: InstanceRequest): Promise<InstanceResponse> {
+  const { signal, timeoutMs } = request;
+  return responseOf((await dial(connectTelemetry, request)).scrape({}, { signal, timeoutMs }));
+}
+
+/** Reads the targets of another gateway. */
+export async function readGatewayTargets(request: InstanceRequest): Promise<InstanceResponse> {
+  const { target, requester, signal, timeoutMs } = request;
+  const federation = {
+    accept: acceptHeader(requester.output, target.spec.preferOpenMetrics),
+    userAgent: userAgentFor(requester),
+    via: requester.via,
+    targetsOnly: true,
+  };
+  return responseOf((await dial(connectMetrics, request)).federate(federation, { signal, timeoutMs }));
 }

@@ -1,7 +1,8 @@
 import type { Clock } from '#libs/async';
 import { HaproxyExporter, type HaproxyMetricsSettings, socketSource, urlSource } from '#libs/haproxy';
 import { failureOf } from './failures.js';
-import { chunksOf, get } from './http-transport.js';
+import { chunksOf } from './http-body.js';
+import { get } from './http-transport.js';
 import type { InstanceRequest, InstanceResponse } from './transport.js';
 
 /** Reads one HAProxy. Keep it as long as the instance exists, because it holds the counters' totals across reloads. */
@@ -18,7 +19,7 @@ export class HaproxyTransport {
       protocol === 'haproxy+unix'
         ? socketSource(host)
         : urlSource(url, async (csvUrl, signal) =>
-            chunksOf(await get(csvUrl, '*/*', { ...this.latest, signal })),
+            chunksOf(await get(csvUrl, '*/*', { ...this.latest, signal }), signal),
           );
     this.exporter = new HaproxyExporter(source, settings, clock);
   }

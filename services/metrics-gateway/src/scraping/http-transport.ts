@@ -1,20 +1,20 @@
-import { STATUS_CODES } from 'node:http';
+// This uses node:http where the rest of the project uses undici. Prometheus takes answers that undici refuses, such as
+// those of shell scripts that end their headers with a bare line feed, and only node:http can be as lenient.
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
 import { isIP, type LookupFunction } from 'node:net';
-import { pipeline, type Readable } from 'node:stream';
-import { createGunzip } from 'node:zlib';
-import { Client } from 'undici';
-import { expectingServerName, messageOf, quote, VERSION } from '#libs/service';
+import { expectingServerName, KIB, quote } from '#libs/service';
 import { ScrapeFailure } from '../exposition/failure.js';
-import { acceptHeader } from '../exposition/formats.js';
-import { loadCredentials } from './credentials.js';
-import { type InstanceResponse, type InstanceRequest, requireFormat } from './transport.js';
+import { acceptHeader, formatOf } from '../exposition/formats.js';
+import { type Credentials, loadCredentials } from './credentials.js';
+import { loopFailure } from './failures.js';
+import { chunksOf } from './http-body.js';
+import { userAgentFor, VIA_HEADER } from './requester.js';
+import type { InstanceResponse, InstanceRequest } from './transport.js';
 
-const INFLATED_CHUNK_BYTES = 64 * 1024;
-
-interface HttpResponse {
-  readonly body: Readable;
-  readonly header: (name: string) => string | undefined;
-}
+const MAX_REDIRECTS = 10;
+const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+export const LOOP_DETECTED = 508;
 
 /** A DNS lookup that gives only the addresses which have been checked. */
 function fixedLookup(addresses: readonly string[]): LookupFunction {
@@ -27,84 +27,72 @@ function fixedLookup(addresses: readonly string[]): LookupFunction {
   };
 }
 
-function refuseStatus(statusCode: number): never {
-  const isRedirect = statusCode >= 300 && statusCode < 400;
-  const advice = isRedirect ? '; redirects are not followed, so give the final URL' : '';
-  throw new ScrapeFailure(
-    'BAD_STATUS',
-    `the answer is HTTP ${statusCode} ${STATUS_CODES[statusCode] ?? ''}`.trim() + advice,
-  );
-}
-
 /** Sends a GET on a new connection, so that rotated certificates and new DNS records take effect at once. */
-export async function get(
+function send(
   url: URL,
   accept: string,
-  { target: { spec }, endpoint, signal, timeoutMs }: InstanceRequest,
-): Promise<HttpResponse> {
-  const { authorization, ca, cert, key } = await loadCredentials(spec);
+  { authorization, ca, cert, key }: Credentials,
+  { target: { spec, location }, endpoint, requester, signal, timeoutMs }: InstanceRequest,
+): Promise<IncomingMessage> {
   signal.throwIfAborted();
-  const client = new Client(url.origin, {
-    // The signal is the only time limit, so undici's own are turned off.
-    connectTimeout: 0,
-    headersTimeout: 0,
-    bodyTimeout: 0,
-    connect: {
-      signal,
-      lookup: fixedLookup(endpoint.addresses),
-      ca,
-      cert,
-      key,
-      ...expectingServerName(spec.tls?.serverName),
-      rejectUnauthorized: !spec.tls?.insecureSkipVerify,
-    },
-  });
-  const { statusCode, headers, body } = await client.request({
-    method: 'GET',
+  const options: https.RequestOptions = {
+    host: location.host,
+    port: location.port,
     path: url.pathname + url.search,
-    reset: true,
-    signal,
+    agent: false,
+    lookup: fixedLookup(endpoint.addresses),
+    // A connection carries one answer, so a loosely framed answer cannot be taken for a part of another.
+    insecureHTTPParser: true,
+    maxHeaderSize: 64 * KIB,
+    ca,
+    cert,
+    key,
+    ...expectingServerName(spec.tls?.serverName),
+    rejectUnauthorized: !spec.tls?.insecureSkipVerify,
     headers: {
       accept,
       'accept-encoding': 'gzip',
-      'user-agent': `fleetport/${VERSION}`,
+      'user-agent': userAgentFor(requester),
       'x-prometheus-scrape-timeout-seconds': String(Math.round(timeoutMs) / 1000),
-      authorization,
+      [VIA_HEADER]: requester.via.join(),
+      ...(authorization !== undefined && { authorization }),
     },
+  };
+  return new Promise((resolve, reject) => {
+    const request = (location.isSecure ? https : http).get(options, resolve).on('error', reject);
+    signal.addEventListener('abort', () => request.destroy(), { once: true });
   });
-  if (statusCode !== 200) refuseStatus(statusCode);
-  return { body, header: (name) => [headers[name]].flat()[0] };
 }
 
-function decompressed({ body, header }: HttpResponse): Readable {
-  const encoding = header('content-encoding')?.trim().toLowerCase() ?? '';
-  if (encoding === '' || encoding === 'identity') return body;
-  if (encoding === 'gzip')
-    return pipeline(body, createGunzip({ chunkSize: INFLATED_CHUNK_BYTES }), () => undefined);
-  throw new ScrapeFailure(
-    'UNSUPPORTED_FORMAT',
-    `the answer is compressed as ${quote(encoding)}, and only gzip was asked for`,
-  );
+/** Where a redirect leads. Only the target's own origin has had its addresses checked, and may be sent its credentials. */
+function redirectOf({ statusCode = 0, headers: { location } }: IncomingMessage, from: URL): URL {
+  if (statusCode === LOOP_DETECTED) throw loopFailure();
+  const status = `the answer is HTTP ${statusCode} ${http.STATUS_CODES[statusCode] ?? ''}`.trim();
+  const to = REDIRECTS.has(statusCode) && location ? URL.parse(location, from.href) : null;
+  if (!to) throw new ScrapeFailure('BAD_STATUS', status);
+  if (to.origin === from.origin && to.protocol === from.protocol) return to;
+  const advice = 'Redirects to another scheme, host or port are not followed, so give that URL as the target';
+  throw new ScrapeFailure('BAD_STATUS', `${status}, to ${quote(to.origin)}. ${advice}`);
 }
 
-/** The body is inflated only as fast as it is read, so a gzip bomb reaches the size limit before it fills memory. */
-export async function* chunksOf(response: HttpResponse): AsyncGenerator<Buffer, void> {
-  const stream = decompressed(response);
-  try {
-    yield* stream as AsyncIterable<Buffer>;
-  } catch (error) {
-    throw new ScrapeFailure('BROKEN_BODY', `the answer breaks off or is damaged: ${messageOf(error)}`);
+/** Returns the answer with status 200, after any redirects within the URL's origin. */
+export async function get(first: URL, accept: string, request: InstanceRequest): Promise<IncomingMessage> {
+  const credentials = await loadCredentials(request.target.spec);
+  for (let url = first, redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    const response = await send(url, accept, credentials, request);
+    if (response.statusCode === 200) return response;
+    response.destroy();
+    url = redirectOf(response, url);
   }
+  throw new ScrapeFailure('BAD_STATUS', `there are more than ${MAX_REDIRECTS} redirects`);
 }
 
 export async function readHttp(request: InstanceRequest): Promise<InstanceResponse> {
-  const { spec, location } = request.target;
-  const accept = acceptHeader(spec.preferOpenMetrics ? 'openmetrics' : 'text');
-  const response = await get(location.url, accept, request);
-  const { header } = response;
-  return {
-    format: requireFormat(header('content-type') ?? ''),
-    chunks: chunksOf(response),
-    mayBeCut: (header('content-length') ?? header('transfer-encoding')) === undefined,
-  };
+  const { target, requester, signal } = request;
+  const response = await get(
+    target.location.url,
+    acceptHeader(requester.output, target.spec.preferOpenMetrics),
+    request,
+  );
+  return { format: formatOf(response.headers['content-type'] ?? ''), chunks: chunksOf(response, signal) };
 }

@@ -25,6 +25,8 @@ export class PageMemory {
   /** The part of `bytes` that readers' plans of their pages take. Readers that were admitted together plan one by one. */
   private plannedBytes = 0;
   private readonly usages = new Set<Usage>();
+  /** One reader may hold thousands of usages, and a signal gets slow with a listener for each. */
+  private readonly heldUntil = new WeakMap<AbortSignal, Usage[]>();
 
   constructor(@InjectSettings() private readonly settings: GatewaySettings) {}
 
@@ -38,7 +40,14 @@ export class PageMemory {
   /** Adds a holder until the signal aborts. */
   hold(usage: Usage, until: AbortSignal): void {
     usage.holders++;
-    void whenAborted(until).then(() => this.release(usage));
+    const earlier = this.heldUntil.get(until);
+    if (earlier) return void earlier.push(usage);
+    const held = [usage];
+    this.heldUntil.set(until, held);
+    void whenAborted(until).then(() => {
+      this.heldUntil.delete(until);
+      for (const each of held) this.release(each);
+    });
   }
 
   release(usage: Usage): void {

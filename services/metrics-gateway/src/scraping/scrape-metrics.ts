@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Counter, Registry } from 'prom-client';
+import { GATEWAY_METRIC } from '../exposition/page-parser.js';
 
 /** The gateway's own counters of what it scrapes and merges. */
 @Injectable()
@@ -21,7 +22,7 @@ export class ScrapeMetrics {
       registers,
     });
     this.reads = new Counter({
-      name: 'fleetport_gateway_reads_total',
+      name: GATEWAY_METRIC,
       help: "Reads of targets' instances. Concurrent scrapes share one.",
       labelNames: ['result'],
       registers,

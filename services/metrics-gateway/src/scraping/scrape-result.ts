@@ -6,7 +6,9 @@ import type { ActiveTarget, InstanceStatus } from '../targets/active-target.js';
 export interface ScrapeResult {
   readonly target: ActiveTarget;
   readonly status: InstanceStatus;
-  readonly page: ParsedPage | undefined;
+  readonly report: Exposition;
+  /** The instance's page. Another gateway has a second one, of its targets. */
+  readonly pages: readonly ParsedPage[];
 }
 
 function gauge(name: string, help: string, value: number, labels = ''): string {
@@ -14,7 +16,11 @@ function gauge(name: string, help: string, value: number, labels = ''): string {
 }
 
 /** The series that Prometheus would add about a scrape, and the reason for a failure. */
-export function reportOf({ target, status }: ScrapeResult): Exposition {
+export function reportOf(
+  target: ActiveTarget,
+  status: InstanceStatus,
+  pages: readonly ParsedPage[],
+): Exposition {
   const { failure, seconds, samples } = status;
   const families = [
     gauge('up', '1 if the target was read in full, and 0 if not.', failure ? 0 : 1),
@@ -27,6 +33,10 @@ export function reportOf({ target, status }: ScrapeResult): Exposition {
       `{protocol="${target.location.protocol}"}`,
     ),
   ];
+  if (target.spec.metricRelabeling) {
+    const kept = failure ? 0 : pages.reduce((sum, { dropped }) => sum - dropped, samples);
+    families.push(gauge('scrape_samples_post_metric_relabeling', 'How many samples relabeling kept.', kept));
+  }
   if (failure) {
     const help = 'Present while a target is down; the reason says why.';
     families.push(gauge('fleetport_gateway_target_error', help, 1, `{reason="${failure.reason}"}`));

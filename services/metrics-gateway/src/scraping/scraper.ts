@@ -1,38 +1,50 @@
+import { randomUUID } from 'node:crypto';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Clock, pause } from '#libs/async';
 import { Logger } from '#libs/service';
 import { InjectSettings } from '#libs/service/nest';
 import { ScrapeFailure } from '../exposition/failure.js';
+import type { OnKeep } from '../exposition/line-store.js';
 import type { ParsedPage } from '../exposition/page-parser.js';
 import { parsePage } from '../exposition/parse.js';
 import { ownPageRules } from '../exposition/read-rules.js';
+import { admitted } from '../exposition/turns.js';
 import type { GatewaySettings } from '../settings.js';
 import type { ActiveTarget } from '../targets/active-target.js';
 import { Deadline } from './deadline.js';
 import { DnsResolver } from './dns-resolver.js';
 import { findEndpoints, instanceNameOf } from './endpoints.js';
 import { failureOf } from './failures.js';
-import { readGrpc } from './grpc-transport.js';
+import { readGatewayTargets, readGrpc } from './grpc-transport.js';
 import { HaproxyTransport } from './haproxy-transport.js';
 import { readHttp } from './http-transport.js';
 import { PageMemory, type Usage } from './page-memory.js';
+import { MAX_GATEWAYS_IN_CHAIN, NO_REQUESTER, type Requester, requestKeyOf } from './requester.js';
 import { ScrapeMetrics } from './scrape-metrics.js';
-import type { ScrapeResult } from './scrape-result.js';
+import { reportOf, type ScrapeResult } from './scrape-result.js';
 import type { InstanceRequest, InstanceResponse } from './transport.js';
 
 /** A caller joins a running scrape only if that scrape got at least this share of the caller's own timeout. */
 const JOINABLE_SHARE = 0.95;
 const REFRESH_WAIT_MS = 2000;
 
+interface Outcome {
+  readonly failure: ScrapeFailure | undefined;
+  readonly pages: readonly ParsedPage[];
+}
+
 interface RunningScrape {
+  readonly requestKey: string;
   readonly deadline: Deadline;
   readonly usage: Usage;
   readonly results: Promise<ScrapeResult[]>;
 }
 
-/** Scrapes targets on demand. Callers that ask for one target at the same time share a scrape. */
+/** Scrapes targets on demand. Callers that ask for one target in the same way at the same time share a scrape. */
 @Injectable()
 export class Scraper implements OnApplicationShutdown {
+  /** Tells this process from the other gateways in a chain. */
+  private readonly id = randomUUID();
   private readonly running = new Map<ActiveTarget, Set<RunningScrape>>();
   /** For each HAProxy target, the transports by instance. */
   private readonly haproxies = new WeakMap<ActiveTarget, Map<string, HaproxyTransport>>();
@@ -51,23 +63,42 @@ export class Scraper implements OnApplicationShutdown {
     for (const scrapes of this.running.values()) for (const { deadline } of scrapes) deadline.end();
   }
 
+  /** Whether reading the targets for this requester could lead to the same request again. */
+  isLoop({ via }: Requester): boolean {
+    return via.includes(this.id) || via.length >= MAX_GATEWAYS_IN_CHAIN;
+  }
+
   /** Returns a result for each instance, within the target's own timeout and within `maxMs`. It never rejects. The pages count as in memory until `heldUntil` aborts. */
-  scrape(target: ActiveTarget, maxMs = Infinity, heldUntil?: AbortSignal): Promise<ScrapeResult[]> {
+  scrape(
+    target: ActiveTarget,
+    maxMs = Infinity,
+    heldUntil?: AbortSignal,
+    asker = NO_REQUESTER,
+  ): Promise<ScrapeResult[]> {
+    // An HAProxy's statistics are the same for everyone.
+    const requester = target.location.protocol.startsWith('haproxy') ? NO_REQUESTER : asker;
+    const key = requestKeyOf(requester);
     const timeoutMs = Math.min(target.spec.timeoutMs ?? this.settings.scrapeTimeout, maxMs);
     const endMs = this.clock.nowMs() + timeoutMs;
     const scrapes = this.running.get(target) ?? new Set();
     const joinable = [...scrapes].find(
-      ({ deadline }) => deadline.endMs <= endMs && deadline.timeoutMs >= timeoutMs * JOINABLE_SHARE,
+      ({ deadline, requestKey }) =>
+        requestKey === key && deadline.endMs <= endMs && deadline.timeoutMs >= timeoutMs * JOINABLE_SHARE,
     );
-    const { usage, results } = joinable ?? this.start(target, timeoutMs, scrapes);
+    const { usage, results } = joinable ?? this.start(target, requester, timeoutMs, scrapes);
     if (heldUntil) this.memory.hold(usage, heldUntil);
     return results;
   }
 
-  private start(target: ActiveTarget, timeoutMs: number, scrapes: Set<RunningScrape>): RunningScrape {
+  private start(
+    target: ActiveTarget,
+    requester: Requester,
+    timeoutMs: number,
+    scrapes: Set<RunningScrape>,
+  ): RunningScrape {
     const usage = this.memory.open(this.lastBytes.get(target));
     const deadline = new Deadline(this.clock, timeoutMs);
-    const results = this.scrapeInstances(target, deadline, usage).finally(() => {
+    const results = this.scrapeInstances(target, requester, deadline, usage).finally(() => {
       this.lastBytes.set(target, usage.bytes);
       usage.expectedBytes = 0;
       this.memory.release(usage);
@@ -75,7 +106,7 @@ export class Scraper implements OnApplicationShutdown {
       scrapes.delete(scrape);
       if (scrapes.size === 0) this.running.delete(target);
     });
-    const scrape = { deadline, usage, results };
+    const scrape = { requestKey: requestKeyOf(requester), deadline, usage, results };
     this.running.set(target, scrapes.add(scrape));
     return scrape;
   }
@@ -89,7 +120,11 @@ export class Scraper implements OnApplicationShutdown {
   }
 
   /** Returns a request for each instance that the target has now. */
-  async requestsFor(target: ActiveTarget, deadline: Deadline): Promise<InstanceRequest[]> {
+  async requestsFor(
+    target: ActiveTarget,
+    deadline: Deadline,
+    { output, via } = NO_REQUESTER,
+  ): Promise<InstanceRequest[]> {
     if (target.isLocked) {
       const message =
         'Its credentials were stored under another key. Give that as --credentials-key, or apply the target again.';
@@ -97,55 +132,65 @@ export class Scraper implements OnApplicationShutdown {
     }
     const endpoints = await deadline.race(findEndpoints(target.location, target.origin, this.dns.resolve));
     const { signal, leftMs: timeoutMs } = deadline;
-    return endpoints.map((endpoint) => ({ target, endpoint, signal, timeoutMs }));
+    const requester = { output, via: [...via, this.id] };
+    return endpoints.map((endpoint) => ({ target, endpoint, requester, signal, timeoutMs }));
   }
 
   private async scrapeInstances(
     target: ActiveTarget,
+    requester: Requester,
     deadline: Deadline,
     usage: Usage,
   ): Promise<ScrapeResult[]> {
-    const startedMs = performance.now();
-    const resultOf = (instance: string, failure?: ScrapeFailure, page?: ParsedPage): ScrapeResult => {
+    let startedMs = performance.now();
+    const resultOf = (instance: string, { failure, pages }: Outcome): ScrapeResult => {
       const seconds = Math.round((performance.now() - startedMs) * 1000) / 1e6;
-      const samples = failure ? 0 : (page?.samples ?? 0);
-      return { target, page, status: { instance, failure, samples, seconds, endedMs: this.clock.nowMs() } };
+      const samples = failure ? 0 : pages.reduce((sum, page) => sum + page.samples, 0);
+      const status = { instance, failure, samples, seconds, endedMs: this.clock.nowMs() };
+      return { target, status, pages, report: reportOf(target, status, pages) };
     };
     const scrapeInstance = async (request: InstanceRequest): Promise<ScrapeResult> => {
-      const { instance } = request.endpoint;
       let keptBytes = 0;
       const onKeep = (bytes: number): void => {
-        this.memory.checkRoom();
+        if (bytes > 0) this.memory.checkRoom();
         this.memory.add(usage, bytes);
         keptBytes += bytes;
       };
       try {
-        const rules = target.readRulesOf(instance, this.settings);
-        const response = await deadline.race(this.send(request, rules.limits.bodySizeLimit));
-        const { failure } = response;
-        const parsing = parsePage(
-          response,
-          failure ? ownPageRules(rules.labels) : rules,
-          request.signal,
-          onKeep,
-        );
-        return resultOf(instance, failure, await deadline.race(parsing));
+        return resultOf(request.endpoint.instance, await deadline.race(this.read(request, deadline, onKeep)));
       } catch (error) {
         this.memory.add(usage, -keptBytes);
-        return resultOf(instance, failureOf(error));
+        return resultOf(request.endpoint.instance, { failure: failureOf(error), pages: [] });
       }
     };
 
     let results: ScrapeResult[];
     try {
-      const requests = await this.requestsFor(target, deadline);
+      await deadline.race(admitted('request', deadline.signal));
+      startedMs = performance.now();
+      const requests = await this.requestsFor(target, deadline, requester);
       this.forgetGoneHaproxies(target, requests);
       results = await Promise.all(requests.map(scrapeInstance));
     } catch (error) {
-      results = [resultOf(instanceNameOf(target.location), failureOf(error))];
+      results = [resultOf(instanceNameOf(target.location), { failure: failureOf(error), pages: [] })];
     }
     this.record(target, results);
     return results;
+  }
+
+  private async read(request: InstanceRequest, deadline: Deadline, onKeep: OnKeep): Promise<Outcome> {
+    const { target, endpoint, requester, signal } = request;
+    const rules = { ...target.readRulesOf(endpoint.instance, this.settings), output: requester.output };
+    const response = await this.send(request, rules.limits.bodySizeLimit);
+    const { failure } = response;
+    const page = await parsePage(response, failure ? ownPageRules(rules.labels) : rules, signal, onKeep);
+    if (!target.wantsItsTargets) return { failure, pages: [page] };
+
+    target.isGateway = page.isOfGateway;
+    if (!target.isGateway) return { failure, pages: [page] };
+    const targets = await readGatewayTargets({ ...request, timeoutMs: deadline.leftMs });
+    const targetsRules = { ...rules, labels: target.labelsOfItsTargets() };
+    return { failure, pages: [page, await parsePage(targets, targetsRules, signal, onKeep)] };
   }
 
   private send(request: InstanceRequest, maxBytes: number): Promise<InstanceResponse> {
@@ -170,10 +215,10 @@ export class Scraper implements OnApplicationShutdown {
     const { logger, metrics } = this;
     const earlier = new Map(target.statuses.map(({ instance, failure }) => [instance, failure?.reason]));
     target.statuses = results.map(({ status }) => status);
-    for (const { status, page } of results) {
+    for (const { status, pages } of results) {
       const { instance, failure } = status;
       metrics.reads.inc({ result: failure ? 'down' : 'up' });
-      metrics.duplicates.inc(page?.duplicates ?? 0);
+      for (const { duplicates } of pages) metrics.duplicates.inc(duplicates);
       if (failure?.reason === earlier.get(instance)) continue;
       const fields = { target: target.spec.name, instance };
       if (failure)

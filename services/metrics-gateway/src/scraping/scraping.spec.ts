@@ -1,8 +1,5 @@
-import net from 'node:net';
-import { once } from 'node:events';
-import { createGzip, gzipSync } from 'node:zlib';
+import { brotliCompressSync, createGzip, gzipSync } from 'node:zlib';
 import { describe, expect, test } from '@jest/globals';
-import { onCleanUp } from '#test/cleanup';
 import { sendForever, startExporter } from '#test/exporter';
 import { ManualClock } from '#test/manual-clock';
 import { sampleValue } from '#test/metrics';
@@ -57,7 +54,7 @@ describe('the merged page', () => {
       (await gateway.get('/metrics', { 'accept-encoding': 'identity' })).headers.has('content-encoding'),
     ).toBe(false);
     expect(source.requests[0].headers).toMatchObject({
-      accept: expect.stringMatching(/^text\/plain.*openmetrics[^,]*$/),
+      accept: 'text/plain;version=0.0.4,*/*;q=0.1',
       'accept-encoding': 'gzip',
     });
   });
@@ -136,21 +133,21 @@ describe('a source that fails', () => {
     ['status 500', 'BAD_STATUS', (_, response) => response.writeHead(500).end('leaked 1\n')],
     ['status 204', 'BAD_STATUS', (_, response) => response.writeHead(204).end()],
     [
-      'a redirect',
+      'endless redirects',
       'BAD_STATUS',
-      ({ url }, response) =>
-        (url === '/to' ? response : response.writeHead(302, { location: '/to' })).end('leaked 1\n'),
+      (_, response) => response.writeHead(302, { location: '/to' }).end('leaked 1\n'),
     ],
     [
-      'protobuf',
-      'UNSUPPORTED_FORMAT',
+      'text that is called protobuf',
+      'PARSE_ERROR',
       (_, response) =>
         response.setHeader('content-type', 'application/vnd.google.protobuf').end('leaked 1\n'),
     ],
     [
       'brotli',
-      'UNSUPPORTED_FORMAT',
-      (_, response) => response.setHeader('content-encoding', 'br').end('leaked 1\n'),
+      'PARSE_ERROR',
+      (_, response) =>
+        response.setHeader('content-encoding', 'br').end(brotliCompressSync('leaked 1\n'.repeat(50))),
     ],
     ['a bad line', 'PARSE_ERROR', (_, response) => response.end('leaked 1\noops\n')],
     [
@@ -180,18 +177,6 @@ describe('a source that fails', () => {
     ]);
     expect(sampleValue(page, 'fleetport_gateway_target_error', { job: 'bad', reason })).toBe(1);
     await waitFor(() => bad.requests[0].socket.destroyed, 'the connection to be closed');
-  });
-
-  test('by ending an unframed answer in the middle of a line is down', async () => {
-    const server = net.createServer((socket) =>
-      socket.once('data', () => socket.end('HTTP/1.0 200 OK\r\n\r\nx 12')),
-    );
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    onCleanUp(() => server.close());
-    const gateway = await startGateway({
-      targets: { a: `http://127.0.0.1:${(server.address() as net.AddressInfo).port}` },
-    });
-    expect(await gateway.stateOf('a')).toBe('BROKEN_BODY');
   });
 
   test('loses its old samples at once, is logged once, and is up again at the first scrape after it is back', async () => {
@@ -236,12 +221,14 @@ test('a page of many chunks is the same plain, with gzip and over gRPC, and a re
 
 describe('time', () => {
   test.each([
-    [10_000, 9000],
-    [2000, 1750],
-    [400, 300],
-    [Infinity, Infinity],
-  ])('of %d ms, sources get %d', (asked, given) => {
-    expect(scrapeTimeMs(asked)).toBe(given);
+    [10_000, 1, 9000],
+    [2000, 1, 1750],
+    [400, 1, 300],
+    [Infinity, 1, Infinity],
+    [10_000, 3000, 8500],
+    [10_000, 9000, 7000],
+  ])('of %d ms, %d sources get %d', (asked, targets, given) => {
+    expect(scrapeTimeMs(asked, targets)).toBe(given);
   });
 
   test.each([
@@ -274,7 +261,7 @@ describe('time', () => {
       clock: new ManualClock(),
     });
     const pages = [];
-    for (const accept of ['*/*', OPENMETRICS, '*/*']) {
+    for (const accept of ['*/*', 'text/plain', '*/*']) {
       const { lastScrapeSeconds: before } =
         (await gateway.client.getTarget({ name: 'quick' })).instances[0] ?? {};
       pages.push(gateway.page('/metrics', { accept }));
@@ -330,4 +317,54 @@ describe('a name with several addresses', () => {
     });
     expect(sampleValue(await gateway.page(), 'up', { instance: service.grpcAddress })).toBe(1);
   });
+});
+
+describe('a redirect', () => {
+  test('within the origin is followed, with the credentials and to the address that was checked', async () => {
+    const source = await startExporter(({ url }, response) =>
+      url === '/metrics'
+        ? response.writeHead(307, { location: 'metrics/?a=b' }).end()
+        : response.end('x 1\n'),
+    );
+    let lookups = 0;
+    const gateway = await startGateway({ resolve: async () => (lookups++ === 0 ? ['127.0.0.1'] : []) });
+    await gateway.client.applyTarget({
+      target: { name: 'a', url: `http://app.test:${source.port}`, bearerToken: 't' },
+    });
+    expect(await gateway.stateOf('a')).toBe('up');
+    expect(source.requests.map(({ url, headers }) => [url, headers.authorization])).toEqual([
+      ['/metrics', 'Bearer t'],
+      ['/metrics/?a=b', 'Bearer t'],
+    ]);
+  });
+
+  test('to another origin is not followed, and its query is not shown', async () => {
+    const other = await startExporter('x 1\n');
+    const source = await startExporter((_, response) =>
+      response.writeHead(302, { location: `${other.url}?token=hunter2` }).end(),
+    );
+    const gateway = await startGateway({ targets: { a: source.url } });
+    expect(await gateway.stateOf('a')).toBe('BAD_STATUS');
+    const { lastError } = await gateway.client.getTarget({ name: 'a' });
+    expect(lastError).toContain(`to "http://${other.address}". Redirects`);
+    expect(other.requests).toEqual([]);
+  });
+});
+
+test.each([
+  ['text that is called gzip', { 'content-encoding': 'gzip' }, 'x 1\n'],
+  [
+    'text in an unknown encoding',
+    { 'content-encoding': 'utf-8', 'content-type': 'application/json' },
+    'x 1\n',
+  ],
+  ['gzip that is not announced', {}, gzipSync('x 1\n')],
+  [
+    'a small body that inflates to much',
+    { 'content-encoding': 'gzip' },
+    gzipSync(`${'#\n'.repeat(500_000)}x 1\n`),
+  ],
+])('%s is read', async (_, headers, body) => {
+  const source = await startExporter((_, response) => response.writeHead(200, headers).end(body));
+  expect(sampleValue(await (await startGateway({ targets: { a: source.url } })).page(), 'x')).toBe(1);
 });

@@ -12,6 +12,8 @@ export interface InstanceStatus {
   readonly endedMs: number;
 }
 
+const isNotIdentity = ([name]: Label): boolean => name !== 'job' && name !== 'instance';
+
 /** A target that is in use. The same object stands for the target until its definition changes. */
 export class ActiveTarget {
   readonly location: Location;
@@ -19,6 +21,8 @@ export class ActiveTarget {
   readonly isLocked: boolean;
   /** How the last scrape of each instance went. The samples are not kept. */
   statuses: readonly InstanceStatus[] = [];
+  /** Whether a gRPC target is another gateway. Undefined until it has answered. */
+  isGateway: boolean | undefined = undefined;
 
   constructor(
     readonly spec: TargetSpec,
@@ -29,9 +33,25 @@ export class ActiveTarget {
     this.location = parseLocation(spec.url);
   }
 
+  /** Whether the target's own targets are to be read too, should it be another gateway. */
+  get wantsItsTargets(): boolean {
+    return this.location.protocol === 'grpc' && !this.spec.ownMetricsOnly;
+  }
+
   /** The labels that all of the target's series have, whatever the source sends. */
   get fixedLabels(): Label[] {
-    return this.spec.honorLabels ? [] : this.labelsOf('').filter(([, value]) => value !== '');
+    const { honorLabels, metricRelabeling } = this.spec;
+    if (honorLabels || metricRelabeling?.onlyFiltersNames === false) return [];
+    const labels = this.labelsOf('').filter(([, value]) => value !== '');
+    return this.wantsItsTargets && this.isGateway !== false ? labels.filter(isNotIdentity) : labels;
+  }
+
+  /**
+   * The labels that are added to the series of another gateway's targets, which keep their `job` and `instance`. Every
+   * store may have a target of one name and address, so `gateway` tells the stores apart.
+   */
+  labelsOfItsTargets(): Label[] {
+    return [...new Map([['gateway', this.spec.name], ...this.labelsOf('').filter(isNotIdentity)])];
   }
 
   /** The labels that are added to the series of one instance. */
@@ -50,6 +70,12 @@ export class ActiveTarget {
       labelNameLengthLimit: orUnlimited(own.labelNameLengthLimit),
       labelValueLengthLimit: orUnlimited(own.labelValueLengthLimit),
     };
-    return { labels: this.labelsOf(instance), honorLabels, honorTimestamps, limits };
+    return {
+      labels: this.labelsOf(instance),
+      honorLabels,
+      honorTimestamps,
+      limits,
+      relabeling: this.spec.metricRelabeling,
+    };
   }
 }

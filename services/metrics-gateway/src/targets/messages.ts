@@ -22,6 +22,8 @@ const ORIGINS = {
   flag: TargetOrigin.TARGET_ORIGIN_FLAG,
   file: TargetOrigin.TARGET_ORIGIN_FILE,
   api: TargetOrigin.TARGET_ORIGIN_API,
+  file_sd: TargetOrigin.TARGET_ORIGIN_FILE_SD,
+  kubernetes: TargetOrigin.TARGET_ORIGIN_KUBERNETES,
 } satisfies Record<Origin, TargetOrigin>;
 
 /** Keeps only the certificates. People often send one PEM file, with the key in it, as both `cert` and `key`. */
@@ -59,6 +61,7 @@ function decode(target: Target): TargetSpec {
     honorLabels: target.honorLabels,
     honorTimestamps: target.honorTimestamps,
     preferOpenMetrics: target.preferOpenmetrics,
+    ownMetricsOnly: target.ownMetricsOnly || undefined,
     timeoutMs: timeout && timeout.seconds * 1000 + timeout.nanos / 1e6,
     limits: target.limits,
     tls: tls && tlsOf(tls),
@@ -121,6 +124,7 @@ export function messageOfTarget({
     honorLabels: spec.honorLabels,
     honorTimestamps: spec.honorTimestamps,
     preferOpenmetrics: spec.preferOpenMetrics,
+    ownMetricsOnly: spec.ownMetricsOnly,
     scrapeTimeout:
       timeoutMs === undefined
         ? undefined

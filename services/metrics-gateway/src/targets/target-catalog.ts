@@ -4,6 +4,7 @@ import { Gauge, Registry } from 'prom-client';
 import { type CommonSettings, FleetError, invalidSetting, Logger, quote } from '#libs/service';
 import { FileWatcher, InjectSettings } from '#libs/service/nest';
 import { Store, type View, type WriteOptions } from '#libs/store';
+import { TargetDiscovery } from '../discovery/target-discovery.js';
 import type { GatewaySettings } from '../settings.js';
 import { ActiveTarget } from './active-target.js';
 import { loadKey } from './key-file.js';
@@ -19,7 +20,7 @@ import {
 } from './stored-targets.js';
 import type { Origin, TargetSpec } from './target.js';
 
-/** The targets from flags, the config file and the API. A target that has not changed keeps its status. */
+/** The targets from flags, the config file, the API and discovery. A target that has not changed keeps its status. */
 @Injectable()
 export class TargetCatalog implements OnModuleInit {
   private fromFile: readonly TargetSpec[] = [];
@@ -31,6 +32,7 @@ export class TargetCatalog implements OnModuleInit {
     @InjectSettings() private readonly settings: GatewaySettings & CommonSettings,
     private readonly store: Store,
     private readonly files: FileWatcher,
+    private readonly discovery: TargetDiscovery,
     private readonly registry: Registry,
     private readonly logger: Logger,
   ) {}
@@ -57,14 +59,18 @@ export class TargetCatalog implements OnModuleInit {
     await this.files.watch({
       flags: '--config',
       paths: [file],
-      parse: ([content = Buffer.alloc(0)]) => parseConfig(content, file, flagNames),
-      use: (specs) => (this.fromFile = specs),
+      parse: ([content = Buffer.alloc(0)]) =>
+        parseConfig(content, file, { flagNames, hasCluster: this.discovery.hasCluster }),
+      use: ({ targets, jobs }) => {
+        this.fromFile = targets;
+        this.discovery.setJobs(jobs);
+      },
       onChecked: (isInUse) => reloadSucceeded.set(Number(isInUse)),
     });
   }
 
   /**
-   * The targets in order of precedence: flags, the config file, then stored targets by name. This reads only memory, so
+   * The targets in order of precedence: flags, the config file, stored targets by name, then discovered ones. This reads only memory, so
    * it works while the database is down.
    */
   known(): Promise<ActiveTarget[]> {
@@ -119,8 +125,13 @@ export class TargetCatalog implements OnModuleInit {
 
   private refuseIfConfigured(name: string): void {
     const isIn = (specs: readonly TargetSpec[]): boolean => specs.some((spec) => spec.name === name);
-    if (!isIn(this.settings.target) && !isIn(this.fromFile)) return;
-    const place = isIn(this.settings.target) ? 'a --target flag' : 'the --config file';
+    const places = {
+      'a --target flag': this.settings.target,
+      'the --config file': this.fromFile,
+      'a job that discovers targets': this.discovery.targets.map(({ spec }) => spec),
+    };
+    const [place] = Object.entries(places).find(([, specs]) => isIn(specs)) ?? [];
+    if (place === undefined) return;
     const message = `Target ${quote(name)} comes from ${place}. Change it there.`;
     throw new FleetError('FAILED_PRECONDITION', 'TARGET_IS_CONFIGURED', message, { name });
   }
@@ -128,17 +139,16 @@ export class TargetCatalog implements OnModuleInit {
   private targetsIn(view: View): ActiveTarget[] {
     const stored = [...view.rows(TARGETS)].sort((a, b) => (a.id < b.id ? -1 : 1));
     const next = new Map<string, ActiveTarget>();
-    const add = (specs: readonly TargetSpec[], origin: Origin): void => {
-      for (const spec of specs) {
-        if (next.has(spec.name)) continue;
-        const last = this.targets.get(spec.name);
-        const isSame = last?.origin === origin && isDeepStrictEqual(last.spec, spec);
-        next.set(spec.name, isSame ? last : new ActiveTarget(spec, origin));
-      }
+    const add = (spec: TargetSpec, origin: Origin): void => {
+      if (next.has(spec.name)) return;
+      const last = this.targets.get(spec.name);
+      const isSame = last?.origin === origin && isDeepStrictEqual(last.spec, spec);
+      next.set(spec.name, isSame ? last : new ActiveTarget(spec, origin));
     };
-    add(this.settings.target, 'flag');
-    add(this.fromFile, 'file');
+    for (const spec of this.settings.target) add(spec, 'flag');
+    for (const spec of this.fromFile) add(spec, 'file');
     for (const row of stored) if (!next.has(row.id)) next.set(row.id, this.storedTargetOf(row));
+    for (const { spec, origin } of this.discovery.targets) add(spec, origin);
     this.targets = next;
     return [...next.values()];
   }
@@ -146,7 +156,11 @@ export class TargetCatalog implements OnModuleInit {
 
 export function targetNamed(name: string, targets: readonly ActiveTarget[]): ActiveTarget {
   const target = targets.find(({ spec }) => spec.name === name);
-  if (target) return target;
+  if (!target) throw targetNotFound(name);
+  return target;
+}
+
+export function targetNotFound(name: string): FleetError {
   const message = `There is no target ${quote(name)}. List them with "fleetport get targets".`;
-  throw new FleetError('NOT_FOUND', 'TARGET_NOT_FOUND', message);
+  return new FleetError('NOT_FOUND', 'TARGET_NOT_FOUND', message);
 }

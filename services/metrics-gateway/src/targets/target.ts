@@ -2,10 +2,10 @@ import querystring from 'node:querystring';
 import { isForbiddenAddress } from '#libs/addresses';
 import { messageOf } from '#libs/service';
 import { LABEL_ALPHABET } from '../exposition/names.js';
-import type { Limits } from '../exposition/read-rules.js';
+import type { Limits, Relabeling } from '../exposition/read-rules.js';
 import { type Location, parseLocation, withoutUser } from './target-url.js';
 
-export type Origin = 'flag' | 'file' | 'api';
+export type Origin = 'flag' | 'file' | 'api' | 'file_sd' | 'kubernetes';
 
 /** A token, password, key or certificate. A file is read again for every scrape, so its content may rotate. */
 export type Credential = { readonly text: string } | { readonly file: string };
@@ -26,6 +26,10 @@ export interface TargetSpec {
   readonly honorLabels?: boolean | undefined;
   readonly honorTimestamps?: boolean | undefined;
   readonly preferOpenMetrics?: boolean | undefined;
+  /** Of another gateway, read only its own metrics and not its targets. */
+  readonly ownMetricsOnly?: boolean | undefined;
+  /** Only the config file can give this, so it is never stored. */
+  readonly metricRelabeling?: Relabeling | undefined;
   readonly timeoutMs?: number | undefined;
   /** Zero means no limit. An absent limit takes the gateway's default. */
   readonly limits?: { readonly [Name in keyof Limits]?: number | undefined } | undefined;
@@ -46,8 +50,9 @@ export class InvalidTargetError extends Error {
 
 const MAX_TIMEOUT_MS = 3_600_000;
 const MAX_URL_LENGTH = 4096;
-const MAX_LABELS = 32;
-const MAX_LABEL_BYTES = 1024;
+/** A rule such as `labelmap` may give a target all the labels of its pod. */
+const LABEL_LIMITS = { given: { count: 32, bytes: 1024 }, relabeled: { count: 128, bytes: 8192 } };
+type LabelSource = keyof typeof LABEL_LIMITS;
 
 /** An empty text counts as no credential. */
 export function inline(text: string | undefined): Credential | undefined {
@@ -68,13 +73,11 @@ function locationOf({ url }: TargetSpec): Location {
   }
 }
 
-function checkLabels({ labels = {} }: TargetSpec): void {
+function checkLabels({ labels = {} }: TargetSpec, source: LabelSource): void {
+  const { count, bytes } = LABEL_LIMITS[source];
   const entries = Object.entries(labels);
-  if (entries.length > MAX_LABELS || Buffer.byteLength(entries.flat().join('')) > MAX_LABEL_BYTES) {
-    throw new InvalidTargetError(
-      'labels',
-      `expected at most ${MAX_LABELS} labels, of ${MAX_LABEL_BYTES} bytes in all`,
-    );
+  if (entries.length > count || Buffer.byteLength(entries.flat().join('')) > bytes) {
+    throw new InvalidTargetError('labels', `expected at most ${count} labels, of ${bytes} bytes in all`);
   }
   for (const [name] of entries) {
     if (!LABEL_ALPHABET.name.test(name) || name.startsWith('__') || name === 'le' || name === 'quantile') {
@@ -131,9 +134,18 @@ export function checkTarget(given: TargetSpec): TargetSpec {
       'expected a name of up to 128 letters, digits, ".", "_" and "-", starting with a letter or digit',
     );
   }
+  return checkAllButName(given, 'given');
+}
+
+/** Like `checkTarget`, for a target that relabeling made. The gateway names such a target itself. */
+export function checkRelabeledTarget(given: TargetSpec): TargetSpec {
+  return checkAllButName(given, 'relabeled');
+}
+
+function checkAllButName(given: TargetSpec, labelSource: LabelSource): TargetSpec {
   const location = locationOf(given);
   const spec = withBasicAuthOf(location, given);
-  checkLabels(spec);
+  checkLabels(spec, labelSource);
   checkBounds(spec);
   checkSecurity(spec, location);
   return spec;

@@ -16,6 +16,8 @@ import { parseConfig } from './config-file.js';
 import { specOf } from './messages.js';
 import { displayUrl } from './target-url.js';
 
+const CONTEXT = { flagNames: ['flagged'], hasCluster: false };
+
 const reasonOf = (call: Promise<unknown>) =>
   call.then(
     () => 'none',
@@ -74,7 +76,8 @@ describe('the config file', () => {
       '    honor_labels: "Yes"\n    sample_limit: "10"\n    body_size_limit: 1 MB\n    bearer_token_file: token\n---\n',
     );
     expect(
-      parseConfig(Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`), '/etc/gateway/targets.yaml', []),
+      parseConfig(Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`), '/etc/gateway/targets.yaml', CONTEXT)
+        .targets,
     ).toEqual([
       {
         name: 'a',
@@ -97,15 +100,42 @@ describe('the config file', () => {
       entry('  - { name: a, url: "http://b.test" }\n'),
       'f.yaml:4: targets[1].name: another target is named "a"',
     ],
+    ['{}', 'targets: is required, unless there is scrape_configs'],
+    [
+      'scrape_configs: [{ job_name: a }, { job_name: a }]',
+      'scrape_configs[1].job_name: another job is named "a"',
+    ],
+    [
+      'scrape_configs: [{ job_name: a, scrape_timeout: 0s }]',
+      'scrape_configs[0].scrape_timeout: expected a duration',
+    ],
+    [
+      'scrape_configs: [{ job_name: a, file_sd_configs: [{ files: ["*/a.json"] }] }]',
+      'one * in its last part',
+    ],
+    [
+      'scrape_configs: [{ job_name: a, kubernetes_sd_configs: [{ role: pod }] }]',
+      '--kubeconfig or --in-cluster',
+    ],
+    [
+      entry('    relabel_configs: [{ action: hashmod, target_label: a }]\n'),
+      'modulus: is required for the action hashmod',
+    ],
+    [
+      entry('    relabel_configs: [{ action: labeldrop, source_labels: [a] }]\n'),
+      'source_labels: has no meaning',
+    ],
+    [
+      entry('    metric_relabel_configs: [{ action: drop, regex: "(?=a)" }]\n'),
+      'f.yaml:4: targets[0].metric_relabel_configs[0].regex: must be an RE2',
+    ],
     [entry('  - { name: flagged, url: "http://b.test" }\n'), 'another target is named "flagged"'],
-  ])('%j is refused', (text, message) =>
-    expect(() => parseConfig(text, 'f.yaml', ['flagged'])).toThrow(message),
-  );
+  ])('%j is refused', (text, message) => expect(() => parseConfig(text, 'f.yaml', CONTEXT)).toThrow(message));
 
   test.each(['targets:\n  - http://me:hunter2@a.test', 'targets: a=http://me:hunter2@a.test', 'hunter2'])(
     '%j is refused without repeating the secret',
     (text) => {
-      const parse = () => parseConfig(text, 'f.yaml', []);
+      const parse = () => parseConfig(text, 'f.yaml', CONTEXT);
       expect(parse).toThrow('must be a');
       expect(parse).not.toThrow('hunter2');
     },

@@ -20,12 +20,22 @@ interface Options extends NonNullable<Parameters<typeof startInProcess>[1]> {
   targets?: Record<string, string>;
   /** The entries of a config file. */
   config?: object[];
+  /** The config file's `scrape_configs`. */
+  jobs?: object[];
   /** Stands in for DNS. It must give only loopback addresses. */
   resolve?: Resolver;
 }
 
-export async function startGateway({ targets = {}, config, resolve, args = [], ...options }: Options = {}) {
-  const configFile = config && fileWith(JSON.stringify({ targets: config }), 'targets.yaml');
+export async function startGateway({
+  targets = {},
+  config,
+  jobs,
+  resolve,
+  args = [],
+  ...options
+}: Options = {}) {
+  const configFile =
+    (config ?? jobs) && fileWith(JSON.stringify({ targets: config, scrape_configs: jobs }), 'targets.yaml');
   const flags = Object.entries(targets).flatMap(([name, url]) => ['--target', `${name}=${url}`]);
   const running = await startInProcess(service, {
     ...options,

@@ -34,6 +34,10 @@ export enum TargetOrigin {
   TARGET_ORIGIN_FILE = "TARGET_ORIGIN_FILE",
   /** TARGET_ORIGIN_API - ApplyTarget. */
   TARGET_ORIGIN_API = "TARGET_ORIGIN_API",
+  /** TARGET_ORIGIN_FILE_SD - A file that `file_sd_configs` names. */
+  TARGET_ORIGIN_FILE_SD = "TARGET_ORIGIN_FILE_SD",
+  /** TARGET_ORIGIN_KUBERNETES - A pod or an EndpointSlice. */
+  TARGET_ORIGIN_KUBERNETES = "TARGET_ORIGIN_KUBERNETES",
   UNRECOGNIZED = "UNRECOGNIZED",
 }
 
@@ -51,6 +55,12 @@ export function targetOriginFromJSON(object: any): TargetOrigin {
     case 3:
     case "TARGET_ORIGIN_API":
       return TargetOrigin.TARGET_ORIGIN_API;
+    case 4:
+    case "TARGET_ORIGIN_FILE_SD":
+      return TargetOrigin.TARGET_ORIGIN_FILE_SD;
+    case 5:
+    case "TARGET_ORIGIN_KUBERNETES":
+      return TargetOrigin.TARGET_ORIGIN_KUBERNETES;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -68,6 +78,10 @@ export function targetOriginToJSON(object: TargetOrigin): string {
       return "TARGET_ORIGIN_FILE";
     case TargetOrigin.TARGET_ORIGIN_API:
       return "TARGET_ORIGIN_API";
+    case TargetOrigin.TARGET_ORIGIN_FILE_SD:
+      return "TARGET_ORIGIN_FILE_SD";
+    case TargetOrigin.TARGET_ORIGIN_KUBERNETES:
+      return "TARGET_ORIGIN_KUBERNETES";
     case TargetOrigin.UNRECOGNIZED:
     default:
       return "UNRECOGNIZED";
@@ -84,6 +98,10 @@ export function targetOriginToNumber(object: TargetOrigin): number {
       return 2;
     case TargetOrigin.TARGET_ORIGIN_API:
       return 3;
+    case TargetOrigin.TARGET_ORIGIN_FILE_SD:
+      return 4;
+    case TargetOrigin.TARGET_ORIGIN_KUBERNETES:
+      return 5;
     case TargetOrigin.UNRECOGNIZED:
     default:
       return -1;
@@ -158,7 +176,10 @@ export function targetHealthToNumber(object: TargetHealth): number {
 
 /** A source of metrics. */
 export interface Target {
-  /** Required. The `job` label of its series: up to 128 letters, digits, `.`, `_` and `-`. */
+  /**
+   * Required. The `job` label of its series: up to 128 letters, digits, `.`, `_` and `-`. A target that comes from
+   * `scrape_configs` or from Kubernetes is named JOB/INSTANCE.
+   */
   name: string;
   /**
    * Required. `http(s)://`, `grpc(s)://` or `haproxy+http(s)://`. With `dns+` in front, every address of the host is
@@ -191,7 +212,10 @@ export interface Target {
   basicAuth:
     | BasicAuth
     | undefined;
-  /** Ask an HTTP source for OpenMetrics first, which brings exemplars and units and is checked strictly. */
+  /**
+   * Ask the source for OpenMetrics first even when the scraper asks for text. By default a source is asked for the
+   * formats that the scraper asked for.
+   */
   preferOpenmetrics: boolean;
   /** Output only. Where it was defined. */
   origin: TargetOrigin;
@@ -203,6 +227,8 @@ export interface Target {
   lastError: string;
   /** Output only. What this replica of the gateway saw at its last read; empty before the first. */
   instances: Instance[];
+  /** If a `grpc://` target is another gateway, read only its own metrics. By default its targets are read too. */
+  ownMetricsOnly: boolean;
 }
 
 export interface Target_LabelsEntry {
@@ -330,9 +356,21 @@ export interface FederateRequest {
   match: string[];
   /** Picks the format, as an HTTP Accept header does. The default is Prometheus text 0.0.4. */
   accept: string;
+  /**
+   * As an HTTP User-Agent header. With `Prometheus/VERSION` in it, `le` and `quantile` are written so that this version
+   * stores what a direct scrape would give it.
+   */
+  userAgent: string;
+  /**
+   * Set by a gateway that reads this one: the IDs of the gateways that the request has passed through. A gateway that
+   * finds its own ID here answers FAILED_PRECONDITION with the reason GATEWAY_LOOP.
+   */
+  via: string[];
+  /** Leave out the gateway's own metrics. */
+  targetsOnly: boolean;
 }
 
-/** One chunk of the page. Chunks end at the end of a line. */
+/** One chunk of the page. In text and OpenMetrics, chunks end at the end of a line. */
 export interface FederateResponse {
   /** The page's media type. Set in the first chunk. */
   contentType: string;
@@ -358,6 +396,7 @@ function createBaseTarget(): Target {
     health: TargetHealth.TARGET_HEALTH_UNSPECIFIED,
     lastError: "",
     instances: [],
+    ownMetricsOnly: false,
   };
 }
 
@@ -410,6 +449,9 @@ export const Target: MessageFns<Target> = {
     }
     for (const v of message.instances) {
       Instance.encode(v!, writer.uint32(130).fork()).join();
+    }
+    if (message.ownMetricsOnly !== false) {
+      writer.uint32(136).bool(message.ownMetricsOnly);
     }
     return writer;
   },
@@ -558,6 +600,14 @@ export const Target: MessageFns<Target> = {
             message.instances.push(Instance.decode(reader, reader.uint32()));
             continue;
           }
+          case 17: {
+            if (tag !== 136) {
+              break;
+            }
+
+            message.ownMetricsOnly = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -635,6 +685,11 @@ export const Target: MessageFns<Target> = {
       instances: globalThis.Array.isArray(object?.instances)
         ? object.instances.map((e: any) => Instance.fromJSON(e))
         : [],
+      ownMetricsOnly: isSet(object.ownMetricsOnly)
+        ? globalThis.Boolean(object.ownMetricsOnly)
+        : isSet(object.own_metrics_only)
+        ? globalThis.Boolean(object.own_metrics_only)
+        : false,
     };
   },
 
@@ -694,6 +749,9 @@ export const Target: MessageFns<Target> = {
     if (message.instances?.length) {
       obj.instances = message.instances.map((e) => Instance.toJSON(e));
     }
+    if (message.ownMetricsOnly !== false) {
+      obj.ownMetricsOnly = message.ownMetricsOnly;
+    }
     return obj;
   },
 
@@ -732,6 +790,7 @@ export const Target: MessageFns<Target> = {
     message.health = object.health ?? TargetHealth.TARGET_HEALTH_UNSPECIFIED;
     message.lastError = object.lastError ?? "";
     message.instances = object.instances?.map((e) => Instance.fromPartial(e)) || [];
+    message.ownMetricsOnly = object.ownMetricsOnly ?? false;
     return message;
   },
 };
@@ -1926,7 +1985,7 @@ export const DeleteTargetResponse: MessageFns<DeleteTargetResponse> = {
 };
 
 function createBaseFederateRequest(): FederateRequest {
-  return { match: [], accept: "" };
+  return { match: [], accept: "", userAgent: "", via: [], targetsOnly: false };
 }
 
 export const FederateRequest: MessageFns<FederateRequest> = {
@@ -1936,6 +1995,15 @@ export const FederateRequest: MessageFns<FederateRequest> = {
     }
     if (message.accept !== "") {
       writer.uint32(18).string(message.accept);
+    }
+    if (message.userAgent !== "") {
+      writer.uint32(26).string(message.userAgent);
+    }
+    for (const v of message.via) {
+      writer.uint32(34).string(v!);
+    }
+    if (message.targetsOnly !== false) {
+      writer.uint32(40).bool(message.targetsOnly);
     }
     return writer;
   },
@@ -1969,6 +2037,30 @@ export const FederateRequest: MessageFns<FederateRequest> = {
             message.accept = reader.string();
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.userAgent = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.via.push(reader.string());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.targetsOnly = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1985,6 +2077,17 @@ export const FederateRequest: MessageFns<FederateRequest> = {
     return {
       match: globalThis.Array.isArray(object?.match) ? object.match.map((e: any) => globalThis.String(e)) : [],
       accept: isSet(object.accept) ? globalThis.String(object.accept) : "",
+      userAgent: isSet(object.userAgent)
+        ? globalThis.String(object.userAgent)
+        : isSet(object.user_agent)
+        ? globalThis.String(object.user_agent)
+        : "",
+      via: globalThis.Array.isArray(object?.via) ? object.via.map((e: any) => globalThis.String(e)) : [],
+      targetsOnly: isSet(object.targetsOnly)
+        ? globalThis.Boolean(object.targetsOnly)
+        : isSet(object.targets_only)
+        ? globalThis.Boolean(object.targets_only)
+        : false,
     };
   },
 
@@ -1996,6 +2099,15 @@ export const FederateRequest: MessageFns<FederateRequest> = {
     if (message.accept !== "") {
       obj.accept = message.accept;
     }
+    if (message.userAgent !== "") {
+      obj.userAgent = message.userAgent;
+    }
+    if (message.via?.length) {
+      obj.via = message.via;
+    }
+    if (message.targetsOnly !== false) {
+      obj.targetsOnly = message.targetsOnly;
+    }
     return obj;
   },
 
@@ -2006,6 +2118,9 @@ export const FederateRequest: MessageFns<FederateRequest> = {
     const message = createBaseFederateRequest();
     message.match = object.match?.map((e) => e) || [];
     message.accept = object.accept ?? "";
+    message.userAgent = object.userAgent ?? "";
+    message.via = object.via?.map((e) => e) || [];
+    message.targetsOnly = object.targetsOnly ?? false;
     return message;
   },
 };
