@@ -96,7 +96,9 @@ test('allocate warns of another target, and not of another spelling', async () =
     cli(`allocate a -n spelling --pool edge --port 80 --target ${target}${more}`);
   expect((await allocate('0:0::1', ' --dry-run')).stderr).not.toContain('leads to');
   expect((await allocate('::ffff:127.0.0.1')).stderr).toBe('');
-  expect((await allocate('127.0.0.2')).stderr).toContain('The binding leads to 127.0.0.1.');
+  expect((await allocate('127.0.0.2')).stderr).toContain(
+    'target_address was not applied: "fleetport set-target"',
+  );
 });
 
 test.each([

@@ -1,2 +1,3 @@
 export * from './ranges.js';
 export * from './parse.js';
+export * from './port-spans.js';

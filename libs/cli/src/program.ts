@@ -21,14 +21,16 @@ import { addRollout } from './policy/rollout.js';
 import { adoption } from './ports/adoption.js';
 import { bindings } from './ports/bindings.js';
 import { addPortCommands } from './ports/commands.js';
+import { history } from './ports/history.js';
 import { poolManifests } from './ports/manifests.js';
 import { pools } from './ports/pools.js';
+import { addRouterModes, routers } from './ports/routers.js';
 import { Session } from './session.js';
 import { addCheck } from './status/check.js';
 import { addStatus } from './status/status.js';
 import { isUsageError, usageError } from './usage-error.js';
 
-const KINDS = [pools, bindings, adoption, ...POLICY_KINDS, targets];
+const KINDS = [pools, bindings, history, routers, adoption, ...POLICY_KINDS, targets];
 const HANDLERS = [poolManifests, policyManifests];
 
 function addServe(program: Command): void {
@@ -72,6 +74,7 @@ export function buildProgram(streams: Streams): { program: Command; session: Ses
   addCheck(program, session);
   addDatabase(program, session);
   addRouter(program, session);
+  for (const command of program.commands) if (command.name() === 'router') addRouterModes(command, session);
   addCompletion(program, session, KINDS);
   return { program, session };
 }

@@ -5,12 +5,17 @@ import { oneOf } from '#libs/service';
 import { Document, Locator } from './document.js';
 import { REQUIRED } from './issues.js';
 import { lenient } from './lenient.js';
+import {
+  ALLOWED_NAMESPACES,
+  EXCLUDED_PORTS,
+  FORCE_REMOVAL,
+  NAMESPACE_QUOTAS,
+  POOL_ANNOTATIONS,
+  PROXY_PROTOCOL,
+} from './pool-annotations.js';
 import { type Finding, formatPath } from './problems.js';
 
 export const PORT_POOL_API_VERSION = 'networkextension.bkbcs.tencent.com/v1';
-
-/** This is an annotation because BCS's own CRD would drop a field that it does not know. */
-export const ALLOWED_NAMESPACES = 'fleetport.io/allowed-namespaces';
 
 const { text, integer, boolean } = lenient;
 const nonNegative = integer(0, 2 ** 31 - 1);
@@ -25,6 +30,25 @@ const protocols = text.transform((words, context) => {
     context.addIssue(`must be TCP, UDP or TCP,UDP${/ssl/i.test(words) ? ': TCP_SSL is not supported' : ''}.`);
     return z.NEVER;
   }
+});
+
+/** Spaces around `-` and `=` belong to an entry, and do not end it. */
+const entriesOf = (words: string): string[] =>
+  listOf(
+    words
+      .split(/([-=])/)
+      .map((part) => part.trim())
+      .join(''),
+  );
+
+const quotas = text.transform((words, context) => {
+  const entries = entriesOf(words).map((entry) => /^([^=]+)=(\d{1,10})$/.exec(entry) ?? []);
+  const parsed = new Map(
+    entries.flatMap(([, name, slots]) => (name ? [[name, Number(slots)] as const] : [])),
+  );
+  if (parsed.size === entries.length) return Object.fromEntries(parsed);
+  context.addIssue('must name each namespace once, with a number of slots, as in "chess=100, *=20".');
+  return z.NEVER;
 });
 
 const HEALTH_CHECK = z.strictObject({
@@ -73,7 +97,16 @@ const ITEM = z.strictObject({
 const PORT_POOL = z.object({
   metadata: z.object({
     labels: lenient.labels.optional(),
-    annotations: z.object({ [ALLOWED_NAMESPACES]: text.optional() }).optional(),
+    annotations: z
+      .looseObject({
+        [ALLOWED_NAMESPACES]: text,
+        [EXCLUDED_PORTS]: lenient.parsed(String),
+        [NAMESPACE_QUOTAS]: quotas,
+        [PROXY_PROTOCOL]: lenient.word(['v1', 'v2', 'none']),
+        [FORCE_REMOVAL]: text,
+      })
+      .partial()
+      .optional(),
   }),
   spec: z.strictObject({
     poolItems: z.array(ITEM),
@@ -98,6 +131,9 @@ interface PortPoolContent {
   readonly attribute: JsonObject;
   readonly allowedNamespaces: readonly string[];
   readonly labels: Readonly<Record<string, string>>;
+  readonly excludedPorts: readonly string[];
+  readonly quotas: Readonly<Record<string, number>>;
+  readonly proxyProtocol: 'v1' | 'v2' | null;
   readonly warnings: readonly Finding[];
 }
 
@@ -141,13 +177,25 @@ export function readPortPool(document: Document): PortPoolContent {
   const { uptimeCheck, ...attribute } = spec.listenerAttribute ?? {};
   if (uptimeCheck !== undefined)
     warn(['spec', 'listenerAttribute', 'uptimeCheck'], 'is not supported, and has no effect.');
+  const { annotations = {} } = metadata;
+  for (const key of Object.keys(annotations)) {
+    if (/^fleetport\.io\//i.test(key) && !POOL_ANNOTATIONS.includes(key))
+      warn(
+        ['metadata', 'annotations', key],
+        'is not a setting of a pool, and has no effect. Check its spelling.',
+      );
+  }
+  const proxyProtocol = annotations[PROXY_PROTOCOL] ?? 'none';
   return {
     items: spec.poolItems.map((item, position) =>
       readItem(item, ['spec', 'poolItems', position], document, warn),
     ),
     policy: policy === 'average' ? 'average' : 'default',
     attribute,
-    allowedNamespaces: listOf(metadata.annotations?.[ALLOWED_NAMESPACES] ?? ''),
+    allowedNamespaces: listOf(annotations[ALLOWED_NAMESPACES] ?? ''),
+    excludedPorts: entriesOf(annotations[EXCLUDED_PORTS] ?? ''),
+    quotas: annotations[NAMESPACE_QUOTAS] ?? {},
+    proxyProtocol: proxyProtocol === 'none' ? null : proxyProtocol,
     labels: metadata.labels ?? {},
     warnings,
   };
@@ -164,6 +212,9 @@ const MANIFEST_FIELDS: ReadonlyMap<string, FieldPath> = new Map([
   ['namespace', ['metadata', 'namespace']],
   ['labels', ['metadata', 'labels']],
   ['allowedNamespaces', ['metadata', 'annotations', ALLOWED_NAMESPACES]],
+  ['excludedPorts', ['metadata', 'annotations', EXCLUDED_PORTS]],
+  ['namespaceQuotas', ['metadata', 'annotations', NAMESPACE_QUOTAS]],
+  ['proxyProtocol', ['metadata', 'annotations', PROXY_PROTOCOL]],
   ['items', ['spec', 'poolItems']],
 ]);
 

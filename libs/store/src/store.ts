@@ -34,6 +34,12 @@ export interface Writer {
 /** Called in order, once for each commit of any replica. The view shows the state just after that commit. */
 export type CommitListener = (changes: readonly Change[], view: View) => void;
 
+/**
+ * Runs at the end of every group that has changed rows, in its transaction, and may change more. `changes` has each
+ * step, so a row may be in it several times. It must not throw.
+ */
+export type Trigger = (tx: Transaction, changes: readonly Change[], revision: number) => void;
+
 export interface Watch<Event> {
   readonly initial: (view: View) => readonly Event[];
   /** How much the initial events hold, if they are made only as they are read. It is asked after `initial`. */
@@ -75,6 +81,7 @@ export class Store implements Writer {
   private loaded: Replica | undefined;
   private opening: Promise<void> | undefined;
   private readonly listeners = new Set<CommitListener>();
+  private readonly triggers: Trigger[] = [];
   private readonly stopFollowing = new AbortController();
   private readonly writes: Job[] = [];
   private readonly reads: Job[] = [];
@@ -129,6 +136,10 @@ export class Store implements Writer {
   subscribe(listener: CommitListener): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
+  }
+
+  addTrigger(trigger: Trigger): void {
+    this.triggers.push(trigger);
   }
 
   /** Yields events for the current state, then for every commit. Throws WATCH_TOO_SLOW if the reader falls behind. */
@@ -271,10 +282,14 @@ export class Store implements Writer {
     // Even a decision that threw is answered after the commit, as its error may depend on an earlier write in the group.
     let replies: (() => void)[] = [];
     const logLength = this.options.logLength ?? LOG_LENGTH[this.shared ? 'shared' : 'alone'];
+    const decideAll = async (): Promise<void> => {
+      replies = await this.decide(jobs);
+      const { state } = this;
+      if (state.mark() === 0) return;
+      for (const trigger of this.triggers) trigger(state, [...state.unsettled()], this.revision + 1);
+    };
     try {
-      await this.trackOutage(
-        this.replica.commit(async () => void (replies = await this.decide(jobs)), logLength),
-      );
+      await this.trackOutage(this.replica.commit(decideAll, logLength));
     } catch (error) {
       const refused = error instanceof FleetError && error.reason === 'WRITE_REFUSED';
       if (refused && jobs.length > 1) return this.commitInHalves(jobs);

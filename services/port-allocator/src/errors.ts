@@ -36,6 +36,14 @@ export class PoolNotReadyError extends FleetError {
   }
 }
 
+/** A refusal that another commit may end within moments, so the caller's write is worth repeating. */
+export class PassingRefusal extends FleetError {}
+
+export function bindingReleased(binding: string): FleetError {
+  const message = `Binding ${quote(binding)} was released, and its ports are only kept. Allocate it again first.`;
+  return new FleetError('FAILED_PRECONDITION', 'BINDING_RELEASED', message, { binding });
+}
+
 export function bindingNotFound(binding: string): FleetError {
   const message = `There is no binding ${quote(binding)}. Check its name and namespace, or allocate it first.`;
   return new FleetError('NOT_FOUND', 'BINDING_NOT_FOUND', message, { binding });

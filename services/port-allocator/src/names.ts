@@ -12,7 +12,7 @@ export interface ObjectName {
   readonly name: string;
 }
 
-const MAX_LABELS = 64;
+export const MAX_LABELS = 64;
 
 export function idOf({ namespace, name }: ObjectName): string {
   return `${namespace || 'default'}/${name}`;

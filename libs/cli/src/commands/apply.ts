@@ -37,6 +37,7 @@ function withChangeFlags(command: Command): Command {
 export function addApply(program: Command, session: Session, handlers: readonly ManifestHandler[]): void {
   withChangeFlags(program.command('apply'))
     .description('create or update port pools, policies and workloads from manifests')
+    .option('--force', "remove the last working load balancer of a pool's item, which ends its sessions")
     .addHelpText('after', APPLY_EXAMPLES)
     .action((flags: ChangeFlags) => {
       if (!flags.filename)

@@ -9,6 +9,8 @@ export interface ChangeOptions {
   readonly dryRun: boolean;
   /** From `--details`: a summary should list every object, not only counts. */
   readonly details: boolean;
+  /** From `--force`: a pool's change is made although it ends sessions. */
+  readonly force?: boolean | undefined;
 }
 
 /** What `apply` or `delete` did, or would do, to one object. */
@@ -67,7 +69,7 @@ export async function changeFiles(
   verb: 'apply' | 'delete',
   session: Session,
   handlers: readonly ManifestHandler[],
-  { filename = [], namespace, recursive, dryRun = false, details = false }: ChangeFlags,
+  { filename = [], namespace, recursive, dryRun = false, details = false, force }: ChangeFlags,
 ): Promise<void> {
   const { printer, streams } = session;
   const { readManifests } = await import('#libs/manifests');
@@ -85,7 +87,7 @@ export async function changeFiles(
 
   const previews: ChangeReport[] = [];
   for (const [handler, taken] of groups)
-    previews.push(await handler[verb](session, taken, { dryRun: true, details }));
+    previews.push(await handler[verb](session, taken, { dryRun: true, details, force }));
   if (dryRun) {
     printReports(printer, previews, true);
     return;
@@ -94,7 +96,7 @@ export async function changeFiles(
   const reports: ChangeReport[] = [];
   try {
     for (const [handler, taken] of groups)
-      reports.push(await handler[verb](session, taken, { dryRun: false, details }));
+      reports.push(await handler[verb](session, taken, { dryRun: false, details, force }));
   } finally {
     // If a later service fails, the user still needs to know what the earlier ones did.
     if (reports.length > 0) printReports(printer, reports, false);

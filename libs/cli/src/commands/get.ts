@@ -1,7 +1,16 @@
 import { type Command, Option } from 'commander';
-import { quote } from '#libs/service';
+import { integerFrom, parseDurationMs, quote } from '#libs/service';
+import { checked } from '../flags.js';
 import type { Session } from '../session.js';
 import { usageError } from '../usage-error.js';
+
+/** The flags of `get` that only some kinds have. */
+export interface Filters {
+  readonly pool?: string;
+  readonly item?: string;
+  readonly port?: number;
+  readonly at?: Date;
+}
 
 /** What `get` and `delete` were asked for. */
 export interface Selection {
@@ -11,6 +20,7 @@ export interface Selection {
   readonly namespace: string | undefined;
   /** From `-l`. An empty selector selects all objects. */
   readonly labelSelector: string;
+  readonly filters?: Filters;
 }
 
 /** A kind of object that `get` and `delete` accept, such as `pools`. */
@@ -19,6 +29,7 @@ export interface ResourceKind {
   readonly names: readonly string[];
   /** Whether objects of this kind have labels, so that `-l` can select them. */
   readonly hasLabels?: boolean;
+  readonly filters?: readonly (keyof Filters)[];
   get(session: Session, selection: Selection): Promise<void>;
   watch?(session: Session, selection: Selection): Promise<void>;
   /** If the deletion moves other objects, `details` asks for a list of those objects in place of a count. */
@@ -63,6 +74,16 @@ export function select(
   return { kind, selection: { names, namespace, labelSelector: selector } };
 }
 
+function parseTime(text: string): Date {
+  const time = /^\d{4}-\d\d-\d\d[T ]\d\d:/i.test(text) ? new Date(text) : undefined;
+  if (time && !Number.isNaN(time.getTime())) return time;
+  try {
+    return new Date(Date.now() - parseDurationMs(text.replace(/^-|\s+ago$/i, '')));
+  } catch {
+    throw new Error('expected a time such as 2030-01-31T14:00:00Z, or how long ago, such as 1h');
+  }
+}
+
 export function addGet(program: Command, session: Session, kinds: readonly ResourceKind[]): void {
   program
     .command('get')
@@ -75,8 +96,21 @@ export function addGet(program: Command, session: Session, kinds: readonly Resou
     )
     .option('-l, --selector <selector>', 'only objects with these labels, such as app=nginx')
     .option('-w, --watch', 'keep printing changes')
-    .action(async (word: string, names: string[], flags: SelectionFlags & { watch?: boolean }) => {
-      const { kind, selection } = select(kinds, [word, ...names], flags);
+    .option('--pool <pool>', 'bindings and history: only of this pool, as NAME or NAMESPACE/NAME')
+    .option('--item <item>', 'bindings and history: only of this item')
+    .option(
+      '--port <port>',
+      'bindings and history: only of this port of a load balancer',
+      checked(integerFrom(1, 65_535)),
+    )
+    .option('--at <time>', 'history: only the holders at this time, or this long ago', checked(parseTime))
+    .action(async (word: string, names: string[], flags: SelectionFlags & Filters & { watch?: boolean }) => {
+      const { kind, selection: selected } = select(kinds, [word, ...names], flags);
+      const unfit = (['pool', 'item', 'port', 'at'] as const).find(
+        (flag) => flag in flags && !kind.filters?.includes(flag),
+      );
+      if (unfit) throw usageError(`--${unfit} does not apply to ${kindList([kind])}. Leave it out.`);
+      const selection = { ...selected, filters: flags };
       if (!flags.watch) return kind.get(session, selection);
       if (kind.watch) return kind.watch(session, selection);
       throw usageError(`Only these can be watched: ${kindList(kinds.filter((other) => 'watch' in other))}.`);

@@ -39,7 +39,7 @@ function parseTarget(text: string): AllocateFlags['target'] {
   return /^(\[.*\]|[^:]+):\d+$/.test(text) ? parseAddress(text) : { host: text };
 }
 
-function parseLabel(text: string): [string, string] {
+export function parseLabel(text: string): [string, string] {
   const equals = text.indexOf('=');
   if (equals < 1) throw new Error('expected KEY=VALUE');
   return [text.slice(0, equals), text.slice(equals + 1)];
@@ -68,7 +68,7 @@ export function allocateRequestOf(name: string, flags: AllocateFlags): Partial<A
   return { namespace, name, ports, targetAddress: target?.host.trim(), keep, ttl, owner, labels, dryRun };
 }
 
-function repeatable<T>(parse: (text: string) => T): (text: string, earlier?: readonly T[]) => T[] {
+export function repeatable<T>(parse: (text: string) => T): (text: string, earlier?: readonly T[]) => T[] {
   return (text, earlier = []) => [...earlier, checked(parse)(text)];
 }
 

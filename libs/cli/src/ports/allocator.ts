@@ -1,6 +1,11 @@
 // What the port commands share: the allocator's client, and how its objects are selected and printed.
 import { formatEnum } from '#libs/contracts/enums';
-import { connectPorts, type EventType, type PortsClient } from '#libs/contracts/ports';
+import {
+  connectPorts,
+  type EventType,
+  type ListBindingsRequest,
+  type PortsClient,
+} from '#libs/contracts/ports';
 import type { Selection } from '../commands/get.js';
 import { type Column, formatTable } from '../output/table.js';
 import type { Session } from '../session.js';
@@ -21,8 +26,20 @@ export function namesIn({ names, namespace = 'default', labelSelector }: Selecti
 }
 
 /** The namespace and the label selector of a list or watch request. */
-export function scopeOf({ names, namespace, labelSelector }: Selection): Omit<Selection, 'names'> {
+export function scopeOf({
+  names,
+  namespace,
+  labelSelector,
+}: Selection): Pick<Selection, 'namespace' | 'labelSelector'> {
   return { namespace: namespace ?? (names.length > 0 ? 'default' : ''), labelSelector };
+}
+
+/** The fields of a request that select by pool, item and port. */
+export function slotFilterOf({
+  filters: { pool = '', item, port } = {},
+}: Selection): Partial<Pick<ListBindingsRequest, 'pool' | 'poolNamespace' | 'item' | 'port'>> {
+  const slash = pool.indexOf('/');
+  return { poolNamespace: pool.slice(0, Math.max(slash, 0)), pool: pool.slice(slash + 1), item, port };
 }
 
 /** How objects are shown in a table. One object may take several rows. */
@@ -39,12 +56,14 @@ export function tableOf<T, Row>(layout: Layout<T, Row>, objects: readonly T[]): 
 /** In JSON and YAML, a selection of one name prints the object itself, and any other selection prints `{ items }`. */
 export function printFound<T, Row>(
   { printer }: Session,
-  { names, namespace, labelSelector }: Selection,
+  selection: Selection,
   layout: Layout<T, Row>,
   items: readonly T[],
 ): void {
+  const { names, namespace, labelSelector } = selection;
+  const which = Object.values(slotFilterOf(selection)).some(Boolean) ? ' that match' : '';
   const where = namespace === undefined ? '' : ` in namespace ${namespace}`;
-  const whenEmpty = `There are no ${layout.plural}${where}${labelSelector === '' ? '' : ' with these labels'}.`;
+  const whenEmpty = `There are no ${layout.plural}${where}${labelSelector === '' ? '' : ' with these labels'}${which}.`;
   if (items.length === 0 && printer.format === 'table') printer.note(whenEmpty);
   else printer.result(names.length === 1 ? items[0] : { items }, () => tableOf(layout, items));
 }

@@ -1,11 +1,18 @@
-import { BlockList, type IPVersion, isIPv6 } from 'node:net';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { pause, systemClock } from '#libs/async';
-import { type Binding, BindingState, EventType, type PortsClient } from '#libs/contracts/ports';
+import { toDuration } from '#libs/contracts/duration';
+import { type Binding, BindingState, EventType, type PortsClient, Sessions } from '#libs/contracts/ports';
 import { FleetError, quote } from '#libs/service';
-import { duration } from '../flags.js';
+import { collect, duration } from '../flags.js';
 import type { Session } from '../session.js';
-import { type AllocateFlags, allocateRequestOf, withAllocateFlags } from './allocate-flags.js';
+import { usageError } from '../usage-error.js';
+import {
+  type AllocateFlags,
+  allocateRequestOf,
+  parseLabel,
+  repeatable,
+  withAllocateFlags,
+} from './allocate-flags.js';
 import { allocatorOf, tableOf } from './allocator.js';
 import { BINDING_LAYOUT, releaseAll } from './bindings.js';
 
@@ -14,6 +21,12 @@ Examples:
   fleetport allocate web --pool demo --target 127.0.0.1:8000
   fleetport allocate game-0 --pool demo --port 7777/udp --port 8080 --target 10.0.0.7 --keep 5m
   fleetport allocate game-1 --port edge:7777/tcp_udp --ttl 1m`;
+
+const COMMANDS: Readonly<Record<string, string>> = {
+  SetTarget: 'set-target',
+  RenewBinding: 'renew',
+  UpdateBinding: 'update',
+};
 
 const RELEASE_EXAMPLES = `
 Examples:
@@ -57,24 +70,41 @@ async function show(session: Session, given: Binding, { wait, dryRun }: Allocate
   }
 }
 
-/** The allocator stores an address in its canonical form, which may differ from what the user typed. */
-function isSameIp(stored: string, given: string): boolean {
-  const familyOf = (address: string): IPVersion => (isIPv6(address) ? 'ipv6' : 'ipv4');
-  const list = new BlockList();
-  list.addAddress(stored, familyOf(stored));
-  return list.check(given, familyOf(given));
+async function allocate(session: Session, name: string, flags: AllocateFlags): Promise<void> {
+  const binding = await allocatorOf(session).allocate(allocateRequestOf(name, flags));
+  for (const warning of binding.warnings)
+    session.printer.warn(
+      warning.replace(
+        /\b(SetTarget|RenewBinding|UpdateBinding)\b/g,
+        (call) => `"fleetport ${COMMANDS[call] ?? call}"`,
+      ),
+    );
+  await show(session, binding, flags);
 }
 
-async function allocate(session: Session, name: string, flags: AllocateFlags): Promise<void> {
-  const request = allocateRequestOf(name, flags);
-  const { targetAddress = '' } = request;
-  const binding = await allocatorOf(session).allocate(request);
-  if (targetAddress !== '' && !isSameIp(binding.targetAddress, targetAddress)) {
-    session.printer.warn(
-      `The binding leads to ${binding.targetAddress}. "fleetport set-target" changes that.`,
-    );
-  }
-  await show(session, binding, flags);
+interface UpdateFlags extends AllocateFlags {
+  readonly uid?: string;
+  readonly removeLabel?: string[];
+  readonly close?: boolean;
+  readonly open?: boolean;
+}
+
+async function update(session: Session, name: string, flags: UpdateFlags): Promise<void> {
+  const { namespace, uid, dryRun, label, removeLabel: removeLabels, keep, close, open } = flags;
+  if ((label ?? removeLabels ?? keep ?? close ?? open) === undefined)
+    throw usageError('Say what to change: --label, --remove-label, --keep, --close or --open.');
+  const sessions = open ? Sessions.SESSIONS_OPEN : close && Sessions.SESSIONS_CLOSED;
+  const change = {
+    labels: Object.fromEntries(label ?? []),
+    removeLabels,
+    keep: toDuration(keep),
+    ...(sessions && { sessions }),
+  };
+  await show(
+    session,
+    await allocatorOf(session).updateBinding({ namespace, name, uid, dryRun, ...change }),
+    flags,
+  );
 }
 
 function bindingCommand(program: Command, name: string, description: string): Command {
@@ -105,6 +135,30 @@ export function addPortCommands(program: Command, session: Session): void {
       const binding = await allocatorOf(session).setTarget({ namespace, name, uid, targetAddress, dryRun });
       await show(session, binding, flags);
     });
+
+  bindingCommand(program, 'renew', "start a binding's time to live anew; it never makes a binding")
+    .argument('<name>', "the binding's name")
+    .requiredOption('--uid <uid>', "the binding's uid, so that another holder's binding is never renewed")
+    .option('--ttl <duration>', 'release after this long (default: its last ttl)', duration)
+    .action(async (name: string, flags: AllocateFlags & { uid: string }) => {
+      const { namespace, uid, dryRun } = flags;
+      await show(
+        session,
+        await allocatorOf(session).renewBinding({ namespace, name, uid, ttl: toDuration(flags.ttl), dryRun }),
+        flags,
+      );
+    });
+
+  bindingCommand(program, 'update', "change a binding's labels or keep window, or close it to new sessions")
+    .argument('<name>', "the binding's name")
+    .option('--uid <uid>', 'refuse unless the binding has this uid')
+    .option('--label <key=value>', 'add or replace a label; may be repeated', repeatable(parseLabel))
+    .option('--remove-label <key>', 'remove a label; may be repeated', collect)
+    .option('--keep <duration>', 'after release, keep the ports this long for the same name', duration)
+    .addOption(new Option('--close', 'take no new sessions, while open ones go on').conflicts('open'))
+    .option('--open', 'take new sessions again')
+    .addHelpText('after', '\nExample:\n  fleetport update game-1 --label phase=playing --close')
+    .action((name: string, flags: UpdateFlags) => update(session, name, flags));
 
   bindingCommand(program, 'release', "stop bindings' traffic, and give their ports back")
     .argument('<names...>', "the bindings' names")

@@ -1,5 +1,5 @@
 import { errorDetailsOf } from '#libs/contracts/error-details';
-import { AllocatePolicy, PoolAction, Protocol } from '#libs/contracts/ports';
+import { AllocatePolicy, PoolAction, Protocol, ProxyProtocol } from '#libs/contracts/ports';
 import type { Manifest } from '#libs/manifests';
 import type { ManifestHandler, ObjectResult } from '../commands/change-files.js';
 import { allocatorOf } from './allocator.js';
@@ -13,6 +13,8 @@ const POLICIES = {
   default: AllocatePolicy.ALLOCATE_POLICY_DEFAULT,
   average: AllocatePolicy.ALLOCATE_POLICY_AVERAGE,
 };
+
+const PROXY_PROTOCOLS = { v1: ProxyProtocol.PROXY_PROTOCOL_V1, v2: ProxyProtocol.PROXY_PROTOCOL_V2 };
 
 /** Rethrows the allocator's error with the file, line and field that caused it. */
 async function rethrowWithLocation(error: unknown, manifests: readonly Manifest[]): Promise<never> {
@@ -32,7 +34,7 @@ function resultOf({ namespace, name }: Manifest, action: string): ObjectResult {
 export const poolManifests: ManifestHandler = {
   takes: (manifest) => manifest.is('PortPool'),
 
-  async apply(session, manifests, { dryRun }) {
+  async apply(session, manifests, { dryRun, force }) {
     // The library is imported on first use because it loads js-yaml and zod, which most commands do not need.
     const { checkEach, describeFinding, PORT_POOL_API_VERSION, readPortPool } =
       await import('#libs/manifests');
@@ -42,31 +44,49 @@ export const poolManifests: ManifestHandler = {
       }
       return { manifest, ...readPortPool(manifest) };
     });
-    const pools = read.map(({ manifest, items, policy, attribute, allowedNamespaces, labels }) => ({
-      namespace: manifest.namespace,
-      name: manifest.name,
-      items: items.map(({ protocols, ...item }) => ({
-        ...item,
-        protocols: protocols.map((protocol) => Protocol[`PROTOCOL_${protocol}`]),
-      })),
-      allocatePolicy: POLICIES[policy],
-      listenerAttribute: attribute,
-      allowedNamespaces,
-      labels,
-    }));
+    const pools = read.map(
+      ({
+        manifest,
+        items,
+        policy,
+        attribute,
+        allowedNamespaces,
+        labels,
+        excludedPorts,
+        quotas,
+        proxyProtocol,
+      }) => ({
+        namespace: manifest.namespace,
+        name: manifest.name,
+        items: items.map(({ protocols, ...item }) => ({
+          ...item,
+          protocols: protocols.map((protocol) => Protocol[`PROTOCOL_${protocol}`]),
+        })),
+        allocatePolicy: POLICIES[policy],
+        listenerAttribute: attribute,
+        allowedNamespaces,
+        labels,
+        excludedPorts,
+        namespaceQuotas: quotas,
+        proxyProtocol: proxyProtocol ? PROXY_PROTOCOLS[proxyProtocol] : undefined,
+      }),
+    );
     const reply = await allocatorOf(session)
-      .applyPools({ pools, dryRun })
+      .applyPools({ pools, dryRun, force })
       .catch((error: unknown) => rethrowWithLocation(error, manifests));
     return {
       results: manifests.map((manifest, position) => {
         const action = reply.results[position]?.action;
         return resultOf(manifest, (action && ACTIONS[action]) ?? 'unchanged');
       }),
-      warnings: read.flatMap(({ manifest, warnings }) =>
-        warnings.map(
+      warnings: read.flatMap(({ manifest, warnings }, position) => [
+        ...warnings.map(
           (warning) => `${manifest.file}:${manifest.lineOf(warning.path)}: ${describeFinding(warning)}`,
         ),
-      ),
+        ...(reply.results[position]?.pool?.warnings ?? []).map(
+          (warning) => `${manifest.file}:${manifest.lineOf([])}: ${warning}`,
+        ),
+      ]),
     };
   },
 

@@ -25,7 +25,9 @@ function portsOf({ startPort, segmentLength }: PoolItem, slots: number): string 
 function messageOf({ item, usage }: PoolRow): string | undefined {
   if (!usage) return 'It has no items.';
   if (!usage.ready) return usage.message;
-  return usage.capacity < usage.total ? item?.status?.message : undefined;
+  // The item's message also has the causes for its other protocol, which that protocol's row shows.
+  const { message = '', usage: all = [] } = item?.status ?? {};
+  return all.reduce((text, other) => text.replace(other.message, ''), message).trim();
 }
 
 const LAYOUT: Layout<Pool, PoolRow> = {
@@ -41,6 +43,7 @@ const LAYOUT: Layout<Pool, PoolRow> = {
     { header: 'RESERVED', cell: ({ usage }) => usage?.reserved },
     { header: 'BOUND', cell: ({ usage }) => usage?.bound },
     { header: 'KEPT', cell: ({ usage }) => usage?.kept },
+    { header: 'WITHHELD', cell: ({ usage }) => usage?.withheld },
     { header: 'AGE', cell: ({ pool }) => formatAge(pool.createTime) },
     { header: 'MESSAGE', cell: messageOf },
   ],

@@ -59,6 +59,15 @@ export function groupIndex<R extends Row>(
   );
 }
 
+function rowsOf<R>(entries: Iterable<[string, R]>, count: number): R[] {
+  const rows: R[] = [];
+  for (const [, row] of entries) {
+    if (rows.length >= count) break;
+    rows.push(row);
+  }
+  return rows;
+}
+
 /** Rows in the order of a unique key. */
 export class Ordered<R> {
   private readonly tree = new BTree<string, R>(undefined, (a, b) => (a < b ? -1 : a > b ? 1 : 0));
@@ -69,6 +78,15 @@ export class Ordered<R> {
       if (!key.startsWith(prefix)) return;
       if (key !== after) yield row;
     }
+  }
+
+  first(count: number): R[] {
+    return rowsOf(this.tree.entries(), count);
+  }
+
+  /** The last rows, starting with the very last. */
+  last(count: number): R[] {
+    return rowsOf(this.tree.entriesReversed(), count);
   }
 
   set(key: string, row: R): void {

@@ -8,6 +8,7 @@ import { sampleValue, scrape } from '#test/metrics';
 import { freePorts } from '#test/ports';
 import { ask, startBackends } from '#test/traffic';
 import { eventually, waitFor } from '#test/wait';
+import { HEARTBEAT_MS } from '../bindings/uptime.js';
 import { type Allocator, refusalOf, startAllocator } from '../testing/allocator.js';
 
 const clock = new ManualClock();
@@ -20,6 +21,14 @@ beforeAll(async () => {
   client = allocator.client;
   targetPort = await startBackends();
 });
+
+/** Lets time pass in steps, each with its heartbeat. One long step would count as an outage. */
+async function serveFor(ms: number) {
+  for (let leftMs = ms; leftMs > 0; leftMs -= HEARTBEAT_MS) {
+    await clock.advance(Math.min(leftMs, HEARTBEAT_MS));
+    await client.release({ name: 'none' });
+  }
+}
 
 /** A pool `pool` in a namespace of the test's own. */
 async function poolIn(namespace: string, item: object = {}) {
@@ -100,9 +109,9 @@ test('the gauges tell free, reserved, bound and kept apart, and kept ports come 
     ];
   };
   expect(await counts()).toEqual([6, 2, 1, 1, 4, 10]);
-  await clock.advance(59_999);
+  await serveFor(59_999);
   await eventually(async () => expect(await counts()).toEqual([7, 1, 1, 1, 3, 10]));
-  await clock.advance(1);
+  await serveFor(1);
   await eventually(async () => expect(await counts()).toEqual([8, 1, 1, 0, 2, 10]));
 });
 
@@ -146,6 +155,7 @@ test("a pool's uptimeCheck, which can hold a password, is not stored", async () 
   const listenerAttribute = { sessionTime: 30, uptimeCheck: { password: 'secret' } };
   const pool = await client.applyPool({ pool: { namespace: 'uptime', name: 'pool', listenerAttribute } });
   expect(pool.listenerAttribute).toEqual({ sessionTime: 30 });
+  expect(pool.warnings).toEqual([expect.stringMatching(/uptimeCheck/), expect.stringMatching(/no effect/)]);
 });
 
 test('a watch of pools shows how full they are', async () => {

@@ -3,12 +3,14 @@ import { randomUUID } from 'node:crypto';
 import { canonicalIp } from '#libs/addresses';
 import * as api from '#libs/contracts/ports';
 import { quote } from '#libs/service';
-import { type Allocation, MAX_DURATION_MS } from '../bindings/lifecycle.js';
-import { MAX_REQUESTS, type PortRequest } from '../bindings/take-ports.js';
+import type { Allocation } from '../bindings/allocate.js';
+import type { BindingUpdate } from '../bindings/change.js';
+import { MAX_DURATION_MS } from '../bindings/lifecycle.js';
+import { MAX_REQUESTS, type PortRequest } from '../bindings/match-ports.js';
 import { invalidPool, invalidRequest } from '../errors.js';
 import { idOf, labelsFault, nameFault, namespaceFault, type ObjectName, textFault } from '../names.js';
 import type { PoolInput } from '../pools/check-pool.js';
-import type { ListenerAttribute, WantedProtocol } from '../pools/pool.js';
+import type { ListenerAttribute, ProxyProtocol, WantedProtocol } from '../pools/pool.js';
 
 const PROTOCOL_ADVICE = 'Give PROTOCOL_TCP, PROTOCOL_UDP or PROTOCOL_TCP_UDP.';
 
@@ -16,6 +18,12 @@ const PROTOCOLS: Partial<Record<api.Protocol, WantedProtocol>> = {
   [api.Protocol.PROTOCOL_TCP]: 'TCP',
   [api.Protocol.PROTOCOL_UDP]: 'UDP',
   [api.Protocol.PROTOCOL_TCP_UDP]: 'TCP_UDP',
+};
+
+const PROXY_PROTOCOLS: Partial<Record<api.ProxyProtocol, ProxyProtocol>> = {
+  [api.ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED]: null,
+  [api.ProxyProtocol.PROXY_PROTOCOL_V1]: 'v1',
+  [api.ProxyProtocol.PROXY_PROTOCOL_V2]: 'v2',
 };
 
 function check(field: string, fault: string | undefined): void {
@@ -28,6 +36,9 @@ export function decodePool(pool: api.Pool | undefined): PoolInput {
     const advice = 'Give ALLOCATE_POLICY_DEFAULT or ALLOCATE_POLICY_AVERAGE.';
     throw invalidPool(idOf(pool), 'allocatePolicy', advice);
   }
+  const proxyProtocol = PROXY_PROTOCOLS[pool.proxyProtocol];
+  if (proxyProtocol === undefined)
+    throw invalidPool(idOf(pool), 'proxyProtocol', 'Give PROXY_PROTOCOL_V1, PROXY_PROTOCOL_V2 or none.');
   const items = pool.items
     // A client may read a pool, edit it and send it back. That must not bring its draining items back into service.
     .filter(({ status }) => status?.state !== api.PoolItemState.POOL_ITEM_STATE_DRAINING)
@@ -43,7 +54,7 @@ export function decodePool(pool: api.Pool | undefined): PoolInput {
   // `uptimeCheck` is dropped, as it is from a PortPool. It has no effect, and it can hold a password that every reader
   // of the pool would see.
   const { uptimeCheck, ...attribute }: ListenerAttribute = pool.listenerAttribute ?? {};
-  return { ...pool, items, policy, attribute };
+  return { ...pool, items, policy, attribute, proxyProtocol, quotas: pool.namespaceQuotas };
 }
 
 /** The ID to look up. The name is not validated, because a malformed name is simply not found. */
@@ -60,7 +71,7 @@ export function decodeAddress(text: string): string | null {
   throw invalidRequest('targetAddress', fault);
 }
 
-function decodeDurationMs(field: string, duration: api.AllocateRequest['keep']): number {
+export function decodeDurationMs(field: string, duration: api.AllocateRequest['keep']): number {
   const ms = duration ? Math.ceil(duration.seconds * 1000 + duration.nanos / 1e6) : 0;
   if (ms >= 0 && ms <= MAX_DURATION_MS) return ms;
   throw invalidRequest(field, 'It is out of range. Give a duration from 0s to ten years, such as 60s.');
@@ -77,7 +88,7 @@ function decodePortRequest(port: api.PortRequest, position: number, namespace: s
   return { pool: idOf({ namespace: poolNamespace || namespace, name: pool }), item, protocol, targetPort };
 }
 
-export function decodeAllocation(request: api.AllocateRequest): Allocation {
+export function decodeAllocation(request: api.AllocateRequest, coolDownMs: number): Allocation {
   const { name, ports, owner, labels } = request;
   const namespace = request.namespace || 'default';
   check('namespace', namespaceFault(namespace));
@@ -96,5 +107,26 @@ export function decodeAllocation(request: api.AllocateRequest): Allocation {
     targetAddress: decodeAddress(request.targetAddress),
     keepMs: decodeDurationMs('keep', request.keep),
     ttlMs: decodeDurationMs('ttl', request.ttl),
+    coolDownMs,
+  };
+}
+
+export function decodeUpdate({
+  labels,
+  removeLabels,
+  keep,
+  sessions,
+}: api.UpdateBindingRequest): BindingUpdate {
+  const { SESSIONS_UNSPECIFIED, SESSIONS_OPEN, SESSIONS_CLOSED } = api.Sessions;
+  if (sessions !== SESSIONS_UNSPECIFIED && sessions !== SESSIONS_OPEN && sessions !== SESSIONS_CLOSED)
+    throw invalidRequest('sessions', 'Give SESSIONS_OPEN, SESSIONS_CLOSED or none.');
+  const both = removeLabels.find((key) => Object.hasOwn(labels, key));
+  if (both !== undefined)
+    throw invalidRequest('removeLabels', `${quote(both)} is in labels too. Give it in one of them.`);
+  return {
+    labels,
+    removeLabels,
+    keepMs: keep && decodeDurationMs('keep', keep),
+    isClosed: sessions === SESSIONS_UNSPECIFIED ? undefined : sessions === SESSIONS_CLOSED,
   };
 }

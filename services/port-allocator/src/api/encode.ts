@@ -1,21 +1,30 @@
 // From the core's types to gRPC replies.
+import { formatPortSpan } from '#libs/addresses';
 import * as api from '#libs/contracts/ports';
 import type { View } from '#libs/store';
-import type { Binding } from '../bindings/binding.js';
+import { addressFor, type Binding } from '../bindings/binding.js';
 import { itemOf } from '../bindings/hold.js';
 import { targetOf } from '../bindings/phase.js';
-import { explanationOf, portStateOf, stateOf } from '../bindings/status.js';
+import { balancersStillOpen, explanationOf, portStateOf, stateOf } from '../bindings/status.js';
+import { timeOfDayAt } from '../bindings/uptime.js';
+import { namespaceUsageOf } from '../bindings/usage.js';
 import { nameOf } from '../names.js';
 import { addressesOf, factsOf } from '../pools/balancer.js';
 import type { Pool } from '../pools/pool.js';
 import { type ItemStatus, statusOf } from '../pools/status.js';
 
-const PROTOCOLS = { TCP: api.Protocol.PROTOCOL_TCP, UDP: api.Protocol.PROTOCOL_UDP };
+export const PROTOCOLS = { TCP: api.Protocol.PROTOCOL_TCP, UDP: api.Protocol.PROTOCOL_UDP };
 const ORIGINS = { api: api.Origin.ORIGIN_API, cluster: api.Origin.ORIGIN_CLUSTER };
 
 const POLICIES = {
   default: api.AllocatePolicy.ALLOCATE_POLICY_DEFAULT,
   average: api.AllocatePolicy.ALLOCATE_POLICY_AVERAGE,
+};
+
+const PROXY_PROTOCOLS = {
+  none: api.ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED,
+  v1: api.ProxyProtocol.PROXY_PROTOCOL_V1,
+  v2: api.ProxyProtocol.PROXY_PROTOCOL_V2,
 };
 
 const ITEM_STATES = {
@@ -74,12 +83,22 @@ export function encodePool(view: View, pool: Pool): api.Pool {
     ready,
     origin: ORIGINS[pool.origin],
     createTime: new Date(pool.createdAtMs),
+    excludedPorts: pool.excludedPorts.map(formatPortSpan),
+    namespaceQuotas: pool.quotas,
+    proxyProtocol: PROXY_PROTOCOLS[pool.proxyProtocol ?? 'none'],
+    namespaceUsage: namespaceUsageOf(view, pool).map((usage) => ({
+      ...usage,
+      quota: usage.quota === Infinity ? -1 : usage.quota,
+    })),
+    warnings: [],
   };
 }
 
 function encodePorts(view: View, binding: Binding): api.BoundPort[] {
+  const target = targetOf(binding.phase);
   return binding.ports.map((port, position) => {
     const item = itemOf(view, port);
+    const balancers = item ? factsOf(view, item) : [];
     const pool = nameOf(port.pool);
     return {
       pool: pool.name,
@@ -87,8 +106,9 @@ function encodePorts(view: View, binding: Binding): api.BoundPort[] {
       protocol: PROTOCOLS[port.protocol],
       startPort: port.port,
       endPort: port.port + (item?.segmentLength ?? 1) - 1,
-      targetPort: port.targetPort,
-      addresses: item ? factsOf(view, item).flatMap(({ facts }) => addressesOf(facts)) : [],
+      targetPort: port.hostPort ?? port.targetPort,
+      targetAddress: (target && addressFor(target, port, balancers[0]?.facts.targetFamily)) ?? '',
+      addresses: balancers.flatMap(({ facts }) => addressesOf(facts, port)),
       poolNamespace: pool.namespace,
       state: BINDING_STATES[portStateOf(binding, position, item)],
       external: item?.external ?? '',
@@ -96,22 +116,35 @@ function encodePorts(view: View, binding: Binding): api.BoundPort[] {
   });
 }
 
+function sessionsOf(view: View, binding: Binding): api.Sessions {
+  if (binding.closedBy === null) return api.Sessions.SESSIONS_OPEN;
+  return balancersStillOpen(view, binding).length > 0
+    ? api.Sessions.SESSIONS_CLOSING
+    : api.Sessions.SESSIONS_CLOSED;
+}
+
 export function encodeBinding(view: View, binding: Binding): api.Binding {
   const { keepMs, phase } = binding;
   const { namespace, name } = nameOf(binding.id);
+  const ports = encodePorts(view, binding);
+  const [first] = ports;
+  const hasOneTarget = ports.every(({ targetAddress }) => targetAddress === first?.targetAddress);
   return {
     namespace,
     name,
     uid: binding.uid,
     state: BINDING_STATES[stateOf(view, binding)],
-    ports: encodePorts(view, binding),
-    targetAddress: targetOf(phase)?.address ?? '',
+    ports,
+    targetAddress: (hasOneTarget ? first?.targetAddress : targetOf(phase)?.address) ?? '',
     owner: binding.owner,
     keep: keepMs > 0 ? { seconds: Math.floor(keepMs / 1000), nanos: (keepMs % 1000) * 1e6 } : undefined,
-    expireTime: phase.expiresAtMs === null ? undefined : new Date(phase.expiresAtMs),
+    expireTime: phase.expiresAtMs === null ? undefined : new Date(timeOfDayAt(view, phase.expiresAtMs)),
     message: explanationOf(view, binding),
     labels: binding.labels ?? {},
     origin: ORIGINS[binding.origin],
     createTime: new Date(binding.createdAtMs),
+    sessions: sessionsOf(view, binding),
+    pod: binding.pod ?? undefined,
+    warnings: [],
   };
 }

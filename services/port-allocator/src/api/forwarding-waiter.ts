@@ -1,7 +1,7 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { changesOf, Store, type View } from '#libs/store';
 import { type Binding, BINDINGS, sameForwarding } from '../bindings/binding.js';
-import { awaitedBalancers, failureOf } from '../bindings/status.js';
+import { awaitedBalancers, balancersStillOpen, failureOf } from '../bindings/status.js';
 import { DriverSet } from '../drivers/driver-set.js';
 
 /** The wait is this long only while no replica leads, or under heavy load. */
@@ -29,7 +29,8 @@ export class ForwardingWaiter implements OnModuleInit {
   }
 
   isPending(view: View, binding: Binding): boolean {
-    const isAwaited = awaitedBalancers(view, binding).some((id) => this.drivers.isImmediate(id));
+    const awaited = [...awaitedBalancers(view, binding), ...balancersStillOpen(view, binding)];
+    const isAwaited = awaited.some((id) => this.drivers.isImmediate(id));
     return isAwaited && failureOf(view, binding) === undefined;
   }
 

@@ -10,12 +10,12 @@ interface Listed {
 }
 
 /** What a list or watch covers. */
-export interface Scope {
+export interface Scope<R extends Listed = Listed> {
   /** What every ID in the scope starts with. */
   readonly prefix: string;
   /** Identifies the scope in page tokens, so that a token cannot be used with another scope. */
   readonly text: string;
-  readonly includes: (row: Listed) => boolean;
+  readonly includes: (row: R) => boolean;
 }
 
 type ScopeRequest = Pick<WatchPoolsRequest, 'namespace' | 'labelSelector'> & { name?: string };
@@ -26,7 +26,7 @@ export const listedIn = ({ namespace }: { namespace: string }): string[] => [nam
 /** For `@InNamespaces`: an object with no namespace is in `default`. */
 export const namedIn = ({ namespace }: { namespace: string }): string[] => [namespace || 'default'];
 
-export function decodeScope(kind: 'pools' | 'bindings', request: ScopeRequest): Scope {
+export function decodeScope(kind: 'pools' | 'bindings' | 'history', request: ScopeRequest): Scope {
   const { namespace, name = '', labelSelector } = request;
   const selector = parseSelector(labelSelector);
   const prefix = namespace === '' ? '' : `${namespace}/${name}`;
@@ -40,11 +40,11 @@ export function decodeScope(kind: 'pools' | 'bindings', request: ScopeRequest): 
   };
 }
 
-export function* rowsIn<R extends Listed>(rows: Ordered<R>, scope: Scope, after?: string): Generator<R> {
+export function* rowsIn<R extends Listed>(rows: Ordered<R>, scope: Scope<R>, after?: string): Generator<R> {
   for (const row of rows.range({ prefix: scope.prefix, after })) if (scope.includes(row)) yield row;
 }
 
-export function pageIn<R extends Listed>(rows: Ordered<R>, scope: Scope, request: PageRequest): Page<R> {
+export function pageIn<R extends Listed>(rows: Ordered<R>, scope: Scope<R>, request: PageRequest): Page<R> {
   return pageOf(request, {
     scope: scope.text,
     after: (key) => rowsIn(rows, scope, key),

@@ -10,12 +10,14 @@ import {
   type RpcCall,
 } from '#libs/service/nest';
 import { Store, type Transaction } from '#libs/store';
+import { takeMissingPortsOf } from '../bindings/missing.js';
 import { DriverSet } from '../drivers/driver-set.js';
 import { poolNotFound } from '../errors.js';
 import { applyPools, deletePool, mapWithErrorIndex } from '../pools/apply-pools.js';
 import { type Description, recordDescriptions } from '../pools/balancer.js';
 import { checkPool } from '../pools/check-pool.js';
 import { POOLS, POOLS_IN_ORDER, type PoolSpec } from '../pools/pool.js';
+import { cautionsFor } from '../pools/status.js';
 import type { Settings } from '../settings.js';
 import { decodeId, decodePool } from './decode.js';
 import { encodePool, POOL_ACTIONS } from './encode.js';
@@ -38,13 +40,13 @@ export class PoolsController {
   @Access('write')
   @LargeRequest(POOLS_BYTES)
   async applyPools(request: api.ApplyPoolsRequest, call: RpcCall): Promise<api.ApplyPoolsResponse> {
-    return { results: await this.apply(request.pools, request.dryRun, call.signal) };
+    return { results: await this.apply(request.pools, request, call.signal) };
   }
 
   @Access('write')
   @LargeRequest(POOLS_BYTES)
   async applyPool(request: api.ApplyPoolRequest, call: RpcCall): Promise<api.Pool | undefined> {
-    const [applied] = await this.apply([request.pool], request.dryRun, call.signal);
+    const [applied] = await this.apply([request.pool], request, call.signal);
     return applied?.pool;
   }
 
@@ -92,25 +94,39 @@ export class PoolsController {
 
   private async apply(
     pools: readonly (api.Pool | undefined)[],
-    dryRun: boolean,
+    { dryRun, force }: Pick<api.ApplyPoolsRequest, 'dryRun' | 'force'>,
     signal: AbortSignal,
   ): Promise<api.AppliedPool[]> {
     const specs = mapWithErrorIndex(pools, (pool) => checkPool(decodePool(pool), this.drivers));
     const descriptions = await this.describeImmediate(specs, signal);
-    const { allowProtocolOverlap } = this.settings;
+    const { allowProtocolOverlap, coolDown } = this.settings;
     const decide = (tx: Transaction): api.AppliedPool[] => {
+      const nowMs = this.clock.nowMs();
       const results = applyPools(tx, specs, {
         origin: 'api',
-        nowMs: this.clock.nowMs(),
+        nowMs,
         allowProtocolOverlap,
+        isForced: () => force,
       });
       recordDescriptions(tx, descriptions);
-      return results.map(({ pool, action }) => ({
-        pool: encodePool(tx, pool),
-        action: POOL_ACTIONS[action],
-      }));
+      for (const { id } of specs) takeMissingPortsOf(tx, id, { nowMs, coolDownMs: coolDown });
+      return results.map(({ pool, action }, position) => {
+        const cautions = new Set(pool.items.flatMap((item) => cautionsFor(tx, item)));
+        const warnings = [...this.unusedAttributes(pools[position], pool), ...cautions];
+        return { pool: { ...encodePool(tx, pool), warnings }, action: POOL_ACTIONS[action] };
+      });
     };
     return this.store.write(decide, { dryRun, signal });
+  }
+
+  private unusedAttributes(given: api.Pool | undefined, { items, attribute }: PoolSpec): string[] {
+    const warnings = given?.listenerAttribute?.uptimeCheck
+      ? ['listenerAttribute.uptimeCheck is not supported, and was dropped.']
+      : [];
+    const isRead = items.some(({ balancers }) => balancers.some((id) => this.drivers.readsAttributes(id)));
+    if (!isRead && Object.keys(attribute).length > 0)
+      warnings.push("listenerAttribute has no effect on this pool's load balancers.");
+    return warnings;
   }
 
   private delete(

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { Injectable } from '@nestjs/common';
-import { Clock, pause } from '#libs/async';
+import { Clock, pause, unlessAborted, whenAborted } from '#libs/async';
 import { FleetError } from '#libs/service';
 
 const MAX_WAIT_MS = 3000;
@@ -24,6 +24,10 @@ export class AllocationBarrier {
   open(): void {
     this.obstacle = undefined;
     this.opened.abort();
+  }
+
+  async whenOpen(signal: AbortSignal): Promise<void> {
+    if (this.obstacle !== undefined) await unlessAborted(whenAborted(this.opened.signal), signal);
   }
 
   /** The barrier usually opens within moments of a start. If it does not, this throws UNAVAILABLE. */

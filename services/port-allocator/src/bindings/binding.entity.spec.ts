@@ -38,6 +38,11 @@ const BASE = {
   expiresAtMs: constant(null),
   promisedUntilMs: constant(null),
   createdAtMs: time,
+  otherAddresses: constant(null),
+  ttlMs: option(fc.integer({ min: 1 })),
+  closedBy: option(fc.uniqueArray(balancer)),
+  pod: option(constant({ ready: true, terminating: false })),
+  revision: time,
 };
 const API = { origin: constant('api'), labels: option(constant({ tier: 'test' })) };
 const TARGET = {
@@ -54,7 +59,7 @@ const RELEASED = { kept: constant(true), expiresAtMs: time };
 const CLEARED = { targetCleared: constantFrom(true, null) };
 const MAYBE_PROMISED = { promisedUntilMs: option(time) };
 
-// Every combination of columns that the first release wrote.
+// Every combination of the columns that decide the phase.
 test.each([
   ['a reservation', 'reserved', { ...RESERVATION, ...MAYBE_PROMISED }],
   ['an API binding without a target', 'live', { ...API, ...CLEARED, expiresAtMs: option(time) }],

@@ -16,9 +16,14 @@ export class BindingEntity {
   @Column(TEXT) targetAddress!: string | null;
   @Column(BOOLEAN) targetCleared!: true | null;
   @Column(TEXT) hostAddress!: string | null;
+  @Column(JSON_TEXT) otherAddresses!: Target['other'];
   @Column(JSON_TEXT) forwardedBy!: Target['forwardedBy'];
   @Column(JSON_TEXT) failures!: Target['failures'];
   @Column(BIGINT) keepMs!: number;
+  @Column(BIGINT) ttlMs!: number | null;
+  @Column(JSON_TEXT) closedBy!: Binding['closedBy'];
+  @Column(JSON_TEXT) pod!: Binding['pod'];
+  @Column(BIGINT) revision!: number | null;
   @Column(BOOLEAN) kept!: boolean;
   @Column(BIGINT) expiresAtMs!: number | null;
   @Column(BIGINT) promisedUntilMs!: number | null;
@@ -29,8 +34,15 @@ function phaseOf(stored: BindingEntity): Phase {
   const { id, promisedUntilMs } = stored;
   const token = stored.origin === 'cluster' ? (id.split(RESERVATION_MARKER)[1] ?? null) : null;
   if (!stored.kept && token === null) {
-    const { targetAddress: address, hostAddress, forwardedBy, failures, expiresAtMs } = stored;
-    const target = address === null ? null : { address, hostAddress, forwardedBy, failures };
+    const {
+      targetAddress: address,
+      hostAddress,
+      otherAddresses: other,
+      forwardedBy,
+      failures,
+      expiresAtMs,
+    } = stored;
+    const target = address === null ? null : { address, hostAddress, other, forwardedBy, failures };
     return { kind: 'live', target, expiresAtMs, promisedUntilMs };
   }
   // Every phase but `live` is stored with an expiry.
@@ -54,9 +66,14 @@ function toEntity(binding: Binding): BindingEntity {
     targetAddress: target?.address ?? null,
     targetCleared: binding.targetCleared || null,
     hostAddress: target?.hostAddress ?? null,
+    otherAddresses: target?.other ?? null,
     forwardedBy: target?.forwardedBy ?? null,
     failures: target?.failures ?? null,
     keepMs,
+    ttlMs: binding.ttlMs || null,
+    closedBy: binding.closedBy,
+    pod: binding.pod,
+    revision: binding.revision,
     kept: isReleased(phase),
     expiresAtMs: phase.expiresAtMs,
     promisedUntilMs: promisedUntilOf(phase),

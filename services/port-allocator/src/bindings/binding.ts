@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { defineIndex, defineTable, isChangeOf, orderedIndex, type View } from '#libs/store';
+import { isIP } from 'node:net';
+import { defineTable, orderedIndex, type View } from '#libs/store';
 import type { Labels, Origin } from '../names.js';
 import type { ListenerAttribute, Protocol } from '../pools/pool.js';
-import { itemKeyOf } from '../pools/slots.js';
-import { isReleased, isSameTarget, type Live, type Phase, type Target, targetOf } from './phase.js';
+import { isSameTarget, type Live, type Phase, type Target, targetOf } from './phase.js';
 
 /** One slot of a binding. */
 export interface BoundPort {
@@ -18,6 +18,15 @@ export interface BoundPort {
   readonly hostPort?: number;
   /** If set, it replaces the pool's listener attribute for this port. */
   readonly attribute?: ListenerAttribute;
+  /**
+   * Set if a pod was given this port and does not hold the slot, as when its pool was lost with the database. The pod
+   * cannot be told another port, so it takes the slot as soon as it can.
+   */
+  readonly missing?: true;
+}
+
+export function heldPortsOf({ ports }: Pick<Binding, 'ports'>): readonly BoundPort[] {
+  return ports.some(({ missing }) => missing) ? ports.filter(({ missing }) => !missing) : ports;
 }
 
 export function isSameSlot(a: BoundPort, b: Omit<BoundPort, 'targetPort'>): boolean {
@@ -35,7 +44,7 @@ export function portsNotIn(ports: readonly BoundPort[], others: readonly BoundPo
 export interface Binding<P extends Phase = Phase> {
   /** `namespace/name`. A pod's binding has the pod's name. */
   readonly id: string;
-  /** New each time the binding is made or reclaimed. Its ports never change under one uid. */
+  /** New each time the binding is made or reclaimed. A pod's binding has the pod's UID, which outlasts the database. */
   readonly uid: string;
   readonly origin: Origin;
   /** The pod's UID for a pod's binding, the pod's name for a reservation, and otherwise whatever the caller gave. */
@@ -46,6 +55,13 @@ export interface Binding<P extends Phase = Phase> {
   readonly keepMs: number;
   /** Whether the last SetTarget call removed the target. */
   readonly targetCleared: boolean;
+  /** The last time to live that it was given, or 0. */
+  readonly ttlMs: number;
+  /** Null while it takes new sessions. Otherwise, the load balancers that have confirmed that they take none. */
+  readonly closedBy: readonly string[] | null;
+  readonly pod: { readonly ready: boolean; readonly terminating: boolean } | null;
+  /** The store's revision at its last change, by which a watch resumes. */
+  readonly revision: number;
   readonly createdAtMs: number;
   readonly phase: P;
 }
@@ -60,16 +76,34 @@ export function reservationIdOf(namespace: string, token: string): string {
 export const BINDINGS = defineTable<Binding>('ports_bindings');
 
 type BindingFields = Pick<Binding, 'id' | 'uid' | 'origin' | 'owner' | 'ports' | 'createdAtMs'> &
-  Partial<Pick<Binding, 'labels' | 'keepMs'>> & { readonly targetCleared?: true | null };
+  Partial<Pick<Binding, 'labels' | 'keepMs' | 'closedBy' | 'pod'>> & {
+    readonly targetCleared?: true | null;
+    readonly ttlMs?: number | null;
+    readonly revision?: number | null;
+  };
 
 /** Lists the fields one by one, so that all bindings have the same compact layout in V8. */
 export function newBinding(fields: BindingFields, phase: Phase): Binding {
   const { id, uid, origin, owner, labels = null, ports, keepMs = 0, createdAtMs } = fields;
-  const targetCleared = fields.targetCleared === true;
-  return { id, uid, origin, owner, labels, ports, keepMs, targetCleared, createdAtMs, phase };
+  return {
+    id,
+    uid,
+    origin,
+    owner,
+    labels,
+    ports,
+    keepMs,
+    targetCleared: fields.targetCleared === true,
+    ttlMs: fields.ttlMs ?? 0,
+    closedBy: fields.closedBy ?? null,
+    pod: fields.pod ?? null,
+    revision: fields.revision ?? 0,
+    createdAtMs,
+    phase,
+  };
 }
 
-/** A binding for a pod or a reservation, with a new uid. */
+/** A reservation, or the kept ports of a pod that is gone, with a new uid. */
 export function newClusterBinding(fields: Omit<BindingFields, 'uid' | 'origin'>, phase: Phase): Binding {
   return newBinding({ ...fields, uid: randomUUID(), origin: 'cluster' }, phase);
 }
@@ -88,7 +122,25 @@ export function withExpiry<P extends Phase>(binding: Binding<P>, expiresAtMs: P[
 
 /** Whether two versions of a binding need the same listeners. */
 export function sameForwarding(a: Binding, b: Binding): boolean {
-  return a.uid === b.uid && isSameTarget(targetOf(a.phase), targetOf(b.phase));
+  return (
+    a.uid === b.uid &&
+    isSameTarget(targetOf(a.phase), targetOf(b.phase)) &&
+    (a.closedBy === null) === (b.closedBy === null) &&
+    heldPortsOf(a).length === heldPortsOf(b).length
+  );
+}
+
+/** The binding, closed to new sessions or open to them. It is the same object if it already was. */
+export function withClosed<P extends Phase>(binding: Binding<P>, isClosed: boolean): Binding<P> {
+  return isClosed === (binding.closedBy !== null) ? binding : { ...binding, closedBy: isClosed ? [] : null };
+}
+
+/** Where one of a target's ports leads. `family` chooses among a dual-stack pod's addresses. */
+export function addressFor(target: Target, { hostPort }: BoundPort, family?: number): string | null {
+  const [first, second] = [target, target.other].map((addresses) =>
+    hostPort === undefined ? addresses?.address : addresses?.hostAddress,
+  );
+  return (second && isIP(second) === family ? second : first) ?? null;
 }
 
 export const BINDINGS_IN_ORDER = orderedIndex(BINDINGS);
@@ -100,43 +152,4 @@ export const BINDINGS_BY_EXPIRY = orderedIndex(BINDINGS, ({ id, origin, phase: {
 
 export function expiringBindings(view: View, origin: Origin): Iterable<Binding> {
   return view.index(BINDINGS_BY_EXPIRY).range({ prefix: `${origin} ` });
-}
-
-/** An item's held slots, as users see them. A slot counts as reserved for as long as its binding has no target. */
-export interface SlotCounts {
-  reserved: number;
-  bound: number;
-  kept: number;
-}
-
-const zeroCounts = (): SlotCounts => ({ reserved: 0, bound: 0, kept: 0 });
-const isEmpty = ({ reserved, bound, kept }: SlotCounts): boolean => reserved + bound + kept === 0;
-
-function useOf(phase: Phase): keyof SlotCounts {
-  if (isReleased(phase)) return 'kept';
-  return targetOf(phase) ? 'bound' : 'reserved';
-}
-
-function count(byItem: Map<string, Record<Protocol, SlotCounts>>, binding: Binding, step: 1 | -1): void {
-  const use = useOf(binding.phase);
-  for (const { pool, item, protocol } of binding.ports) {
-    const key = itemKeyOf(pool, item);
-    const counts = byItem.get(key) ?? { TCP: zeroCounts(), UDP: zeroCounts() };
-    counts[protocol][use] += step;
-    if (isEmpty(counts.TCP) && isEmpty(counts.UDP)) byItem.delete(key);
-    else byItem.set(key, counts);
-  }
-}
-
-export const SLOT_COUNTS = defineIndex(
-  () => new Map<string, Record<Protocol, SlotCounts>>(),
-  (byItem, change) => {
-    if (!isChangeOf(BINDINGS, change)) return;
-    if (change.after) count(byItem, change.after, 1);
-    if (change.before) count(byItem, change.before, -1);
-  },
-);
-
-export function slotCountsOf(view: View, itemKey: string, protocol: Protocol): Readonly<SlotCounts> {
-  return view.index(SLOT_COUNTS).get(itemKey)?.[protocol] ?? zeroCounts();
 }

@@ -28,6 +28,11 @@ export function withPortResults(binding: Binding, balancer: string, results: rea
     ({ position, failure }) => isForwardedBy(binding, position, balancer) !== (failure === undefined),
   );
   const failure = results.find((result) => result.failure !== undefined)?.failure;
+  const { closedBy } = binding;
+  const confirmsClosing =
+    failure === undefined && results.length > 0 && closedBy?.includes(balancer) === false;
+  if (confirmsClosing)
+    return withPortResults({ ...binding, closedBy: [...closedBy, balancer] }, balancer, results);
   if (changed.length === 0 && failure === target.failures?.[balancer]) return binding;
   const forwardedBy = binding.ports.map((_, position) => target.forwardedBy?.[position] ?? []);
   for (const result of changed) {

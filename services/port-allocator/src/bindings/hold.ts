@@ -1,9 +1,14 @@
 // The only code that gives slots to bindings and takes them back.
 import type { Transaction, View } from '#libs/store';
+import { nameOf } from '../names.js';
 import { dropDrainedItems } from '../pools/apply-pools.js';
+import { BALANCERS } from '../pools/balancer.js';
 import { type Item, itemNamed, POOLS, slotAt } from '../pools/pool.js';
-import { freeSlotsOf, itemKeyOf, slotIdOf, SLOTS } from '../pools/slots.js';
-import { type Binding, BINDINGS, type BoundPort, portsNotIn } from './binding.js';
+import { itemKeyOf, slotIdOf, SLOTS } from '../pools/slots.js';
+import { vacate } from '../pools/vacancy.js';
+import { type Binding, BINDINGS, type BoundPort, heldPortsOf, portsNotIn } from './binding.js';
+import { tokenOf } from './phase.js';
+import { timeOfDayAt } from './uptime.js';
 
 export function itemOf(view: View, port: BoundPort): Item | undefined {
   return itemNamed(view.get(POOLS, port.pool), port.item);
@@ -19,15 +24,39 @@ export function slotIdFor(view: View, port: BoundPort): string | undefined {
 export function holdSlot(tx: Transaction, port: BoundPort, holder: string): void {
   const id = slotIdFor(tx, port);
   if (id === undefined) throw new Error(`Pool ${port.pool} has no slot at port ${port.port}.`);
-  if (tx.get(SLOTS, id)?.holder !== holder) tx.put(SLOTS, { id, holder, rank: null });
+  const { holder: before, vacancy = null } = tx.get(SLOTS, id) ?? {};
+  if (before === holder) return;
+  tx.put(SLOTS, {
+    id,
+    holder,
+    rank: null,
+    vacancy: vacancy?.awaiting.length ? { ...vacancy, awaiting: [] } : vacancy,
+  });
 }
 
-/** Frees those of the ports that `holder` still has. Call `finishDraining` afterwards. */
-export function freeSlots(tx: Transaction, ports: readonly BoundPort[], holder: string): void {
+/** When the binding's traffic stopped, or null if it never had any. */
+function quietSinceOf(view: View, binding: Binding, nowMs: number): number | null {
+  const { phase, origin, targetCleared, keepMs } = binding;
+  if (tokenOf(phase) !== null) return null;
+  if (phase.kind === 'live') return phase.target || targetCleared || origin === 'cluster' ? nowMs : null;
+  return Math.min(nowMs, timeOfDayAt(view, phase.expiresAtMs - keepMs));
+}
+
+/** Frees those of the ports that the binding still has. Call `finishDraining` afterwards. */
+export function freeSlots(
+  tx: Transaction,
+  ports: readonly BoundPort[],
+  binding: Binding,
+  nowMs: number,
+): void {
+  const sinceMs = quietSinceOf(tx, binding, nowMs);
+  const { namespace } = nameOf(binding.id);
   for (const port of ports) {
-    const id = slotIdFor(tx, port);
-    if (id === undefined || tx.get(SLOTS, id)?.holder !== holder) continue;
-    tx.put(SLOTS, { id, holder: null, rank: freeSlotsOf(tx, itemKeyOf(port.pool, port.item)).nextRank() });
+    const slot = tx.get(SLOTS, slotIdFor(tx, port) ?? '');
+    if (slot?.holder !== binding.id) continue;
+    const awaiting =
+      itemOf(tx, port)?.balancers.filter((id) => tx.get(BALANCERS, id)?.facts?.confirmsRemoval) ?? [];
+    vacate(tx, slot.id, sinceMs === null ? slot.vacancy : { namespace, sinceMs, awaiting });
   }
 }
 
@@ -36,19 +65,25 @@ export function finishDraining(tx: Transaction, freed: readonly BoundPort[]): vo
   for (const port of freed) if (itemOf(tx, port)?.draining) dropDrainedItems(tx, port.pool);
 }
 
-/** Stores a binding in place of any binding with its ID. The `displaced` bindings lose their slots, and are removed. */
+/** Stores a new binding in place of any binding with its ID. The `displaced` bindings lose their slots, and are removed. */
 export function installBinding(tx: Transaction, binding: Binding, displaced: readonly Binding[] = []): void {
-  const unwanted = portsNotIn(tx.get(BINDINGS, binding.id)?.ports ?? [], binding.ports);
+  const [old, nowMs, held] = [tx.get(BINDINGS, binding.id), binding.createdAtMs, heldPortsOf(binding)];
+  const unwanted = portsNotIn(old?.ports ?? [], held);
   // The slots are taken before any is freed, because a draining item is removed as soon as it has no holder.
-  for (const port of binding.ports) holdSlot(tx, port, binding.id);
+  for (const port of held) holdSlot(tx, port, binding.id);
   tx.put(BINDINGS, binding);
-  for (const other of displaced) removeBinding(tx, other);
-  freeSlots(tx, unwanted, binding.id);
+  for (const other of displaced) removeBinding(tx, other, nowMs);
+  if (old) freeSlots(tx, unwanted, old, nowMs);
   finishDraining(tx, unwanted);
 }
 
-export function removeBinding(tx: Transaction, binding: Binding): void {
+export function removeBinding(tx: Transaction, binding: Binding, nowMs: number): void {
   tx.delete(BINDINGS, binding.id);
-  freeSlots(tx, binding.ports, binding.id);
+  freeSlots(tx, binding.ports, binding, nowMs);
   finishDraining(tx, binding.ports);
+}
+
+/** The ports that a successor of the same name may have. A draining item would never empty if its ports were passed on. */
+export function reusablePortsOf(view: View, binding: Binding | undefined): BoundPort[] {
+  return (binding ? heldPortsOf(binding) : []).filter((port) => itemOf(view, port)?.draining === false);
 }

@@ -2,8 +2,9 @@ import { describe, expect, test } from '@jest/globals';
 import { recordDescriptions } from '../pools/balancer.js';
 import { anItem, aPool, aRequest, reasonOf, World } from '../testing/state.js';
 import { BINDINGS } from './binding.js';
+import { setTarget } from './change.js';
 import { withPortResults } from './forwarding.js';
-import { expireIfDue, setTarget } from './lifecycle.js';
+import { expireIfDue } from './lifecycle.js';
 import { explanationOf, stateOf } from './status.js';
 
 function worldWith(items = [anItem()], options = {}, pool = {}) {

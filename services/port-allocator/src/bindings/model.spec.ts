@@ -8,7 +8,8 @@ import { statusOf } from '../pools/status.js';
 import { SCHEMA } from '../testing/schema.js';
 import { anItem, aPool, aRequest, reasonOf, World } from '../testing/state.js';
 import { BINDINGS } from './binding.js';
-import { dueBindings, expireIfDue, setTarget } from './lifecycle.js';
+import { setTarget } from './change.js';
+import { dueBindings, expireIfDue } from './lifecycle.js';
 
 const ITEMS = {
   a: { startPort: 1000, slots: 3, length: 1 },
@@ -26,6 +27,7 @@ class Model {
   freed = [];
 
   held = () => [...this.bindings.values()].flatMap(({ ports }) => ports);
+  isInService = ({ item }) => this.items.includes(item);
   keyOf = ({ item, protocol, port }) => `${item} ${protocol} ${port}`;
 
   freePorts(item, protocol, taken) {
@@ -63,7 +65,7 @@ class Model {
       return same ? undefined : 'BINDING_EXISTS';
     }
     const freedBefore = [...this.freed];
-    const got = wanted.map(oldPorts);
+    const got = wanted.map(oldPorts).map((ports) => (ports?.every(this.isInService) ? ports : undefined));
     this.free(old?.ports.filter((port) => !got.flat().includes(port)) ?? []);
     const others = this.held().filter((port) => !old?.ports.includes(port));
     const pairsFirst = [...wanted.entries()].sort(([, x], [, y]) => y.protocol.length - x.protocol.length);
@@ -90,7 +92,11 @@ class Model {
 
   release(name, skipKeep) {
     const binding = this.bindings.get(name);
-    if (binding?.keeps && !skipKeep) {
+    if (binding?.keeps && !skipKeep && (binding.keptUntil || binding.ports.some(this.isInService))) {
+      // A port of a draining item is not kept.
+      const unkept = binding.keptUntil ? [] : binding.ports.filter((port) => !this.isInService(port));
+      this.free(unkept);
+      binding.ports = binding.ports.filter((port) => !unkept.includes(port));
       binding.keptUntil ??= this.nowMs + KEEP_MS;
       binding.target = null;
     } else if (binding) {

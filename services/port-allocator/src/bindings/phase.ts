@@ -1,10 +1,16 @@
-// The phases of a binding's life. docs/architecture.md has their state diagram.
+// The phases of a binding's life. docs/architecture.md has their state diagram. Their times are on the clock of
+// uptime.ts, which stands still while the service is down.
 
-/** Where a binding's traffic goes, and what the load balancers have reported about forwarding it there. */
-export interface Target {
+export interface Addresses {
   readonly address: string;
   /** The address of a pod's node, if one of the binding's ports is a host port. */
   readonly hostAddress: string | null;
+}
+
+/** Where a binding's traffic goes, and what the load balancers have reported about forwarding it there. */
+export interface Target extends Addresses {
+  /** A dual-stack pod's addresses in the other IP version. */
+  readonly other: Addresses | null;
   /** For each port of the binding, the load balancers that forward it. Null until one has reported. */
   readonly forwardedBy: readonly (readonly string[])[] | null;
   /** For each load balancer that has failed, its last failure. */
@@ -69,12 +75,20 @@ export function tokenOf(phase: Phase): string | null {
 }
 
 /** A target that no load balancer has reported on yet. */
-export function newTarget(address: string | null, hostAddress: string | null = null): Target | null {
-  return address === null ? null : { address, hostAddress, forwardedBy: null, failures: null };
+export function newTarget(
+  address: string | null,
+  hostAddress: string | null = null,
+  other: Addresses | null = null,
+): Target | null {
+  return address === null ? null : { address, hostAddress, other, forwardedBy: null, failures: null };
+}
+
+export function areSameAddresses(a: Addresses | null | undefined, b: Addresses | null | undefined): boolean {
+  return a?.address === b?.address && a?.hostAddress === b?.hostAddress;
 }
 
 export function isSameTarget(a: Target | null, b: Target | null): boolean {
-  return a?.address === b?.address && a?.hostAddress === b?.hostAddress;
+  return areSameAddresses(a, b) && areSameAddresses(a?.other, b?.other);
 }
 
 /** The phase after a release, given when the keep window ends. A promise that ends later extends the window. */

@@ -1,10 +1,11 @@
 // A binding's status. The gRPC replies, the PortBinding and the pod's annotations are all made from it.
+import { sameJson } from '#libs/json';
 import { quote } from '#libs/service';
 import { type Change, changesOf, type View } from '#libs/store';
-import { BALANCERS } from '../pools/balancer.js';
+import { addressesOf, BALANCERS } from '../pools/balancer.js';
 import { type Item, itemNamed, itemsOn, POOLS } from '../pools/pool.js';
 import { holdersOf, itemKeyOf } from '../pools/slots.js';
-import { type Binding, BINDINGS } from './binding.js';
+import { type Binding, BINDINGS, heldPortsOf } from './binding.js';
 import { isForwardedBy } from './forwarding.js';
 import { itemOf } from './hold.js';
 import { isReleased, targetOf } from './phase.js';
@@ -35,8 +36,40 @@ export function awaitedBalancers(view: View, binding: Binding): string[] {
   );
 }
 
-/** Why a load balancer does not forward the binding, if any of them has reported a failure. */
+function balancersOf(view: View, binding: Binding): string[] {
+  return heldPortsOf(binding).flatMap((port) => itemOf(view, port)?.balancers ?? []);
+}
+
+export function whyNotClosable(view: View, binding: Binding): string | undefined {
+  const unable = balancersOf(view, binding).find((id) => !view.get(BALANCERS, id)?.facts?.canClose);
+  return (
+    unable &&
+    `Load balancer ${quote(unable)} cannot refuse new sessions and keep open ones. Have the server refuse them.`
+  );
+}
+
+/** The load balancers that should take no new sessions for the binding, and may still do so. */
+export function balancersStillOpen(view: View, binding: Binding): string[] {
+  const { closedBy, phase } = binding;
+  if (closedBy === null || !targetOf(phase)) return [];
+  return balancersOf(view, binding).filter(
+    (id) => !closedBy.includes(id) || !view.get(BALANCERS, id)?.facts?.canClose,
+  );
+}
+
+function whyMissing(view: View, { ports }: Binding): string | undefined {
+  const port = ports.find(({ missing }) => missing);
+  if (!port) return undefined;
+  const which = `${port.protocol} port ${port.port} of pool ${quote(port.pool)}`;
+  return itemOf(view, port)
+    ? `The pod cannot have its ${which}. Delete the pod, so that it is made again with ports of its own.`
+    : `The pod's ${which} is lost, as that pool or its item no longer exists. Apply the pool again.`;
+}
+
+/** Why the binding is not forwarded, if the cause is more than a wait. */
 export function failureOf(view: View, binding: Binding): string | undefined {
+  const missing = whyMissing(view, binding);
+  if (missing !== undefined) return missing;
   for (const id of awaitedBalancers(view, binding)) {
     const failure = view.get(BALANCERS, id)?.problem ?? targetOf(binding.phase)?.failures?.[id];
     if (failure !== undefined) return `Load balancer ${quote(id)}: ${failure}`;
@@ -46,10 +79,12 @@ export function failureOf(view: View, binding: Binding): string | undefined {
 
 export function explanationOf(view: View, binding: Binding): string {
   if (isReleased(binding.phase)) return '';
-  if (!targetOf(binding.phase)) return 'It has no target yet.';
-  const [awaited] = awaitedBalancers(view, binding);
-  if (awaited === undefined) return '';
-  return failureOf(view, binding) ?? `Waiting for load balancer ${quote(awaited)}.`;
+  const failure = failureOf(view, binding) ?? (binding.closedBy ? whyNotClosable(view, binding) : undefined);
+  if (failure !== undefined) return failure;
+  if (!targetOf(binding.phase))
+    return binding.pod ? 'The pod has no IP address yet.' : 'It has no target yet.';
+  const [awaited] = [...awaitedBalancers(view, binding), ...balancersStillOpen(view, binding)];
+  return awaited === undefined ? '' : `Waiting for load balancer ${quote(awaited)}.`;
 }
 
 function changedItemKeys(changes: readonly Change[], view: View): Set<string> {
@@ -69,18 +104,35 @@ function changedItemKeys(changes: readonly Change[], view: View): Set<string> {
   return keys;
 }
 
+/** The holders of ports that one of a load balancer's addresses has begun or ceased to serve. */
+function* readdressedHolders(changes: readonly Change[], view: View): Generator<string, void> {
+  for (const { id, before, after } of changesOf(BALANCERS, changes)) {
+    const [was, is] = [before?.facts, after?.facts];
+    if (!was || !is || sameJson(was.unserved, is.unserved)) continue;
+    for (const { pool, item } of itemsOn(view, id)) {
+      for (const holder of holdersOf(view, itemKeyOf(pool.id, item.name))) {
+        const ports = view.get(BINDINGS, holder)?.ports ?? [];
+        if (ports.some((port) => !sameJson(addressesOf(was, port), addressesOf(is, port)))) yield holder;
+      }
+    }
+  }
+}
+
+/** The IDs of the bindings whose addresses or state a commit changed through an item or a load balancer. */
+export function* bindingsReachedBy(changes: readonly Change[], view: View): Generator<string, void> {
+  for (const key of changedItemKeys(changes, view)) yield* holdersOf(view, key);
+  yield* readdressedHolders(changes, view);
+}
+
 /** The bindings that a commit changed, and those whose addresses or state changed with an item or load balancer. */
 export function bindingsAffectedBy(changes: readonly Change[], view: View): Change<Binding>[] {
   const affected = changesOf(BINDINGS, changes);
-  const itemKeys = changedItemKeys(changes, view);
-  if (itemKeys.size === 0) return affected;
-  const seen = new Set(affected.map(({ id }) => id));
-  for (const key of itemKeys) {
-    for (const id of holdersOf(view, key)) {
-      const binding = view.get(BINDINGS, id);
-      if (!seen.has(id)) affected.push({ table: BINDINGS, id, before: binding, after: binding });
-      seen.add(id);
-    }
+  const reached = new Set(bindingsReachedBy(changes, view));
+  if (reached.size === 0) return affected;
+  for (const { id } of affected) reached.delete(id);
+  for (const id of reached) {
+    const binding = view.get(BINDINGS, id);
+    affected.push({ table: BINDINGS, id, before: binding, after: binding });
   }
   return affected;
 }

@@ -1,106 +1,42 @@
-// Finds slots for requests. A request gets its old slot if that still fits, and otherwise the next free slot.
+// Finds free slots for the requests that have no port yet.
 import { FleetError, quote } from '#libs/service';
 import type { Transaction, View } from '#libs/store';
-import { invalidRequest, poolNotFound, PoolNotReadyError } from '../errors.js';
+import { invalidRequest, PassingRefusal, poolNotFound, PoolNotReadyError } from '../errors.js';
 import { nameOf } from '../names.js';
-import { availabilityOf, nextFreeSlot, obstacleOf } from '../pools/capacity.js';
-import { type Item, itemNamed, type Pool, POOLS, protocolsOf, type WantedProtocol } from '../pools/pool.js';
+import { availabilityOf, coolingMsAt, nextFreeSlot, obstacleOf } from '../pools/capacity.js';
+import { type Item, itemNamed, type Pool, POOLS, protocolsOf, quotaOf } from '../pools/pool.js';
+import { freeSlotsOf, itemKeyOf } from '../pools/slots.js';
+import type { Taker } from '../pools/vacancy.js';
+import { withheldIn } from '../pools/withheld.js';
 import type { BoundPort } from './binding.js';
 import { holdSlot } from './hold.js';
+import { type Assignment, mostConstrainedFirst, type PortRequest, portsFor } from './match-ports.js';
+import { namespaceCountsOf, slotCountsOf, totalOf } from './usage.js';
 
-export const MAX_REQUESTS = 256;
 const MAX_PORT = 65_535;
 
-export interface PortRequest {
-  /** The pool's ID. */
-  readonly pool: string;
-  /** The item's name, or empty if any item will do. */
-  readonly item: string;
-  readonly protocol: WantedProtocol;
-  readonly targetPort: number;
-  readonly hostPort?: number;
-}
-
-/** For each request, its ports (two for TCP_UDP), or undefined if the request has none yet. */
-export type Assignment = (readonly BoundPort[] | undefined)[];
-
-/**
- * Orders the requests so that a request which any slot would suit cannot take the only slot that suits another request.
- */
-function mostConstrainedFirst(requests: readonly PortRequest[]): [number, PortRequest][] {
-  const constraints = ({ item, protocol }: PortRequest): number =>
-    (item ? 2 : 0) + (protocol === 'TCP_UDP' ? 1 : 0);
-  return [...requests.entries()].sort(([, a], [, b]) => constraints(b) - constraints(a));
-}
-
-function portsFor(request: PortRequest, item: string, port: number): BoundPort[] {
-  const { pool, targetPort, hostPort } = request;
-  return protocolsOf(request.protocol).map((protocol) =>
-    hostPort === undefined
-      ? { pool, item, protocol, port, targetPort }
-      : { pool, item, protocol, port, targetPort, hostPort },
-  );
-}
-
-/**
- * A request that names an item is matched before a TCP_UDP request that names none. The first request must not take
- * half of the TCP and UDP pair that the second needs, so it tries unpaired ports first.
- */
-function unpairedPortsFirst(
-  fitting: readonly BoundPort[],
-  { item, protocol, pool, targetPort }: PortRequest,
-  requests: readonly PortRequest[],
-  unused: ReadonlySet<BoundPort>,
-): readonly BoundPort[] {
-  if (item === '' || protocol === 'TCP_UDP' || fitting.length < 2) return fitting;
-  const isAlike = (other: PortRequest): boolean => other.pool === pool && other.targetPort === targetPort;
-  if (!requests.some((other) => isAlike(other) && other.protocol === 'TCP_UDP' && other.item === ''))
-    return fitting;
-  const partners = [...unused].filter(
-    (other) => isAlike(other) && other.item === item && other.protocol !== protocol,
-  );
-  const paired = new Set(partners.map(({ port }) => port));
-  return fitting.toSorted((a, b) => Number(paired.has(a.port)) - Number(paired.has(b.port)));
-}
-
-/** Gives each request the port among `ports` that has the same pool, protocol and target port, in any order. */
-export function matchPorts(requests: readonly PortRequest[], ports: readonly BoundPort[]): Assignment {
-  const unused = new Set(ports);
-  const assignment: Assignment = requests.map(() => undefined);
-  for (const [position, request] of mostConstrainedFirst(requests)) {
-    const protocols = protocolsOf(request.protocol);
-    const fitting = [...unused].filter(
-      ({ pool, item, protocol, targetPort }) =>
-        pool === request.pool &&
-        targetPort === request.targetPort &&
-        protocols.includes(protocol) &&
-        (request.item === '' || item === request.item),
-    );
-    for (const { item, port } of unpairedPortsFirst(fitting, request, requests, unused)) {
-      const slot = fitting.filter((other) => other.item === item && other.port === port);
-      if (slot.length < protocols.length) continue;
-      for (const taken of slot) unused.delete(taken);
-      assignment[position] = portsFor(request, item, port);
-      break;
-    }
-  }
-  return assignment;
-}
-
-/** Whether every request has a port among `ports`, and no port is left over. */
-export function matchesExactly(ports: readonly BoundPort[], requests: readonly PortRequest[]): boolean {
-  const assignment = matchPorts(requests, ports);
-  return !assignment.includes(undefined) && assignment.flat().length === ports.length;
+export function isOpenTo({ id, allowedNamespaces: allowed }: Pool, namespace: string): boolean {
+  return allowed.length === 0 || allowed.includes(namespace) || nameOf(id).namespace === namespace;
 }
 
 /** The pool, if it exists and the namespace may use it. */
 export function usablePool(view: View, id: string, namespace: string): Pool {
   const pool = view.get(POOLS, id);
   if (!pool) throw poolNotFound(id);
-  const allowed = pool.allowedNamespaces;
-  if (allowed.length === 0 || allowed.includes(namespace) || nameOf(id).namespace === namespace) return pool;
+  if (isOpenTo(pool, namespace)) return pool;
   const message = `Pool ${quote(id)} may not be used from namespace ${quote(namespace)}. Add it to the pool's allowed namespaces, or use another pool.`;
   throw new FleetError('PERMISSION_DENIED', 'NAMESPACE_NOT_ALLOWED', message, { pool: id, namespace });
+}
+
+/** Call this once the binding that has newly taken these ports is stored. */
+export function checkQuotas(view: View, namespace: string, taken: readonly BoundPort[]): void {
+  for (const { pool: id } of taken) {
+    const pool = view.get(POOLS, id);
+    const quota = pool ? quotaOf(pool, namespace) : Infinity;
+    if (quota === Infinity || totalOf(namespaceCountsOf(view, id, namespace)) <= quota) continue;
+    const message = `Namespace ${quote(namespace)} may hold ${quota} slots of pool ${quote(id)}, kept ones included. Release some, or have its quota raised.`;
+    throw new FleetError('RESOURCE_EXHAUSTED', 'QUOTA_EXCEEDED', message, { pool: id, namespace });
+  }
 }
 
 function candidatesFor(pool: Pool, request: PortRequest): readonly Item[] {
@@ -111,48 +47,95 @@ function candidatesFor(pool: Pool, request: PortRequest): readonly Item[] {
   throw new FleetError('NOT_FOUND', 'ITEM_NOT_FOUND', message, { pool: pool.id, item: request.item });
 }
 
-function refusalOf(view: View, pool: Pool, request: PortRequest): FleetError {
+/** Why items that are ready have no slot for the taker. */
+function exhaustionOf(
+  view: View,
+  pool: Pool,
+  items: readonly Item[],
+  request: PortRequest,
+  taker: Taker,
+): FleetError {
+  const { protocol } = request;
+  const where = request.item === '' ? '' : ` in item ${quote(request.item)}`;
+  const start = `Pool ${quote(pool.id)} has no free ${protocol} port${where}`;
+  const metadata = { pool: pool.id, protocol };
+  const awaitsRemoval = (item: Item): boolean => {
+    const key = itemKeyOf(pool.id, item.name);
+    return protocolsOf(protocol).some(
+      (one) => freeSlotsOf(view, key)[one].held > totalOf(slotCountsOf(view, key, one)),
+    );
+  };
+  if (items.some(awaitsRemoval)) {
+    const message = `${start} yet: a router has not confirmed that a freed port is closed. Try again.`;
+    return new PassingRefusal('RESOURCE_EXHAUSTED', 'POOL_EXHAUSTED', message, metadata);
+  }
+  const coolingMs = items.flatMap((item) => {
+    const hasRoom = availabilityOf(view, { pool, item }, protocol).free > 0;
+    const slot = hasRoom ? nextFreeSlot(view, { pool, item }, protocol) : undefined;
+    return slot === undefined ? [] : coolingMsAt(view, { pool, item }, protocol, slot, taker);
+  });
+  if (coolingMs.length > 0) {
+    const retryAfterSeconds = String(Math.ceil(Math.min(...coolingMs) / 1000));
+    const message = `${start} yet: another namespace has just freed one, which cools down for ${retryAfterSeconds} s more.`;
+    return new FleetError('RESOURCE_EXHAUSTED', 'POOL_EXHAUSTED', message, {
+      ...metadata,
+      retryAfterSeconds,
+    });
+  }
+  const limit = items.map((item) => availabilityOf(view, { pool, item }, protocol).limit).find(Boolean);
+  const [reason] = items.flatMap((item) => withheldIn(view, { pool, item }, protocol).reasons);
+  const withheld = reason === undefined ? '' : ` Some ports are withheld, because ${reason}`;
+  const message = `${start}${limit === undefined ? '' : `: ${limit}`}. Release one, raise an item's endPort, or add an item.${withheld}`;
+  return new FleetError('RESOURCE_EXHAUSTED', 'POOL_EXHAUSTED', message, metadata);
+}
+
+function refusalOf(view: View, pool: Pool, request: PortRequest, taker: Taker): FleetError {
   const { protocol } = request;
   const items = candidatesFor(pool, request);
   const obstacles = items.map((item) => obstacleOf(view, item, protocol));
   const ready = items.filter((_, at) => obstacles[at] === undefined);
-  if (ready.length === 0) {
-    const causes = items
-      .slice(0, 3)
-      .map(({ name }, at) => `Item ${quote(name)}: ${obstacles[at]?.message ?? ''}`);
-    const cause = causes.join(' ') || 'It has no items. Add one.';
-    const awaitsLookup = obstacles.some((obstacle) => obstacle?.awaitsLookup);
-    return new PoolNotReadyError(pool.id, protocol, cause, awaitsLookup);
-  }
-  const limit = ready.map((item) => availabilityOf(view, { pool, item }, protocol).limit).find(Boolean);
-  const where = request.item === '' ? '' : ` in item ${quote(request.item)}`;
-  const detail = limit === undefined ? where : `${where}: ${limit}`;
-  const message = `Pool ${quote(pool.id)} has no free ${protocol} port${detail}. Release one, raise an item's endPort, or add an item.`;
-  return new FleetError('RESOURCE_EXHAUSTED', 'POOL_EXHAUSTED', message, { pool: pool.id, protocol });
+  if (ready.length > 0) return exhaustionOf(view, pool, ready, request, taker);
+  const causes = items
+    .slice(0, 3)
+    .map(({ name }, at) => `Item ${quote(name)}: ${obstacles[at]?.message ?? ''}`);
+  const cause = causes.join(' ') || 'It has no items. Add one.';
+  const awaitsLookup = obstacles.some((obstacle) => obstacle?.awaitsLookup);
+  return new PoolNotReadyError(pool.id, protocol, cause, awaitsLookup);
 }
 
-function chooseItem(view: View, pool: Pool, request: PortRequest): Item {
-  let best: Item | undefined;
+function chooseSlot(
+  view: View,
+  pool: Pool,
+  request: PortRequest,
+  taker: Taker,
+): { item: Item; slot: number } {
+  let best: { item: Item; slot: number } | undefined;
   let mostFree = 0;
   for (const item of candidatesFor(pool, request)) {
     const { free } = availabilityOf(view, { pool, item }, request.protocol);
     if (free <= mostFree || obstacleOf(view, item, request.protocol) !== undefined) continue;
-    if (pool.policy === 'default') return item;
-    [best, mostFree] = [item, free];
+    const slot = nextFreeSlot(view, { pool, item }, request.protocol, taker);
+    if (slot === undefined) continue;
+    [best, mostFree] = [{ item, slot }, free];
+    if (pool.policy === 'default') break;
   }
-  if (!best) throw refusalOf(view, pool, request);
+  if (!best) throw refusalOf(view, pool, request, taker);
   return best;
 }
 
-function takeSlot(tx: Transaction, pool: Pool, request: PortRequest, holder: string): BoundPort[] {
-  const item = chooseItem(tx, pool, request);
+function takeSlot(
+  tx: Transaction,
+  pool: Pool,
+  request: PortRequest,
+  holder: string,
+  taker: Taker,
+): BoundPort[] {
+  const { item, slot } = chooseSlot(tx, pool, request, taker);
   const firstTarget = request.hostPort ?? request.targetPort;
   if (firstTarget + item.segmentLength - 1 > MAX_PORT) {
     const fault = `A segment of ${item.segmentLength} ports from ${firstTarget} would pass ${MAX_PORT}. Give a lower port.`;
     throw invalidRequest('targetPort', fault);
   }
-  const slot = nextFreeSlot(tx, { pool, item }, request.protocol);
-  if (slot === undefined) throw refusalOf(tx, pool, request);
   const firstPort = item.startPort + slot * item.segmentLength;
   // The binding shares the pool's ID string, so that a million bindings do not each keep a copy.
   const ports = portsFor({ ...request, pool: pool.id }, item.name, firstPort);
@@ -160,18 +143,22 @@ function takeSlot(tx: Transaction, pool: Pool, request: PortRequest, holder: str
   return ports;
 }
 
-/** Takes a slot for each request that has no ports in `given`. Throws if any request cannot be met. */
+/**
+ * Takes a slot for each request that has no ports in `given`. Gives all the ports, and those among them that are newly
+ * taken. Throws if any request cannot be met.
+ */
 export function takePorts(
   tx: Transaction,
   holder: string,
   requests: readonly PortRequest[],
-  given: Assignment = [],
-): (readonly BoundPort[])[] {
-  const { namespace } = nameOf(holder);
-  const taken: (readonly BoundPort[])[] = requests.map(() => []);
+  given: Assignment,
+  { nowMs, coolDownMs }: Omit<Taker, 'namespace'>,
+): { ports: BoundPort[]; taken: BoundPort[] } {
+  const taker = { namespace: nameOf(holder).namespace, nowMs, coolDownMs };
+  const assigned: (readonly BoundPort[])[] = requests.map(() => []);
   for (const [position, request] of mostConstrainedFirst(requests)) {
-    const pool = usablePool(tx, request.pool, namespace);
-    taken[position] = given[position] ?? takeSlot(tx, pool, request, holder);
+    const pool = usablePool(tx, request.pool, taker.namespace);
+    assigned[position] = given[position] ?? takeSlot(tx, pool, request, holder, taker);
   }
-  return taken;
+  return { ports: assigned.flat(), taken: assigned.filter((_, position) => !given[position]).flat() };
 }

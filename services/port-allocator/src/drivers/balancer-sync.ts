@@ -7,6 +7,8 @@ import { isForwardedBy, type PortResult, withPortResults } from '../bindings/for
 import { itemOf } from '../bindings/hold.js';
 import { BALANCERS, clearRetired, rangesOn } from '../pools/balancer.js';
 import { itemsOn } from '../pools/pool.js';
+import { parseSlotId } from '../pools/slots.js';
+import { type AwaitedSlot, confirmRemoval, slotsAwaiting } from '../pools/vacancy.js';
 import type { DriverMetrics } from './driver-metrics.js';
 import type { Driver, ListenerFailure, PortRange, Wanted } from './driver.js';
 import { type BoundListener, boundListenersOn } from './wanted.js';
@@ -122,24 +124,33 @@ export class BalancerSync {
       [this.needsFullPass, this.dirty] = [false, new Set()];
       const bound = boundListenersOn(view, this.id, ports);
       const listeners = bound.map(({ listener }) => listener);
-      return { bound, wanted: { ranges: rangesOn(view, this.id), ports, listeners } };
+      const asked = ports === 'all' ? undefined : new Set(ports);
+      const freed = slotsAwaiting(view, this.id).filter(({ port }) => asked?.has(port) ?? true);
+      return { bound, freed, wanted: { ranges: rangesOn(view, this.id), ports, listeners } };
     });
     if (!batch) return;
     if (batch.abandoned) {
       const { facts, problem, retired } = batch.abandoned;
       if (facts)
         logger.warn({ loadBalancer: this.id, problem }, 'left a load balancer without cleaning it up');
-      return term.write((tx) => clearRetired(tx, this.id, retired.length));
+      return term.write((tx) => {
+        confirmRemoval(tx, this.id, slotsAwaiting(tx, this.id));
+        clearRetired(tx, this.id, retired.length);
+      });
     }
     try {
-      await this.apply(batch.wanted, batch.bound);
+      await this.apply(batch.wanted, batch.bound, batch.freed);
     } catch (error) {
       this.markDirty(batch.wanted.ports);
       throw error;
     }
   }
 
-  private async apply(wanted: Wanted, bound: readonly BoundListener[]): Promise<void> {
+  private async apply(
+    wanted: Wanted,
+    bound: readonly BoundListener[],
+    freed: readonly AwaitedSlot[],
+  ): Promise<void> {
     const { term, metrics } = this;
     const { ranges, ports } = wanted;
     let failures: readonly ListenerFailure[];
@@ -156,6 +167,8 @@ export class BalancerSync {
     await recordResults(term, this.id, bound, ({ listener }) =>
       messages.get(`${listener.protocol} ${listener.port}`),
     );
+    const closed = freed.filter(({ row, port }) => !messages.has(`${parseSlotId(row.id).protocol} ${port}`));
+    if (closed.length > 0) await term.write((tx) => confirmRemoval(tx, this.id, closed));
     this.scheduleRetry(ports, failures);
 
     // Only a full pass shows that a retired range has no listeners left, so one is run once the retries have succeeded.

@@ -22,4 +22,14 @@ export class DriverSet implements BalancerRules {
   checkAttribute(id: string, attribute: ListenerAttribute): void {
     this.find(id)?.checkAttribute?.(attribute);
   }
+
+  readsAttributes(id: string): boolean {
+    return this.find(id)?.checkAttribute !== undefined;
+  }
+
+  checkProxyProtocol(id: string): void {
+    if (this.find(id)?.sendsProxyProtocol) return;
+    const able = this.all.filter((driver) => driver.sendsProxyProtocol).map((driver) => driver.idForm);
+    throw new Error(`${id} cannot send it. Only ${able.join(' and ')} can`);
+  }
 }

@@ -1,23 +1,30 @@
 // The interface to one kind of load balancer. The allocator decides which listeners should exist, and the driver
 // creates and removes them.
 import type { Description, PortRange } from '../pools/balancer.js';
-import type { ListenerAttribute, Protocol } from '../pools/pool.js';
+import type { ListenerAttribute, Protocol, ProxyProtocol } from '../pools/pool.js';
 
 // A driver needs to import only this file.
-export type { Description, LoadBalancerFacts, PortRange } from '../pools/balancer.js';
-export type { ListenerAttribute, Protocol } from '../pools/pool.js';
+export type { Description, LoadBalancerFacts, PortRange, WithheldPorts } from '../pools/balancer.js';
+export type { ListenerAttribute, Protocol, ProxyProtocol } from '../pools/pool.js';
 
 /** A slot that should forward: port `port + i` leads to `targetPort + i`, for each `i` below `length`. */
 export interface Listener {
   readonly protocol: Protocol;
   readonly port: number;
   readonly length: number;
-  /** An IPv4 or IPv6 address. */
+  /** An IPv4 or IPv6 address; of the load balancer's `targetFamily`, if the target has such an address. */
   readonly targetAddress: string;
+  /** A dual-stack target's address in the other IP version. */
+  readonly otherTargetAddress?: string | undefined;
   readonly targetPort: number;
   readonly attribute: ListenerAttribute;
   /** The binding's uid. When it changes, the slot has a new holder, and the old one's sessions should end. */
   readonly holder: string;
+  /** The binding's `namespace/name`. */
+  readonly binding?: string;
+  /** The slot should take no new sessions, while open ones go on. A driver without `canClose` ignores it. */
+  readonly closed?: boolean;
+  readonly proxyProtocol?: ProxyProtocol;
 }
 
 /** Everything that is wanted on some ports of one load balancer. */
@@ -51,6 +58,8 @@ export interface Driver {
   readonly idForm: string;
   /** Set if the driver works within this process and answers within moments. API calls then wait for its result. */
   readonly immediate?: boolean;
+  /** Set if it follows a listener's `proxyProtocol`. A pool that asks for one is refused otherwise. */
+  readonly sendsProxyProtocol?: boolean;
   /** Whether an ID is meant for this driver, even if the ID is malformed. */
   owns(id: string): boolean;
   /**

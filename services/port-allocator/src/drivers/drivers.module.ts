@@ -15,7 +15,10 @@ import { AgentController } from './router/agent.controller.js';
 import { AGENTS_MAPPING, ROUTERS_MAPPING } from './router/agent.entity.js';
 import { AGENTS_BY_ROUTER } from './router/agents.js';
 import { AgentLiveness } from './router/liveness.js';
+import { NodeAddresses } from './router/node-addresses.js';
 import { RouterDriver } from './router/router-driver.js';
+import { RouterMetrics } from './router/router-metrics.js';
+import { RoutersController } from './router/routers.controller.js';
 import { SyncRequests } from './sync-requests.js';
 
 /** A load balancer belongs to the first driver that owns its ID. A driver must load its SDK only on first use. */
@@ -26,7 +29,7 @@ const DRIVERS = [LocalDriver, RouterDriver, NlbDriver, ClbDriver];
     BindingsModule,
     StoreModule.forFeature({ tables: [ROUTERS_MAPPING, AGENTS_MAPPING], indexes: [AGENTS_BY_ROUTER] }),
   ],
-  controllers: [AgentController],
+  controllers: [AgentController, RoutersController],
   providers: [
     ...DRIVERS,
     { provide: DriverSet, useFactory: (...drivers: Driver[]) => new DriverSet(drivers), inject: DRIVERS },
@@ -36,8 +39,10 @@ const DRIVERS = [LocalDriver, RouterDriver, NlbDriver, ClbDriver];
     DriverLoop,
     DriverMetrics,
     NlbApi,
+    NodeAddresses,
+    RouterMetrics,
     SyncRequests,
   ],
-  exports: [DriverLoop, DriverSet],
+  exports: [DriverLoop, DriverSet, NodeAddresses],
 })
 export class DriversModule {}

@@ -70,6 +70,8 @@ export interface PortBinding extends KubeObject {
   status?: {
     status: string;
     updateTime: string;
+    /** Our own field, which BCS's CRD drops. */
+    message?: string | undefined;
     portBindingType?: string;
     portPoolBindStatusList?: readonly object[];
   };
@@ -96,8 +98,10 @@ export interface Pod extends KubeObject {
   status?: {
     phase?: string;
     podIP?: string;
+    podIPs?: { ip: string }[];
     hostIP?: string;
-    conditions?: { type: string; status: string }[];
+    hostIPs?: { ip: string }[];
+    conditions?: { type: string; status: string; message?: string }[];
   };
 }
 

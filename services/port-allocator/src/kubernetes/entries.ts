@@ -5,22 +5,24 @@ import type { View } from '#libs/store';
 import type { BoundPort } from '../bindings/binding.js';
 import { itemOf } from '../bindings/hold.js';
 import { MAX_DURATION_MS } from '../bindings/lifecycle.js';
-import { MAX_REQUESTS } from '../bindings/take-ports.js';
+import { MAX_REQUESTS } from '../bindings/match-ports.js';
 import { idOf, nameOf } from '../names.js';
-import { factsOf } from '../pools/balancer.js';
+import { addressesOf, factsOf } from '../pools/balancer.js';
 import type { Item } from '../pools/pool.js';
 import { ANNOTATIONS, type LoadBalancerEntry, type PortEntry } from './bcs.js';
 
-export function loadBalancerEntriesOf(view: View, item: Item): LoadBalancerEntry[] {
+/** With a port, only the addresses that serve it are given. */
+export function loadBalancerEntriesOf(view: View, item: Item, port?: BoundPort): LoadBalancerEntry[] {
   return factsOf(view, item).map(({ facts }) => {
     const { name, providerId, region, type, ips, dnsName, scheme, awsLBType } = facts;
+    const serving = addressesOf(facts, port);
     return {
       loadbalancerName: name,
       loadbalancerID: providerId,
       region,
       type,
-      ips,
-      dnsName,
+      ips: ips.filter((ip) => serving.includes(ip)),
+      dnsName: serving.find((address) => address === dnsName),
       scheme,
       awsLBType,
     };
@@ -35,7 +37,7 @@ export function entryOf(view: View, port: BoundPort): PortEntry {
     poolNamespace: pool.namespace,
     loadBalancerIDs: item?.loadBalancerIds ?? [],
     listenerAttribute: port.attribute,
-    poolItemLoadBalancers: item ? loadBalancerEntriesOf(view, item) : [],
+    poolItemLoadBalancers: item ? loadBalancerEntriesOf(view, item, port) : [],
     poolItemName: port.item,
     protocol: port.protocol,
     startPort: port.port,
@@ -46,8 +48,9 @@ export function entryOf(view: View, port: BoundPort): PortEntry {
   };
 }
 
-/** Undefined until every load balancer has been found, as the entries would lack addresses that still work. */
+/** Undefined until every port is held and every load balancer has been found, as the entries would lack addresses that still work. */
 export function completeEntriesOf(view: View, ports: readonly BoundPort[]): PortEntry[] | undefined {
+  if (ports.some(({ missing }) => missing)) return undefined;
   const entries = ports.map((port) => entryOf(view, port));
   const isComplete = entries.every(
     (entry) => entry.poolItemLoadBalancers?.length === entry.loadBalancerIDs?.length,

@@ -1,11 +1,12 @@
 // The decisions that make, change and delete pools.
 import { sameJson } from '#libs/json';
+import { FORCE_REMOVAL } from '#libs/manifests/pool-annotations';
 import { FleetError, quote } from '#libs/service';
 import type { Transaction, View } from '#libs/store';
 import { forgetForwarding } from '../bindings/forwarding.js';
 import { invalidPool, poolConflict, wrongOrigin } from '../errors.js';
 import type { Origin } from '../names.js';
-import { trackBalancers } from './balancer.js';
+import { BALANCERS, trackBalancers } from './balancer.js';
 import {
   type Item,
   itemNamed,
@@ -16,13 +17,15 @@ import {
   rangesOverlap,
   usableEndOf,
 } from './pool.js';
-import { forgetSlots, freeSlotsOf, holdersOf, itemKeyOf } from './slots.js';
+import { forgetSlots, holdersOf, itemKeyOf } from './slots.js';
 
 export interface ApplyOptions {
   readonly origin: Origin;
   readonly nowMs: number;
   /** Whether a TCP-only and a UDP-only item may have the same ports of one load balancer. */
   readonly allowProtocolOverlap: boolean;
+  /** Whether the user means to remove this load balancer although an item's sessions will end. */
+  readonly isForced?: (item: string, balancer: string) => boolean;
 }
 
 export interface ApplyResult {
@@ -31,7 +34,28 @@ export interface ApplyResult {
 }
 
 function isInUse(view: View, pool: string, item: Item): boolean {
-  return freeSlotsOf(view, itemKeyOf(pool, item.name)).TCP_UDP.held > 0;
+  return holdersOf(view, itemKeyOf(pool, item.name)).next().done !== true;
+}
+
+/** Refuses to take away the last load balancer that has served an item in use, as a mistyped ID would. */
+function checkRemoval(
+  view: View,
+  pool: string,
+  path: string,
+  [before, after]: [Item, Item],
+  options: ApplyOptions,
+): void {
+  const found = before.balancers.filter((id) => view.get(BALANCERS, id)?.facts);
+  const works = (id: string): boolean => view.get(BALANCERS, id)?.problem === null;
+  if (found.some((id) => after.balancers.includes(id) && works(id))) return;
+  const removed = found.find((id) => !after.balancers.includes(id) && !options.isForced?.(before.name, id));
+  if (removed === undefined || !isInUse(view, pool, before)) return;
+  const force =
+    options.origin === 'api'
+      ? 'give --force (in the API, force)'
+      : `annotate the pool with ${FORCE_REMOVAL}: ${quote(removed)}`;
+  const fault = `Removing ${quote(removed)} would end every session of the item, as no other load balancer serves it yet. Check the IDs. Add the new load balancer first or, to end the sessions, ${force}.`;
+  throw poolConflict('ITEM_CHANGE_REFUSED', pool, `${path}.loadBalancerIds`, fault);
 }
 
 function checkItemChange(view: View, pool: string, path: string, before: Item, after: Item): void {
@@ -119,12 +143,15 @@ function replacePool(tx: Transaction, id: string, after: Pool | undefined): void
   }
 }
 
-function putPool(tx: Transaction, spec: PoolSpec, { origin, nowMs }: ApplyOptions): ApplyResult {
+function putPool(tx: Transaction, spec: PoolSpec, options: ApplyOptions): ApplyResult {
+  const { origin, nowMs } = options;
   const before = tx.get(POOLS, spec.id);
   if (before && before.origin !== origin) throw wrongOrigin('Pool', spec.id, before.origin);
   for (const [position, item] of spec.items.entries()) {
     const old = itemNamed(before, item.name);
-    if (old) checkItemChange(tx, spec.id, `items[${position}]`, old, item);
+    if (!old) continue;
+    checkItemChange(tx, spec.id, `items[${position}]`, old, item);
+    checkRemoval(tx, spec.id, `items[${position}]`, [old, item], options);
   }
   const draining = (before?.items ?? [])
     .filter((item) => !itemNamed(spec, item.name) && isInUse(tx, spec.id, item))

@@ -1,3 +1,4 @@
+import { type PortSpan, spansInclude } from '#libs/addresses';
 import { defineTable, type Transaction, type View } from '#libs/store';
 import { type Item, itemsOn, type Pool, type PoolItem, type Protocol, usableEndOf } from './pool.js';
 
@@ -40,6 +41,31 @@ export interface LoadBalancerFacts {
   readonly portSpace: 'separate' | 'shared';
   /** The protocols that cannot be served now, each with the cause and the fix. */
   readonly unavailable?: Readonly<Partial<Record<Protocol, string>>>;
+  /** The IP version that targets must have, if it matters. A dual-stack pod is reached at that address. */
+  readonly targetFamily?: 4 | 6;
+  /** Ports that must not be given out, as when another program has them. */
+  readonly withheld?: readonly WithheldPorts[];
+  /** Ports that are served, but not at one of the addresses. */
+  readonly unserved?: readonly (ProtocolPorts & { readonly address: string })[];
+  /** Ports that work badly here. An item that overlaps them shows the message. */
+  readonly caution?: { readonly ports: PortSpan; readonly message: string };
+  /** Whether a slot can refuse new sessions while its open ones go on. */
+  readonly canClose?: boolean;
+  /**
+   * Set if a part of the load balancer can miss a change unnoticed. A freed slot is then given out again only after a
+   * sync has confirmed that it forwards nothing.
+   */
+  readonly confirmsRemoval?: boolean;
+}
+
+export interface ProtocolPorts {
+  readonly protocol: Protocol;
+  readonly ports: readonly PortSpan[];
+}
+
+export interface WithheldPorts extends ProtocolPorts {
+  /** Follows "Some ports are withheld, because". */
+  readonly reason: string;
 }
 
 /**
@@ -60,8 +86,18 @@ export interface Balancer {
 
 export const BALANCERS = defineTable<Balancer>('ports_load_balancers');
 
-export function addressesOf({ ips, dnsName }: LoadBalancerFacts): readonly string[] {
-  return dnsName ? [...ips, dnsName] : ips;
+/** The load balancer's addresses or, if a slot is given and any of them serves it, those that do. */
+export function addressesOf(
+  { ips, dnsName, unserved }: LoadBalancerFacts,
+  slot?: { readonly protocol: Protocol; readonly port: number },
+): readonly string[] {
+  const all = dnsName ? [...ips, dnsName] : ips;
+  if (!slot || !unserved) return all;
+  const failing = unserved.filter(
+    ({ protocol, ports }) => protocol === slot.protocol && spansInclude(ports, slot.port),
+  );
+  const serving = all.filter((address) => !failing.some((other) => other.address === address));
+  return serving.length > 0 ? serving : all;
 }
 
 /** Those of an item's load balancers that have been found. */

@@ -2,17 +2,20 @@
 import { quote } from '#libs/service';
 import type { View } from '#libs/store';
 import { addressesOf, BALANCERS, type LoadBalancerFacts } from './balancer.js';
-import type { SlotQueue } from './free-slots.js';
+import { HELD, type SlotQueue } from './free-slots.js';
 import {
   type Item,
   itemsOn,
   type PoolItem,
+  type Protocol,
   protocolsOf,
   rangesOverlap,
   slotCountOf,
   type WantedProtocol,
 } from './pool.js';
-import { freeSlotsOf, itemKeyOf } from './slots.js';
+import { freeSlotsOf, itemKeyOf, slotIdOf, SLOTS } from './slots.js';
+import { coolingMsOf, type Taker } from './vacancy.js';
+import { withheldIn } from './withheld.js';
 
 const NO_ADDRESS = 'It has no address yet.';
 
@@ -83,8 +86,37 @@ function queueFor(view: View, { pool, item }: PoolItem, wanted: WantedProtocol):
   return freeSlotsOf(view, itemKeyOf(pool.id, item.name))[shared ? 'TCP_UDP' : wanted];
 }
 
-export function nextFreeSlot(view: View, poolItem: PoolItem, wanted: WantedProtocol): number | undefined {
-  return queueFor(view, poolItem, wanted).next(slotCountOf(poolItem.item));
+/** The next slot that the taker may have or, without a taker, the next that anyone will get once it has cooled down. */
+export function nextFreeSlot(
+  view: View,
+  poolItem: PoolItem,
+  wanted: WantedProtocol,
+  taker?: Taker,
+): number | undefined {
+  const { slots: withheld } = withheldIn(view, poolItem, wanted);
+  const accepts = (slot: number): boolean =>
+    !withheld.has(slot) && !(taker && coolingMsAt(view, poolItem, wanted, slot, taker) > 0);
+  return queueFor(view, poolItem, wanted).next(slotCountOf(poolItem.item), accepts);
+}
+
+export function coolingMsAt(
+  view: View,
+  { pool, item }: PoolItem,
+  wanted: WantedProtocol,
+  slot: number,
+  taker: Taker,
+): number {
+  const rowOf = (protocol: Protocol) =>
+    view.get(SLOTS, slotIdOf(itemKeyOf(pool.id, item.name), protocol, slot));
+  return Math.max(...protocolsOf(wanted).map((protocol) => coolingMsOf(rowOf(protocol), taker)));
+}
+
+/** How many slots nobody holds, and that are withheld all the same. */
+export function countWithheld(view: View, poolItem: PoolItem, wanted: WantedProtocol): number {
+  const queue = queueFor(view, poolItem, wanted);
+  let count = 0;
+  for (const slot of withheldIn(view, poolItem, wanted).slots) if (queue.rankOf(slot) !== HELD) count++;
+  return count;
 }
 
 function listenersPerSlot(facts: LoadBalancerFacts, item: Item): number {
@@ -110,7 +142,8 @@ export interface Availability {
 
 /** How many more requests for this protocol the item has room for, whether or not the item is ready. */
 export function availabilityOf(view: View, { pool, item }: PoolItem, wanted: WantedProtocol): Availability {
-  let availability: Availability = { free: slotCountOf(item) - queueFor(view, { pool, item }, wanted).held };
+  const taken = queueFor(view, { pool, item }, wanted).held + countWithheld(view, { pool, item }, wanted);
+  let availability: Availability = { free: slotCountOf(item) - taken };
   for (const id of item.balancers) {
     const facts = view.get(BALANCERS, id)?.facts;
     if (facts?.listenerQuota === undefined) continue;

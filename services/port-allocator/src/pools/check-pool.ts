@@ -1,4 +1,5 @@
 // The rules that a pool must meet by itself. Those that involve stored state are in apply-pools.ts.
+import { mergeSpans, parsePortSpan, type PortSpan } from '#libs/addresses';
 import { messageOf, quote } from '#libs/service';
 import { invalidPool } from '../errors.js';
 import { idOf, labelsFault, nameFault, namespaceFault, type ObjectName, textFault } from '../names.js';
@@ -8,6 +9,8 @@ const MAX_PORT = 65_535;
 const MAX_ITEMS = 1000;
 const MAX_BALANCERS = 100;
 const MAX_NAMESPACES = 1000;
+const MAX_EXCLUSIONS = 1000;
+const MAX_QUOTA = 2 ** 31 - 1;
 const MAX_ATTRIBUTE_BYTES = 16_384;
 
 /** An item as the user wrote it. A `segmentLength` of 0 means 1, and no `protocols` means both. */
@@ -15,7 +18,8 @@ interface ItemInput extends Omit<Item, 'balancers' | 'protocols' | 'draining'> {
   readonly protocols: readonly WantedProtocol[];
 }
 
-export interface PoolInput extends ObjectName, Omit<PoolSpec, 'id' | 'items' | 'adopt'> {
+export interface PoolInput extends ObjectName, Omit<PoolSpec, 'id' | 'items' | 'adopt' | 'excludedPorts'> {
+  readonly excludedPorts: readonly string[];
   readonly items: readonly ItemInput[];
 }
 
@@ -23,6 +27,7 @@ export interface PoolInput extends ObjectName, Omit<PoolSpec, 'id' | 'items' | '
 export interface BalancerRules {
   canonicalId(id: string): string;
   checkAttribute(id: string, attribute: PoolSpec['attribute']): void;
+  checkProxyProtocol(id: string): void;
 }
 
 /** Throws INVALID_POOL for the field, unless `fault` is undefined. */
@@ -87,17 +92,37 @@ function checkItem(input: ItemInput, rules: BalancerRules, check: Check): Item {
   };
 }
 
+function checkExclusions(texts: readonly string[], check: Check): PortSpan[] {
+  check('excludedPorts', countFault(texts, MAX_EXCLUSIONS));
+  const spans: PortSpan[] = [];
+  for (const text of texts) {
+    const fault = faultOf(() => spans.push(parsePortSpan(text)));
+    check('excludedPorts', fault && `${quote(text)}: ${fault}`);
+  }
+  return mergeSpans(spans);
+}
+
+function checkQuotas(quotas: PoolSpec['quotas'], check: Check): void {
+  check('namespaceQuotas', countFault(Object.keys(quotas), MAX_NAMESPACES));
+  for (const [namespace, slots] of Object.entries(quotas)) {
+    if (namespace !== '*') check('namespaceQuotas', namespaceFault(namespace));
+    if (slots > MAX_QUOTA) check('namespaceQuotas', `${slots} is too large. Give at most ${MAX_QUOTA}.`);
+  }
+}
+
 export function checkPool(input: PoolInput, rules: BalancerRules): PoolSpec {
   const id = idOf(input);
   const check: Check = (field, fault) => {
     if (fault !== undefined) throw invalidPool(id.slice(0, 320), field, fault);
   };
-  const { policy, attribute, allowedNamespaces, labels } = input;
+  const { policy, attribute, allowedNamespaces, labels, quotas, proxyProtocol } = input;
   check('namespace', namespaceFault(input.namespace || 'default'));
   check('name', nameFault(input.name));
   check('labels', labelsFault(labels));
   check('allowedNamespaces', countFault(allowedNamespaces, MAX_NAMESPACES));
   for (const namespace of allowedNamespaces) check('allowedNamespaces', namespaceFault(namespace));
+  checkQuotas(quotas, check);
+  const excludedPorts = checkExclusions(input.excludedPorts, check);
   check('items', countFault(input.items, MAX_ITEMS));
 
   const names = new Set<string>();
@@ -113,6 +138,12 @@ export function checkPool(input: PoolInput, rules: BalancerRules): PoolSpec {
   for (const balancer of new Set(items.flatMap((item) => item.balancers))) {
     const fault = faultOf(() => rules.checkAttribute(balancer, attribute));
     check('listenerAttribute', fault);
+    if (proxyProtocol)
+      check(
+        'proxyProtocol',
+        faultOf(() => rules.checkProxyProtocol(balancer)),
+      );
   }
-  return { id, items, policy, attribute, allowedNamespaces, labels, adopt: false };
+  const access = { allowedNamespaces, quotas, excludedPorts };
+  return { id, items, policy, attribute, ...access, labels, proxyProtocol, adopt: false };
 }

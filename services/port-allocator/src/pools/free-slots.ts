@@ -5,7 +5,7 @@ const BTree = sortedBtree.default;
 
 /**
  * A slot's rank decides when it is given out, lowest first. The rank is 0 if the slot was never used, counts up from 1
- * in the order in which slots were freed, and is HELD while a binding has the slot.
+ * in the order in which slots were freed, and is HELD while a binding has the slot or its removal is unconfirmed.
  */
 export const NEVER_USED = 0;
 export const HELD = Infinity;
@@ -40,11 +40,13 @@ export class SlotQueue {
     else this.freed.set(rank * MAX_SLOTS + slot, undefined);
   }
 
-  next(slotCount: number): number | undefined {
+  /** The first free slot that `accepts` does not turn down. */
+  next(slotCount: number, accepts: (slot: number) => boolean = () => true): number | undefined {
     while (this.rankOf(this.usedBelow) !== NEVER_USED) this.usedBelow++;
-    if (this.usedBelow < slotCount) return this.usedBelow;
-    const oldest = this.freed.minKey();
-    return oldest === undefined ? undefined : oldest % MAX_SLOTS;
+    for (let slot = this.usedBelow; slot < slotCount; slot++)
+      if (this.rankOf(slot) === NEVER_USED && accepts(slot)) return slot;
+    for (const key of this.freed.keys()) if (accepts(key % MAX_SLOTS)) return key % MAX_SLOTS;
+    return undefined;
   }
 
   lastRank(): number {

@@ -2,15 +2,17 @@ import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Gauge, Registry } from 'prom-client';
 import { MetricsPage } from '#libs/service/nest';
 import { Store, type View } from '#libs/store';
+import { namespaceUsageOf } from '../bindings/usage.js';
 import { waitingIn } from '../bindings/waiting.js';
 import { nameOf } from '../names.js';
 import { POOLS } from './pool.js';
 import { statusOf } from './status.js';
 
-const SLOT_STATES = ['free', 'reserved', 'bound', 'kept'] as const;
+const SLOT_STATES = ['free', 'reserved', 'bound', 'kept', 'withheld'] as const;
 const POOL_LABELS = ['namespace', 'pool'];
 const ITEM_LABELS = [...POOL_LABELS, 'item', 'protocol'];
 const STATE_LABELS = [...ITEM_LABELS, 'state'];
+const NAMESPACE_LABELS = [...POOL_LABELS, 'user_namespace'];
 const BCS_LABELS = ['poolkey', 'itemname', 'protocol'];
 
 type Gauges = ReturnType<typeof createGauges>;
@@ -19,7 +21,11 @@ function createGauges(registry: Registry) {
   const gauge = (name: string, help: string, labelNames = ITEM_LABELS): Gauge =>
     new Gauge({ name, help, labelNames, registers: [registry] });
   return {
-    slots: gauge('fleetport_pool_slots', 'Slots by state: free, reserved, bound or kept.', STATE_LABELS),
+    slots: gauge(
+      'fleetport_pool_slots',
+      'Slots by state: free, reserved, bound, kept or withheld.',
+      STATE_LABELS,
+    ),
     size: gauge('fleetport_pool_size_slots', "Slots in the item's range."),
     capacity: gauge(
       'fleetport_pool_capacity_slots',
@@ -36,6 +42,8 @@ function createGauges(registry: Registry) {
       'When the oldest of the waiting bindings was made. Absent while none waits.',
       POOL_LABELS,
     ),
+    held: gauge('fleetport_pool_namespace_slots', 'Slots that a namespace holds or keeps.', NAMESPACE_LABELS),
+    quota: gauge('fleetport_pool_namespace_quota_slots', 'The most that it may have.', NAMESPACE_LABELS),
     total: gauge('bkbcs_ingressctrl_cache_poolitem_portitem_total', "Slots in the item's range.", BCS_LABELS),
     used: gauge(
       'bkbcs_ingressctrl_cache_poolitem_portitem_used',
@@ -53,6 +61,11 @@ function refresh(gauges: Gauges, view: View): void {
     gauges.waiting.set({ namespace, pool: name }, count);
     if (oldestCreatedAtMs !== undefined)
       gauges.oldestWaiting.set({ namespace, pool: name }, oldestCreatedAtMs / 1000);
+    for (const { namespace: user, reserved, bound, kept, quota } of namespaceUsageOf(view, pool)) {
+      const labels = { namespace, pool: name, user_namespace: user };
+      gauges.held.set(labels, reserved + bound + kept);
+      if (quota !== Infinity) gauges.quota.set(labels, quota);
+    }
     for (const { item, usage: usages } of statusOf(view, pool).items) {
       for (const usage of usages) {
         const labels = { namespace, pool: name, item: item.name, protocol: usage.protocol };

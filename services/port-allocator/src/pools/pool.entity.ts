@@ -11,9 +11,21 @@ export class PoolEntity {
   @Column(JSON_TEXT) attribute!: Pool['attribute'];
   @Column(JSON_TEXT) allowedNamespaces!: Pool['allowedNamespaces'];
   @Column(JSON_TEXT) labels!: Pool['labels'];
+  @Column(JSON_TEXT) excludedPorts!: Pool['excludedPorts'] | null;
+  @Column(JSON_TEXT) quotas!: Pool['quotas'] | null;
+  @Column(TEXT) proxyProtocol!: Pool['proxyProtocol'];
   @Column(BOOLEAN) adopt!: boolean;
   @Column(TEXT) origin!: Pool['origin'];
   @Column(BIGINT) createdAtMs!: number;
 }
 
-export const POOLS_MAPPING = mapTable(POOLS, PoolEntity);
+export const POOLS_MAPPING = mapTable(POOLS, PoolEntity, {
+  converter: {
+    toEntity: (pool) => pool,
+    toRow: (stored) => ({
+      ...stored,
+      excludedPorts: stored.excludedPorts ?? [],
+      quotas: stored.quotas ?? {},
+    }),
+  },
+});

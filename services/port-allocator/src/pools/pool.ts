@@ -1,3 +1,4 @@
+import type { PortSpan } from '#libs/addresses';
 import { defineTable, groupIndex, orderedIndex, type View } from '#libs/store';
 import type { Labels, Origin } from '../names.js';
 
@@ -5,6 +6,8 @@ export type Protocol = 'TCP' | 'UDP';
 
 /** A PortPool's `listenerAttribute`, as the user wrote it. Each driver reads the fields that it knows. */
 export type ListenerAttribute = Readonly<Record<string, unknown>>;
+
+export type ProxyProtocol = 'v1' | 'v2' | null;
 
 export const PROTOCOLS: readonly Protocol[] = ['TCP', 'UDP'];
 
@@ -41,6 +44,10 @@ export interface PoolSpec {
   readonly attribute: ListenerAttribute;
   readonly allowedNamespaces: readonly string[];
   readonly labels: Labels;
+  readonly excludedPorts: readonly PortSpan[];
+  /** The most slots that each namespace may hold. `*` stands for the namespaces that are not named. */
+  readonly quotas: Readonly<Record<string, number>>;
+  readonly proxyProtocol: ProxyProtocol;
   /** Whether the listeners that BCS made in the pool's ranges count as ours. */
   readonly adopt: boolean;
 }
@@ -78,6 +85,11 @@ export function slotAt(item: Item, port: number): number | undefined {
 /** Whether two different items have port numbers in common. */
 export function rangesOverlap(a: Item, b: Item): boolean {
   return a !== b && a.startPort < usableEndOf(b) && b.startPort < usableEndOf(a);
+}
+
+/** Infinity if the namespace has no limit. */
+export function quotaOf({ quotas }: PoolSpec, namespace: string): number {
+  return (Object.hasOwn(quotas, namespace) ? quotas[namespace] : quotas['*']) ?? Infinity;
 }
 
 export function itemNamed(pool: PoolSpec | undefined, name: string): Item | undefined {

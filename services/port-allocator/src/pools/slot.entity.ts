@@ -1,7 +1,7 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 import { mapTable } from '#libs/store';
-import { BIGINT, TEXT } from '#libs/store/columns';
-import { SLOTS } from './slots.js';
+import { BIGINT, JSON_TEXT, TEXT } from '#libs/store/columns';
+import { type Slot, SLOTS } from './slots.js';
 
 @Entity('slots')
 export class SlotEntity {
@@ -9,12 +9,13 @@ export class SlotEntity {
   @Column(TEXT) holder!: string | null;
   /** The slot's `rank`. */
   @Column(BIGINT) turn!: number | null;
+  @Column(JSON_TEXT) vacancy!: Slot['vacancy'];
 }
 
 export const SLOTS_MAPPING = mapTable(SLOTS, SlotEntity, {
   ownerColumn: 'holder',
   converter: {
-    toEntity: ({ id, holder, rank }) => ({ id, holder, turn: rank }),
-    toRow: ({ id, holder, turn }) => ({ id, holder, rank: turn }),
+    toEntity: ({ id, holder, rank, vacancy }) => ({ id, holder, turn: rank, vacancy }),
+    toRow: ({ id, holder, turn, vacancy }) => ({ id, holder, rank: turn, vacancy }),
   },
 });

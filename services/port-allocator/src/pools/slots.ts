@@ -1,4 +1,4 @@
-import { defineIndex, defineTable, isChangeOf, type Transaction, type View } from '#libs/store';
+import { defineIndex, defineTable, groupIndex, isChangeOf, type Transaction, type View } from '#libs/store';
 import { FreeSlots, HELD, NEVER_USED } from './free-slots.js';
 import { type Protocol, PROTOCOLS } from './pool.js';
 
@@ -8,8 +8,20 @@ export interface Slot {
   readonly id: string;
   /** The ID of the binding that holds the slot, or null if the slot is free. */
   readonly holder: string | null;
-  /** A free slot's place in the queue for reuse, lowest first. Null while the slot is held. */
+  /** A free slot's place in the queue for reuse, lowest first. Null while it is held or `awaiting` is not empty. */
   readonly rank: number | null;
+  /** Null if no client was ever sent to the slot. A holder that never gets traffic leaves it as it was. */
+  readonly vacancy: Vacancy | null;
+}
+
+/** What a slot's last user left behind. */
+export interface Vacancy {
+  /** That user's namespace. Its clients may go on sending to the slot for a while. */
+  readonly namespace: string;
+  /** When its traffic was stopped. */
+  readonly sinceMs: number;
+  /** The load balancers that have yet to confirm that the slot forwards nothing. */
+  readonly awaiting: readonly string[];
 }
 
 export const SLOTS = defineTable<Slot>('ports_slots');
@@ -23,17 +35,24 @@ export function slotIdOf(itemKey: string, protocol: Protocol, slot: number): str
   return [itemKey, protocol, slot].join('/');
 }
 
+export function parseSlotId(id: string): { itemKey: string; protocol: Protocol; slot: number } {
+  const lastSlash = id.lastIndexOf('/');
+  const protocolAt = lastSlash - 'TCP'.length;
+  const protocol = id.startsWith('TCP', protocolAt) ? 'TCP' : 'UDP';
+  return { itemKey: id.slice(0, protocolAt - 1), protocol, slot: Number(id.slice(lastSlash + 1)) };
+}
+
+export const SLOTS_AWAITING = groupIndex(SLOTS, ({ vacancy }) => vacancy?.awaiting ?? []);
+
 export const FREE_SLOTS = defineIndex(
   () => new Map<string, FreeSlots>(),
   (byItem, change) => {
     if (!isChangeOf(SLOTS, change)) return;
     const { id, after } = change;
-    const lastSlash = id.lastIndexOf('/');
-    const protocolAt = lastSlash - 'TCP'.length;
-    const itemKey = id.slice(0, protocolAt - 1);
+    const { itemKey, protocol, slot } = parseSlotId(id);
     const slots = byItem.get(itemKey) ?? new FreeSlots();
     const rank = after ? (after.rank ?? HELD) : NEVER_USED;
-    slots.set(id.startsWith('TCP', protocolAt) ? 'TCP' : 'UDP', Number(id.slice(lastSlash + 1)), rank);
+    slots.set(protocol, slot, rank);
     if (slots.used > 0) byItem.set(itemKey, slots);
     else byItem.delete(itemKey);
   },

@@ -1,8 +1,9 @@
 // A pool's status. The gRPC replies, the PortPool's status and the gauges are all made from it.
 import { type Change, isChangeOf, type View } from '#libs/store';
-import { BINDINGS, type SlotCounts, slotCountsOf } from '../bindings/binding.js';
-import { BALANCERS } from './balancer.js';
-import { availabilityOf, obstacleOf } from './capacity.js';
+import { BINDINGS } from '../bindings/binding.js';
+import { type SlotCounts, slotCountsOf } from '../bindings/usage.js';
+import { BALANCERS, factsOf } from './balancer.js';
+import { availabilityOf, countWithheld, obstacleOf } from './capacity.js';
 import {
   type Item,
   itemNamed,
@@ -11,8 +12,10 @@ import {
   POOLS_BY_BALANCER,
   type Protocol,
   slotCountOf,
+  usableEndOf,
 } from './pool.js';
-import { itemKeyOf } from './slots.js';
+import { freeSlotsOf, itemKeyOf, SLOTS } from './slots.js';
+import { withheldIn } from './withheld.js';
 
 export interface Usage extends Readonly<SlotCounts> {
   readonly protocol: Protocol;
@@ -21,6 +24,7 @@ export interface Usage extends Readonly<SlotCounts> {
   readonly total: number;
   readonly capacity: number;
   readonly free: number;
+  readonly withheld: number;
 }
 
 export interface ItemStatus {
@@ -37,8 +41,18 @@ export interface PoolStatus {
   readonly items: readonly ItemStatus[];
 }
 
+/** What the item's load balancers warn of in its range. */
+export function cautionsFor(view: View, item: Item): string[] {
+  return factsOf(view, item).flatMap(({ facts: { caution } }) =>
+    caution && caution.ports[0] < usableEndOf(item) && caution.ports[1] >= item.startPort
+      ? caution.message
+      : [],
+  );
+}
+
 function itemStatusOf(view: View, pool: Pool, item: Item): ItemStatus {
   const notes = new Set<string>();
+  const itemKey = itemKeyOf(pool.id, item.name);
   let awaitsLookup = false;
   const usage = item.protocols.map((protocol): Usage => {
     const obstacle = obstacleOf(view, item, protocol);
@@ -47,20 +61,26 @@ function itemStatusOf(view: View, pool: Pool, item: Item): ItemStatus {
     else if (available.limit !== undefined) notes.add(`Capacity is limited: ${available.limit}.`);
     awaitsLookup ||= obstacle?.awaitsLookup ?? false;
     const free = obstacle === undefined ? available.free : 0;
-    const held = slotCountsOf(view, itemKeyOf(pool.id, item.name), protocol);
+    const held = slotCountsOf(view, itemKey, protocol);
+    const heldCount = held.reserved + held.bound + held.kept;
+    const unconfirmed = freeSlotsOf(view, itemKey)[protocol].held - heldCount;
+    const withheld = countWithheld(view, { pool, item }, protocol);
+    for (const reason of withheld > 0 ? withheldIn(view, { pool, item }, protocol).reasons : [])
+      notes.add(`Some ports are withheld, because ${reason}`);
     return {
       protocol,
       ready: obstacle === undefined,
       message: obstacle?.message ?? '',
       total: slotCountOf(item),
-      capacity: free + held.reserved + held.bound + held.kept,
+      capacity: free + heldCount,
       free,
+      withheld: withheld + unconfirmed,
       ...held,
     };
   });
   const readiness = usage.some(({ ready }) => ready) ? 'ready' : 'not-ready';
   const state = item.draining ? 'draining' : readiness;
-  return { item, state, message: [...notes].join(' '), awaitsLookup, usage };
+  return { item, state, message: [...notes, ...cautionsFor(view, item)].join(' '), awaitsLookup, usage };
 }
 
 export function statusOf(view: View, pool: Pool): PoolStatus {
@@ -80,6 +100,8 @@ export function poolsAffectedBy(changes: readonly Change[], view: View): Set<str
       pools.add(change.id);
       for (const pool of [change.before, change.after]) pool?.items.forEach(note);
     }
+    if (isChangeOf(SLOTS, change) && change.before?.vacancy?.awaiting.length)
+      pools.add(change.id.split('/', 2).join('/'));
     if (!isChangeOf(BINDINGS, change)) continue;
     for (const binding of [change.before, change.after]) {
       for (const port of binding?.ports ?? []) note(itemNamed(view.get(POOLS, port.pool), port.item));

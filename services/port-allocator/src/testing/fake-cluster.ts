@@ -8,28 +8,32 @@ import { adoptCluster } from '../kubernetes/adoption/adopt-cluster.js';
 import { entryOf } from '../kubernetes/entries.js';
 import { podFactsOf, RESERVATION_LABEL } from '../kubernetes/pod-facts.js';
 import { followPod } from '../kubernetes/sync/follow-pod.js';
-import { ANY_ID, World } from './state.js';
+import { ANY_ID, COOL_DOWN_MS, World } from './state.js';
 
 export const TTL_MS = 60_000;
 
 export class ClusterWorld extends World {
   readonly cluster = { pools: new Map(), portBindings: new Map(), pods: new Map() };
+  limits = { maxPendingPerOwner: 8, maxPendingPerNamespace: 64 };
   private serial = 0;
 
   /** Gives the pod as the webhook changes it. */
   admit(pod, isRepeat = false) {
-    const { name, labels } = pod.metadata;
-    const { requests, wantsReadinessGate } = parsePodRequest(pod, 'default');
+    const { name, namespace = 'default', labels, ownerReferences } = pod.metadata;
+    const { requests, wantsReadinessGate } = parsePodRequest(pod, namespace);
     const token = name ?? `review-${++this.serial}`;
     const injectedToken = isRepeat ? labels[RESERVATION_LABEL] : undefined;
     const asked = {
-      namespace: 'default',
+      namespace,
       name,
+      controller: ownerReferences?.[0].uid,
       token,
       injectedToken,
       requests,
       nowMs: this.nowMs,
       ttlMs: TTL_MS,
+      coolDownMs: COOL_DOWN_MS,
+      limits: this.limits,
     };
     const reserved = this.state.transact((tx) => reserve(tx, asked));
     const entries = reserved.ports.map((port) => entryOf(this.state, port));
@@ -53,7 +57,7 @@ export class ClusterWorld extends World {
 
   /** The leader hears of the pod of this name. */
   follow(name: string) {
-    const options = { nowMs: this.nowMs, evictForLivePods: false };
+    const options = { nowMs: this.nowMs, coolDownMs: COOL_DOWN_MS, evictForLivePods: false };
     return this.state.transact((tx) => followPod(tx, this.cluster, `default/${name}`, options));
   }
 
@@ -70,7 +74,12 @@ export class ClusterWorld extends World {
 
   /** A start: gives the steps as `kind name action`. */
   adopt() {
-    const options = { nowMs: this.nowMs, rules: ANY_ID, allowProtocolOverlap: false };
+    const options = {
+      nowMs: this.nowMs,
+      coolDownMs: COOL_DOWN_MS,
+      rules: ANY_ID,
+      allowProtocolOverlap: false,
+    };
     const steps = this.state.transact((tx) => adoptCluster(tx, this.cluster, options));
     return steps.map(({ kind, id, action }) => `${kind} ${id.replace('default/', '')} ${action}`);
   }

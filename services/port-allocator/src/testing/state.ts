@@ -1,7 +1,8 @@
 // The allocator's decisions on memory alone.
 import { MemoryState, modelOf } from '#libs/store';
+import { allocate } from '../bindings/allocate.js';
 import { BINDINGS } from '../bindings/binding.js';
-import { allocate, release } from '../bindings/lifecycle.js';
+import { release } from '../bindings/change.js';
 import { applyPools } from '../pools/apply-pools.js';
 import { recordDescriptions } from '../pools/balancer.js';
 import { checkPool } from '../pools/check-pool.js';
@@ -9,7 +10,9 @@ import { POOLS } from '../pools/pool.js';
 import { statusOf } from '../pools/status.js';
 import { SCHEMA } from './schema.js';
 
-export const ANY_ID = { canonicalId: (id: string) => id, checkAttribute: () => undefined };
+export const ANY_ID = { canonicalId: (id: string) => id, checkAttribute() {}, checkProxyProtocol() {} };
+
+export const COOL_DOWN_MS = 60_000;
 
 export function anItem(item: object = {}) {
   const range = { startPort: 1000, endPort: 1004, segmentLength: 0 };
@@ -17,7 +20,15 @@ export function anItem(item: object = {}) {
 }
 
 export function aPool(pool: object = {}) {
-  const settings = { policy: 'default', attribute: {}, allowedNamespaces: [], labels: {} };
+  const settings = {
+    policy: 'default',
+    attribute: {},
+    allowedNamespaces: [],
+    labels: {},
+    excludedPorts: [],
+    quotas: {},
+    proxyProtocol: null,
+  };
   return checkPool({ namespace: 'default', name: 'p', items: [anItem()], ...settings, ...pool }, ANY_ID);
 }
 
@@ -58,6 +69,7 @@ export class World {
       targetAddress: null,
       keepMs: 0,
       ttlMs: 0,
+      coolDownMs: COOL_DOWN_MS,
     };
     const allocation = { id: `default/${name}`, requests, ...defaults, ...rest };
     return this.state.transact((tx) => allocate(tx, allocation, this.nowMs), { dryRun });

@@ -2,22 +2,35 @@ import { randomBytes } from 'node:crypto';
 import { readFile, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import path from 'node:path';
-import { Injectable, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
+import {
+  Injectable,
+  type OnApplicationBootstrap,
+  type OnApplicationShutdown,
+  type OnModuleInit,
+} from '@nestjs/common';
 import { isAnyAddress } from '#libs/addresses';
 import { Clock, pause, Wakeup } from '#libs/async';
 import type { ConnectOptions } from '#libs/contracts/client';
-import { connectRouter, type RouterClient, type WatchListenersRequest } from '#libs/contracts/router';
+import {
+  type ConfirmListenersRequest,
+  connectRouter,
+  type RouterClient,
+  type WatchListenersRequest,
+} from '#libs/contracts/router';
 import { secured } from '#libs/contracts/security';
 import { ALLOCATOR_RECONNECT_BACKOFF, backoffDelayMs } from '#libs/retry';
 import { invalidSetting, Logger, messageOf } from '#libs/service';
-import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
+import { BackgroundTasks, InjectSettings, Readiness } from '#libs/service/nest';
 import { DataFolder } from '../config/data-folder.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { PoolPorts } from './pool-ports.js';
 import { UdpForwarder } from './udp-forwarder.js';
 
-/** The allocator forgets an agent after 15 s of silence. */
+/** The allocator counts an agent as lost after 15 s of silence. */
 const HEARTBEAT_MS = 4000;
+/** The agent turns unready before the allocator stops waiting for it. */
+const CUT_OFF_MS = 10_000;
+const GOODBYE_MS = 2000;
 const MOST_EXPLAINED_FAILURES = 1000;
 
 /** Keeps a confirmation within the allocator's limit on its size, even when every port has failed. */
@@ -53,14 +66,15 @@ async function loadInstanceId(folder: string): Promise<string> {
   return id;
 }
 
-/** Streams updates from the allocator, and confirms them. While the allocator is down, the ports stay as they are. */
+/** Streams updates from the allocator, and confirms them. While the allocator is down, the ports stay as they are until the lease ends. */
 @Injectable()
-export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap {
+export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown {
   connected = false;
   private registration!: WatchListenersRequest;
   /** Wakes the current stream's loop of confirmations. */
   private confirming: Wakeup | undefined;
   private lastProblem: string | undefined;
+  private confirmedAtMs = -Infinity;
 
   constructor(
     @InjectSettings() private readonly settings: RouterSettings & { readonly allocator: string },
@@ -68,6 +82,7 @@ export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap {
     private readonly ports: PoolPorts,
     private readonly udp: UdpForwarder,
     private readonly tasks: BackgroundTasks,
+    private readonly readiness: Readiness,
     private readonly clock: Clock,
     private readonly logger: Logger,
   ) {}
@@ -80,14 +95,55 @@ export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap {
       settings.advertiseAddress ?? (isAnyAddress(settings.bindAddress) ? '' : settings.bindAddress);
     const udpProblem = this.udp.problem;
     if (udpProblem !== '') logger.warn({ problem: udpProblem }, 'pools are served for TCP only');
-    if (address === '') logger.warn('pods cannot be told where this router is; give it --advertise-address');
+    const { node = '', advertiseNode, bindAddress } = settings;
+    if (advertiseNode && node === '')
+      throw invalidSetting('--advertise-node needs --node, the name of the node that the router runs on.');
+    if (address === '' && !advertiseNode)
+      logger.warn('pods cannot be told where this router is; give it --advertise-address');
     const instanceId = await loadInstanceId(this.folder.path);
-    this.registration = { name: settings.name, instanceId, address, udpProblem };
+    this.registration = {
+      name: settings.name,
+      instanceId,
+      address,
+      udpProblem,
+      bindAddress,
+      node,
+      advertiseNode,
+    };
+    this.readiness.addCheck(() => this.obstacle());
     this.ports.events.on('progress', () => this.confirming?.notify());
   }
 
   onApplicationBootstrap(): void {
     this.tasks.runOnceStarted('allocator', (signal) => this.run(signal));
+  }
+
+  /** Says goodbye, so that the allocator stops advertising the router at once, and need not wait for its lease. */
+  async onApplicationShutdown(): Promise<void> {
+    if (!this.connected) return;
+    const client = connectRouter(this.settings.allocator, readCredentials(this.settings));
+    try {
+      await this.ports.leave();
+      await client.confirmListeners(
+        { ...(await this.confirmation()), leaving: true },
+        { timeoutMs: GOODBYE_MS },
+      );
+    } catch (err) {
+      this.logger.warn({ err }, 'could not tell the allocator that the router stops');
+    } finally {
+      client.close();
+    }
+  }
+
+  private obstacle(): string | undefined {
+    if (this.clock.nowMs() - this.confirmedAtMs > CUT_OFF_MS) return 'not in touch with the allocator';
+    return this.ports.isOpen() ? undefined : 'the ports of pools take no new sessions';
+  }
+
+  private async confirmation(): Promise<Partial<ConfirmListenersRequest>> {
+    const { name, instanceId } = this.registration;
+    const report = await this.ports.report();
+    return { name, instanceId, ...report, failures: abridged(report.failures) };
   }
 
   private async run(signal: AbortSignal): Promise<void> {
@@ -115,11 +171,14 @@ export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap {
     try {
       // The files are read for each attempt, so that renewed certificates are used.
       client = connectRouter(settings.allocator, readCredentials(settings));
+      const calledAtMs = this.clock.nowMs();
       for await (const update of client.watchListeners(registration, { signal: ended.signal })) {
         if (!this.connected) logger.info({ instance: registration.instanceId }, 'connected to the allocator');
         [this.connected, this.lastProblem] = [true, undefined];
-        confirmations ??= this.keepConfirming(client, ended.signal).catch(end);
         ports.receive(update);
+        // The first update is the whole state, and the allocator registered the agent before sending it.
+        if (!confirmations) ports.heardAt(calledAtMs);
+        confirmations ??= this.keepConfirming(client, ended.signal).catch(end);
       }
       end('The allocator ended the stream.');
     } catch (error) {
@@ -132,12 +191,13 @@ export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap {
   }
 
   private async keepConfirming(client: RouterClient, signal: AbortSignal): Promise<void> {
-    const { registration, ports, clock } = this;
-    const { name, instanceId } = registration;
+    const { ports, clock } = this;
     const wakeup = (this.confirming = new Wakeup(clock));
     while (await wakeup.wait(signal, HEARTBEAT_MS)) {
-      const request = { name, instanceId, round: ports.round, failures: abridged(ports.failures()) };
-      await client.confirmListeners(request, { signal, timeoutMs: 2 * HEARTBEAT_MS });
+      const calledAtMs = clock.nowMs();
+      await client.confirmListeners(await this.confirmation(), { signal, timeoutMs: 2 * HEARTBEAT_MS });
+      this.confirmedAtMs = clock.nowMs();
+      ports.heardAt(calledAtMs);
     }
   }
 }

@@ -6,6 +6,7 @@ import { ListenerUpdate } from '#libs/contracts/router';
 import { onCleanUp, scratchFolder } from '#test/cleanup';
 import { capturedLogger } from '#test/in-process';
 import { settingsWith } from '../testing/samples.js';
+import { Lease } from './lease.js';
 import { PoolPorts } from './pool-ports.js';
 import { Snapshot } from './snapshot.js';
 import { TcpForwarder } from './tcp-forwarder.js';
@@ -19,6 +20,7 @@ describe('a TCP target', () => {
     const ports = new PoolPorts(
       settingsWith({}, ['--allow-loopback', '--bind-address', bindAddress]),
       new Snapshot({ path: scratchFolder() }, logger),
+      new Lease({ path: scratchFolder() }, logger),
       new TcpForwarder({ replaced: new Set() }, OPEN_LISTENERS),
       { sync: async () => new Map() },
       { request() {} },

@@ -1,6 +1,9 @@
 import { Module } from '@nestjs/common';
 import { HaproxyModule } from '../haproxy/haproxy.module.js';
 import { AllocatorLink } from './allocator-link.js';
+import { BindingMetrics } from './binding-metrics.js';
+import { Lease } from './lease.js';
+import { Netfilter } from './netfilter.js';
 import { PoolMetrics } from './pool-metrics.js';
 import { PoolPorts } from './pool-ports.js';
 import { Snapshot } from './snapshot.js';
@@ -13,7 +16,10 @@ import { UdpForwarder } from './udp-forwarder.js';
   imports: [HaproxyModule],
   providers: [
     AllocatorLink,
+    BindingMetrics,
+    Lease,
     ListenerLimits,
+    Netfilter,
     PoolMetrics,
     PoolPorts,
     Snapshot,

@@ -122,6 +122,8 @@ describeInOwnNetwork(
     afterEach(async () => {
       await Promise.all(running.map((service) => service.stop()));
       running = [];
+      // A router leaves its rules for the next one.
+      administer('nft', 'flush', 'ruleset');
     });
 
     test('5,000 bindings cause no reload, and open sessions outlive changes to the others', async () => {
@@ -211,8 +213,6 @@ describeInOwnNetwork(
 
       await rig.startAllocator();
       await eventually(() => rig.bind('b'));
-      await again.stop();
-      expect(administer('nft', 'list', 'tables')).toBe('');
     });
 
     test('it calls the allocator over mutual TLS, and uses renewed files without a restart', async () => {
@@ -268,7 +268,7 @@ describeInOwnNetwork(
       await rig.bind('b');
       await first.stop();
       await rig.expectBinding('b', 'NOT_READY', /No agent is connected/);
-      expect((await rig.allocate('c')).ports[0].addresses).toEqual([ROUTER]);
+      await expect(rig.allocate('c')).rejects.toThrow(/No agent is connected/);
     });
 
     test('targets that the router must not dial, and a UDP port in use, fail alone', async () => {
@@ -286,7 +286,15 @@ describeInOwnNetwork(
       await rig.expectBinding('taken', 'READY');
 
       await rig.startAgent(['--bind-address', '127.0.0.4', '--allow-loopback=false']);
-      await rig.expectBinding('fine', 'NOT_READY', /needs --allow-loopback/);
+      await eventually(async () =>
+        expect((await rig.client.listRouters({})).routers.map(({ message }) => message).join()).toMatch(
+          /needs --allow-loopback/,
+        ),
+      );
+      await eventually(async () =>
+        expect((await rig.client.getBinding({ name: 'fine' })).ports[0].addresses).toEqual([ROUTER]),
+      );
+      await rig.expectBinding('fine', 'READY');
       expect(await ask('TCP', '127.0.0.4', FIRST + 1)).toBeUndefined();
     });
 

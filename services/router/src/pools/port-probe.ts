@@ -5,18 +5,26 @@ import { setImmediate } from 'node:timers/promises';
 import { errorCodeOf } from '#libs/retry';
 import { formatAddress, messageOf } from '#libs/service';
 
+const HELD = 'is held by another program. Stop it, or leave the port out of the pool';
+
 const ADVICE = new Map([
-  ['EADDRINUSE', 'is held by another program. Stop it, or leave the port out of the pool'],
+  ['EADDRINUSE', HELD],
   ['EACCES', 'needs the capability NET_BIND_SERVICE. Grant it, or use ports from 1024'],
   ['EADDRNOTAVAIL', "is not an address of this machine. Correct the router's --bind-address"],
 ]);
+
+export interface PortFault {
+  readonly message: string;
+  /** Another program has this very port, as opposed to a fault of the router. */
+  readonly isHeld: boolean;
+}
 
 /** Binds a port and releases it again. Gives the reason if the port cannot be bound. */
 export async function portFault(
   protocol: 'TCP' | 'UDP',
   host: string,
   port: number,
-): Promise<string | undefined> {
+): Promise<PortFault | undefined> {
   const socket =
     protocol === 'TCP'
       ? createServer((client) => client.destroy()).listen(port, host)
@@ -26,7 +34,7 @@ export async function portFault(
     return undefined;
   } catch (error) {
     const cause = ADVICE.get(errorCodeOf(error) ?? '') ?? `cannot be bound: ${messageOf(error)}`;
-    return `${protocol} ${formatAddress({ host, port })} ${cause}.`;
+    return { message: `${protocol} ${formatAddress({ host, port })} ${cause}.`, isHeld: cause === HELD };
   } finally {
     socket.close();
     // Neither binding nor closing waits for I/O, so without this yield a long range would block the event loop.

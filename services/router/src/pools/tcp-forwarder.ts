@@ -1,8 +1,8 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import PQueue from 'p-queue';
+import type { PortSpan } from '#libs/addresses';
 import { commandOf } from '#libs/haproxy';
 import { PORT_MAP } from '../config/layout.js';
-import type { PortSpan } from '../config/model.js';
 import { Supervisor } from '../haproxy/supervisor.js';
 import type { Worker } from '../haproxy/worker.js';
 import { TcpListeners } from './tcp-listeners.js';
@@ -11,8 +11,11 @@ import type { Forward, ForwardChanges } from './wanted-ports.js';
 // `show sess` lists only a session's source, so the template replaces the source port with the pool port.
 const LISTED_SESSION = /^(0x[\da-f]+): proto=\S+ src=(\S+:(\d+)) fe=ports /gm;
 
+const proxyBackendOf = (version: number): string => `pods_proxy_v${version}`;
+
 // The separator cannot be a colon, because IPv6 addresses contain colons.
-const entryOf = ({ address, port }: Forward): string => `${address}|${port}`;
+const entryOf = ({ address, port, proxyVersion }: Forward): string =>
+  `${address}|${port}${proxyVersion === 0 ? '' : `|${proxyBackendOf(proxyVersion)}`}`;
 
 async function readMap(worker: Worker): Promise<Map<number, string>> {
   const lines = (await worker.send(commandOf('show', 'map', PORT_MAP))).matchAll(/^0x\w+ (\d+) (.*)$/gm);
@@ -48,7 +51,11 @@ export class TcpForwarder implements OnModuleInit {
   /** A new process reads the map from a file. Changes wait here from the writing of that file until the switch is done. */
   handOver(ports: readonly PortSpan[], switchProcess: (mapFile: string) => Promise<void>): Promise<void> {
     return this.queue.add(async () => {
-      const entries = new Map([...this.forwards].map(([port, forward]) => [port, entryOf(forward)]));
+      const entries = new Map(
+        [...this.forwards].flatMap(([port, forward]) =>
+          forward.closed ? [] : [[port, entryOf(forward)] as const],
+        ),
+      );
       await switchProcess([...entries].map(([port, entry]) => `${port} ${entry}\n`).join(''));
       this.live = entries;
       this.listeners.setOpen(ports);
@@ -80,6 +87,28 @@ export class TcpForwarder implements OnModuleInit {
     });
   }
 
+  /** Why no TCP port forwards. Empty if some can. */
+  problem(): string {
+    return this.supervisor.current ? this.listeners.problem() : 'HAProxy is not running.';
+  }
+
+  /** The PROXY protocol's versions that HAProxy can send. A custom template may lack their backends. */
+  async proxyVersions(): Promise<number[]> {
+    const backends = (await this.supervisor.current?.send('show backend'))?.split('\n');
+    return [1, 2].filter((version) => backends?.includes(proxyBackendOf(version)));
+  }
+
+  workers(): Worker[] {
+    const { current, replaced } = this.supervisor;
+    return current ? [...replaced, current] : [...replaced];
+  }
+
+  async countSessions(): Promise<number> {
+    // A process that ends meanwhile takes its sessions with it.
+    const lists = await Promise.all(this.workers().map((worker) => worker.send('show sess').catch(() => '')));
+    return lists.reduce((sum, list) => sum + [...list.matchAll(LISTED_SESSION)].length, 0);
+  }
+
   /** Records the changes, and gives the ports that have lost their holder. */
   private record(changes: ForwardChanges): Set<number> {
     const vacated = new Set<number>();
@@ -100,7 +129,8 @@ export class TcpForwarder implements OnModuleInit {
   ): Promise<void> {
     const commands = ports.flatMap((port) => {
       const forward = forwardAt(port);
-      if (!forward) return live.delete(port) ? [commandOf('del', 'map', PORT_MAP, port)] : [];
+      if (!forward || forward.closed)
+        return live.delete(port) ? [commandOf('del', 'map', PORT_MAP, port)] : [];
       const [before, entry] = [live.get(port), entryOf(forward)];
       live.set(port, entry);
       if (before === entry) return [];
@@ -114,9 +144,7 @@ export class TcpForwarder implements OnModuleInit {
 
   private async endSessionsOn(ports: ReadonlySet<number>): Promise<void> {
     if (ports.size === 0) return;
-    const { current, replaced } = this.supervisor;
-    const workers = current ? [...replaced, current] : [...replaced];
     // A process that ends meanwhile takes its sessions with it.
-    await Promise.allSettled(workers.map((worker) => endSessions(worker, ports)));
+    await Promise.allSettled(this.workers().map((worker) => endSessions(worker, ports)));
   }
 }

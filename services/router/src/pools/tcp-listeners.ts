@@ -1,15 +1,15 @@
+import { EventEmitter } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { Injectable } from '@nestjs/common';
-import { isAnyAddress } from '#libs/addresses';
+import { isAnyAddress, portsIn, type PortSpan, spanOfRange, spansOf } from '#libs/addresses';
 import type { PortRange } from '#libs/contracts/router';
 import { wantsCluster } from '#libs/kube/settings';
 import type { CommonSettings } from '#libs/service';
 import { InjectSettings } from '#libs/service/nest';
-import type { PortSpan } from '../config/model.js';
 import { routeAddressesOf } from '../settings/route-settings.js';
 import type { RouterSettings } from '../settings/settings.js';
-import { portFault } from './port-probe.js';
+import { type PortFault, portFault } from './port-probe.js';
 
 /** Each listening port uses one file descriptor. The other quarter of the descriptors is left for connections. */
 const SHARE_OF_FILES = 0.75;
@@ -45,37 +45,21 @@ export class ListenerLimits {
   }
 }
 
-function spansOf(sortedPorts: readonly number[]): PortSpan[] {
-  const spans: [number, number][] = [];
-  for (const port of sortedPorts) {
-    const last = spans.at(-1);
-    if (last?.[1] === port - 1) last[1] = port;
-    else spans.push([port, port]);
-  }
-  return spans;
-}
-
-function portsIn(spans: readonly PortSpan[]): number[] {
-  return spans.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, i) => first + i));
-}
-
 /** Which ports of the pools HAProxy listens on. A single port that cannot be bound would stop HAProxy from starting. */
 @Injectable()
 export class TcpListeners {
+  /** `change` means that other ports are open or busy than before. */
+  readonly events = new EventEmitter<{ change: [] }>();
   private wanted: readonly number[] = [];
   private open: ReadonlySet<number> = new Set();
   /** The ports that could not be bound, with the reasons. */
-  private readonly busy = new Map<number, string>();
+  private readonly busy = new Map<number, PortFault>();
   private overLimit: ReadonlySet<number> = new Set();
 
   constructor(private readonly limits: ListenerLimits) {}
 
   setRanges(ranges: readonly PortRange[]): void {
-    const spans = ranges.map(({ startPort, endPort }): PortSpan => [
-      Math.max(startPort, 1),
-      Math.min(endPort - 1, 65_535),
-    ]);
-    const ports = new Set(portsIn(spans));
+    const ports = new Set(portsIn(ranges.map(spanOfRange)));
     this.wanted = [...ports].sort((a, b) => a - b);
     for (const port of this.busy.keys()) if (!ports.has(port)) this.busy.delete(port);
   }
@@ -83,7 +67,7 @@ export class TcpListeners {
   /** Chooses the ports for the next configuration. Each port that is not open yet is probed first. */
   async portsToOpen(): Promise<PortSpan[]> {
     const { host, reserved, mostPorts } = this.limits;
-    const chosen = [];
+    const [chosen, busyBefore] = [[] as number[], this.busy.size];
     const overLimit = new Set<number>();
     // The open ports come first, so that a new range cannot push them over the limit.
     const { wanted, open } = this;
@@ -99,15 +83,38 @@ export class TcpListeners {
       else chosen.push(port);
     }
     this.overLimit = overLimit;
-    return spansOf(chosen.sort((a, b) => a - b));
+    if (this.busy.size !== busyBefore) this.events.emit('change');
+    return spansOf(chosen);
   }
 
   /** Records the ports that the serving HAProxy has bound. */
   setOpen(spans: readonly PortSpan[]): void {
     this.open = new Set(portsIn(spans));
+    this.events.emit('change');
   }
 
-  /** Whether a reload would open any of these ports. A busy port is probed again only here, when a binding needs it. */
+  /** Why no port at all can be opened, as when the bind address is wrong. Empty if some can. */
+  problem(): string {
+    const [first] = this.busy.values();
+    const areAllBusy =
+      this.busy.size > 1 &&
+      this.wanted.every((port) => this.busy.has(port) || this.limits.reserved.has(port));
+    return areAllBusy ? (first?.message ?? '') : '';
+  }
+
+  /** The pools' ports that something else on this machine has. */
+  held(): number[] {
+    if (this.problem() !== '') return [];
+    const reserved = [...this.limits.reserved].filter((port) => this.wanted.includes(port));
+    return [...reserved, ...[...this.busy].flatMap(([port, { isHeld }]) => (isHeld ? port : []))];
+  }
+
+  /** Probes the busy ports again. Gives true if a reload would open any. */
+  recheck(): Promise<boolean> {
+    return this.couldOpen([...this.busy.keys()]);
+  }
+
+  /** Whether a reload would open any of these ports. The busy ones among them are probed again. */
   async couldOpen(ports: readonly number[]): Promise<boolean> {
     const closed = ports.filter((port) => !this.open.has(port));
     for (const port of closed) {
@@ -123,7 +130,7 @@ export class TcpListeners {
   whyClosed(port: number): string | undefined {
     if (this.limits.reserved.has(port))
       return `TCP port ${port} serves Routes or statistics on this router. Leave it out of the pool.`;
-    if (!this.overLimit.has(port)) return this.busy.get(port);
+    if (!this.overLimit.has(port)) return this.busy.get(port)?.message;
     return `The router's limit on open files allows only ${this.limits.mostPorts} TCP ports. Raise it (ulimit -Hn).`;
   }
 }

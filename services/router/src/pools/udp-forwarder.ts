@@ -1,88 +1,111 @@
 import { readFile } from 'node:fs/promises';
 import { isIP, isIPv6 } from 'node:net';
-import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { isLoopback } from '#libs/addresses';
-import type { Environment } from '#libs/service';
-import { InjectEnvironment, InjectSettings, Readiness } from '#libs/service/nest';
-import { findProgram, runProgram } from '../system/programs.js';
+import { Clock } from '#libs/async';
+import { InjectSettings } from '#libs/service/nest';
 import type { RouterSettings } from '../settings/settings.js';
-import { changeScript, removalScript, tableScript } from './nftables.js';
-import { arrivesAt, onThisMachine } from './own-addresses.js';
+import { type Flow, Netfilter } from './netfilter.js';
+import { changeScript, leaseScript, nameOf, removalScript, tableScript } from './nftables.js';
+import { onThisMachine } from './own-addresses.js';
 import { portFault } from './port-probe.js';
 import type { Forward, ForwardChanges } from './wanted-ports.js';
 
-// A flow as `conntrack -L` lists it: the address and port that the client sent to, then the target after DNAT.
-const LISTED_FLOW = /src=\S+ dst=(\S+) sport=\d+ dport=(\d+) .*?src=(\S+) dst=\S+ sport=(\d+)/g;
-
-const firstLineOf = (text: string): string => text.trim().split('\n')[0] ?? '';
-
-/** Forwards UDP by DNAT, in an nftables table of its own. */
+/** Forwards UDP by DNAT, in an nftables table of its own. The table outlasts the agent, so an upgrade ends no flow. */
 @Injectable()
-export class UdpForwarder implements OnModuleInit, OnApplicationShutdown {
+export class UdpForwarder implements OnModuleInit {
   /** Why UDP cannot be forwarded here. Empty if it can be. */
   problem = '';
+  /** The ports that a binding wanted and another program had. */
+  readonly held = new Set<number>();
 
-  private readonly tools: Readonly<Record<'nft' | 'conntrack', string>>;
   private readonly forwards = new Map<number, Forward>();
+  /** Ports whose flows have yet to be checked: those of an earlier agent's table, and those of a change that failed. */
+  private readonly unchecked = new Set<number>();
+  /** Ports whose flows belong to an earlier holder. */
+  private readonly vacated = new Set<number>();
   /** Whether the kernel's table is known to match `forwards`. */
   private inSync = false;
+  private leaseEndMs = 0;
 
   constructor(
     @InjectSettings() private readonly settings: RouterSettings,
-    @InjectEnvironment() env: Environment,
-    private readonly readiness: Readiness,
-  ) {
-    this.tools = { nft: findProgram('nft', env) ?? '', conntrack: findProgram('conntrack', env) ?? '' };
-  }
+    private readonly netfilter: Netfilter,
+    private readonly clock: Clock,
+  ) {}
 
   async onModuleInit(): Promise<void> {
     this.problem = await this.findProblem();
+    if (this.problem) return;
+    for (const { port } of await this.netfilter.readSet(nameOf(this.settings), 'ports'))
+      this.unchecked.add(port);
   }
 
-  /** Removes the table. Conntrack keeps forwarding existing flows for a while, so a restart need not end them. */
-  async onApplicationShutdown(): Promise<void> {
-    // After a failed start, the table may belong to another agent that is still running.
-    if (this.readiness.started.aborted && !this.problem) await this.nft(removalScript(this.settings));
-  }
-
-  /** Gives the ports that cannot be forwarded, with the reasons. */
-  async sync(wanted: ForwardChanges, repair: boolean): Promise<Map<number, string>> {
-    const { problem } = this;
+  /** Gives the ports that cannot be forwarded, with the reasons. No new flow is forwarded after `leaseEndMs`. */
+  async sync(wanted: ForwardChanges, repair: boolean, leaseEndMs: number): Promise<Map<number, string>> {
+    const { problem, settings } = this;
     if (problem)
       return new Map([...wanted].flatMap(([port, forward]) => (forward ? [[port, problem] as const] : [])));
     const faults = await this.faultsIn(wanted);
-    const removed: number[] = [];
-    const added: [number, Forward][] = [];
-    const vacated = new Set<number>();
+    const [removed, added]: [[number, Forward][], [number, Forward][]] = [[], []];
     for (const port of wanted.keys()) {
       const [before, after] = [this.forwards.get(port), faults.has(port) ? undefined : wanted.get(port)];
-      if (before && before.holder !== after?.holder) vacated.add(port);
-      if (before?.address !== after?.address || before?.port !== after?.port) {
-        if (before) removed.push(port);
+      if (before && before.holder !== after?.holder) this.vacated.add(port);
+      if (
+        before?.address !== after?.address ||
+        before?.port !== after?.port ||
+        before?.closed !== after?.closed
+      ) {
+        if (before) removed.push([port, before]);
         if (after) added.push([port, after]);
       }
       if (after) this.forwards.set(port, after);
       else this.forwards.delete(port);
     }
     const rewritesTable = repair || !this.inSync;
-    if (!rewritesTable && removed.length + added.length + vacated.size === 0) return faults;
-    this.inSync = false;
-    await this.write(rewritesTable ? undefined : changeScript(this.settings, removed, added));
-    const ports = new Set([...wanted.keys(), ...(rewritesTable ? this.forwards.keys() : [])]);
-    await this.deleteStaleFlows(ports, vacated);
+    const isChanged = removed.length + added.length + this.vacated.size > 0;
+    if (!rewritesTable && !isChanged && leaseEndMs === this.leaseEndMs) return faults;
+    // Clients that were turned away after the lease had ended have flows that lead nowhere.
+    const checksAll = rewritesTable || this.leaseEndMs - 1000 < this.clock.nowMs();
+    for (const port of [...(isChanged ? wanted.keys() : []), ...(checksAll ? this.forwards.keys() : [])])
+      this.unchecked.add(port);
+    [this.inSync, this.leaseEndMs] = [false, leaseEndMs];
+    await this.write(rewritesTable ? undefined : changeScript(settings, removed, added));
+    await this.deleteStaleFlows();
     this.inSync = true;
     return faults;
+  }
+
+  /** Removes the table and its flows, for a router that will not be back soon. */
+  async remove(): Promise<void> {
+    await this.sync(new Map([...this.forwards.keys()].map((port) => [port, undefined])), true, 0);
+  }
+
+  /** Probes the held ports again. Gives true if any has become free. */
+  async recheck(): Promise<boolean> {
+    const before = this.held.size;
+    for (const port of [...this.held])
+      if (!(await portFault('UDP', this.settings.bindAddress, port))) this.held.delete(port);
+    return this.held.size < before;
+  }
+
+  /** The flows that lead to a port's present target. */
+  async sessions(): Promise<Flow[]> {
+    if (this.forwards.size === 0) return [];
+    return (await this.netfilter.flows()).filter(
+      (flow) => this.forwards.has(flow.port) && this.isCurrent(flow),
+    );
   }
 
   /** Checks the tools and the privilege, and changes nothing. Gives the reason if UDP cannot be forwarded here. */
   private async findProblem(): Promise<string> {
     if (this.settings.udpMode === 'off') return 'The router runs with --udp-mode off.';
-    if (!this.tools.nft || !this.tools.conntrack)
+    if (!this.netfilter.isInstalled)
       return 'The router needs nft and conntrack for UDP (on Debian: apt-get install nftables conntrack).';
-    const input = tableScript(this.settings, []);
-    const { succeeded, stderr } = await runProgram(this.tools.nft, ['--check', '-f', '-'], { input });
-    if (succeeded) return '';
-    return `The router cannot use nftables, which needs the capability NET_ADMIN: ${firstLineOf(stderr)}`;
+    const refusal = await this.netfilter.run(tableScript(this.settings, []), '--check');
+    return refusal === undefined
+      ? ''
+      : `The router cannot use nftables, which needs the capability NET_ADMIN: ${refusal}`;
   }
 
   private async faultsIn(wanted: ForwardChanges): Promise<Map<number, string>> {
@@ -96,7 +119,13 @@ export class UdpForwarder implements OnModuleInit, OnApplicationShutdown {
       if (isIP(forward.address) !== isIP(bindAddress))
         fault = `UDP cannot be forwarded from ${bindAddress} to ${forward.address}, which is of another IP version.`;
       // DNAT would silently divert the packets of another program that listens on the port.
-      if (!this.forwards.has(port)) fault ??= await portFault('UDP', bindAddress, port);
+      const probe =
+        fault !== undefined || this.forwards.has(port)
+          ? undefined
+          : await portFault('UDP', bindAddress, port);
+      if (probe?.isHeld) this.held.add(port);
+      else this.held.delete(port);
+      fault ??= probe?.message;
       if (fault) faults.set(port, fault);
     }
     return faults;
@@ -115,38 +144,29 @@ export class UdpForwarder implements OnModuleInit, OnApplicationShutdown {
 
   /** Applies a change. If there is none, or it fails because the table is missing, this writes the whole table. */
   private async write(change: string | undefined): Promise<void> {
-    if (change !== undefined && (await this.nft(change)) === undefined) return;
+    const { settings, netfilter } = this;
+    const lease = leaseScript(settings, this.leaseEndMs - this.clock.nowMs());
+    if (change !== undefined && (await netfilter.run(change + lease)) === undefined) return;
     const whole =
-      this.forwards.size > 0 ? tableScript(this.settings, [...this.forwards]) : removalScript(this.settings);
-    const refusal = await this.nft(whole);
+      this.forwards.size > 0
+        ? tableScript(settings, [...this.forwards]) + lease
+        : removalScript(nameOf(settings));
+    const refusal = await netfilter.run(whole);
     if (refusal !== undefined) throw new Error(`nftables refuses the router's table: ${refusal}`);
   }
 
-  /** Runs a script, and gives nft's error message if the script fails. */
-  private async nft(input: string): Promise<string | undefined> {
-    const { succeeded, stderr } = await runProgram(this.tools.nft, ['-f', '-'], { input });
-    return succeeded ? undefined : firstLineOf(stderr);
+  private isCurrent({ address, port, toAddress, toPort }: Flow): boolean {
+    const target = this.forwards.get(port) ?? { address, port };
+    return toAddress === target.address && toPort === target.port;
   }
 
   /** The kernel keeps a flow on its first target, so a client that keeps its source port would never reach a new one. */
-  private async deleteStaleFlows(ports: ReadonlySet<number>, vacated: ReadonlySet<number>): Promise<void> {
-    if (ports.size === 0) return;
-    const { bindAddress } = this.settings;
-    const family = ['-f', isIPv6(bindAddress) ? 'ipv6' : 'ipv4', '-p', 'udp'];
-    const listing = await runProgram(this.tools.conntrack, ['-L', ...family]);
-    if (!listing.succeeded) throw new Error(`conntrack cannot list flows: ${firstLineOf(listing.stderr)}`);
-    const isOurs = arrivesAt(bindAddress);
-    const stale = new Map<string, string[]>();
-    for (const [, address = '', portText = '', toAddress, toPort] of listing.stdout.matchAll(LISTED_FLOW)) {
-      const port = Number(portText);
-      if (!ports.has(port) || !isOurs(address)) continue;
-      const target = this.forwards.get(port) ?? { address, port };
-      if (vacated.has(port) || toAddress !== target.address || Number(toPort) !== target.port)
-        stale.set(`${address} ${port}`, ['--orig-dst', address, '--orig-port-dst', portText]);
-    }
-    for (const destination of stale.values()) {
-      // The result is ignored, because conntrack reports a failure if the flows have just expired.
-      await runProgram(this.tools.conntrack, ['-D', ...family, ...destination]);
-    }
+  private async deleteStaleFlows(): Promise<void> {
+    const { unchecked, vacated, netfilter } = this;
+    if (unchecked.size === 0) return;
+    const flows = (await netfilter.flows()).filter(({ port }) => unchecked.has(port));
+    await netfilter.deleteFlows(flows.filter((flow) => vacated.has(flow.port) || !this.isCurrent(flow)));
+    unchecked.clear();
+    vacated.clear();
   }
 }

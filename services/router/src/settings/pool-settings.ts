@@ -35,6 +35,13 @@ export const poolSettings = {
     placeholder: 'ADDRESS',
     parse: parseAdvertisedAddress,
   }),
+  node: nameSetting('The Kubernetes node on whose network the router runs, if it does.'),
+  advertiseNode: toggle({
+    description: 'Pods are told the ExternalIP of --node, which the allocator looks up.',
+  }),
+  bindingMetrics: toggle({
+    description: "Reports each binding's bytes and sessions, in four series for each protocol.",
+  }),
   udpMode: setting({
     description:
       'How UDP is forwarded: masquerade, keep-client-address (replies must pass this router), or off.',

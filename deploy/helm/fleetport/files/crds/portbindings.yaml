@@ -22,6 +22,7 @@ spec:
             jsonPath: '.spec.portBindingList[0].poolItemLoadBalancers[0].ips[0]',
           }
         - { name: Port, type: integer, jsonPath: '.spec.portBindingList[0].startPort' }
+        - { name: Message, type: string, jsonPath: .status.message, priority: 1 }
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
       schema:
         openAPIV3Schema:
@@ -79,6 +80,9 @@ spec:
                   type: string
                 updateTime:
                   description: When the status last changed. A keep window runs from it.
+                  type: string
+                message:
+                  description: Why the ports do not all work yet.
                   type: string
                 portBindingType: { type: string }
                 portPoolBindStatusList:

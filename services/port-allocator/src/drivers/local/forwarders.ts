@@ -3,6 +3,8 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { type Clock, pause } from '#libs/async';
 import type { Address } from '#libs/service';
+import type { Listener } from '../driver.js';
+import { proxyHeaderOf } from './proxy-header.js';
 
 const UDP_IDLE_MS = 60_000;
 const MAX_SESSIONS = 1024;
@@ -12,10 +14,16 @@ export interface Forwarder {
   close(): Promise<void>;
 }
 
-export async function forwardTcp(from: Address, to: Address): Promise<Forwarder> {
+/** Gives the settings that can change while sessions go on. It is asked for each new session. */
+export type SessionRules = () => Pick<Listener, 'closed' | 'proxyProtocol'>;
+
+export async function forwardTcp(from: Address, to: Address, rules: SessionRules): Promise<Forwarder> {
   const clients = new Set<net.Socket>();
   const server = net.createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
+    const { closed, proxyProtocol } = rules();
+    if (closed) return void client.destroy();
     const target = net.connect({ ...to, allowHalfOpen: true, noDelay: true });
+    if (proxyProtocol) target.write(proxyHeaderOf(proxyProtocol, client));
     clients.add(client);
     client.on('error', () => target.destroy());
     target.on('error', () => client.destroy());
@@ -52,6 +60,7 @@ class UdpForwarder implements Forwarder {
   constructor(
     private readonly listening: dgram.Socket,
     private readonly to: Address,
+    private readonly rules: SessionRules,
     private readonly clock: Clock,
   ) {
     // UDP promises no delivery, so a failed send is only a lost datagram.
@@ -67,6 +76,7 @@ class UdpForwarder implements Forwarder {
 
   private forward(datagram: Buffer, client: dgram.RemoteInfo): void {
     const key = `${client.address} ${client.port}`;
+    if (!this.sessions.has(key) && this.rules().closed) return;
     const socket = this.sessions.get(key)?.socket ?? this.openSession(key, client);
     this.sessions.delete(key);
     this.sessions.set(key, { socket, lastActiveMs: this.clock.nowMs() });
@@ -103,7 +113,12 @@ class UdpForwarder implements Forwarder {
   }
 }
 
-export async function forwardUdp(from: Address, to: Address, clock: Clock): Promise<Forwarder> {
+export async function forwardUdp(
+  from: Address,
+  to: Address,
+  rules: SessionRules,
+  clock: Clock,
+): Promise<Forwarder> {
   const listening = socketFor(from);
   try {
     await once(listening.bind(from.port, from.host), 'listening');
@@ -111,5 +126,5 @@ export async function forwardUdp(from: Address, to: Address, clock: Clock): Prom
     listening.close();
     throw error;
   }
-  return new UdpForwarder(listening, to, clock);
+  return new UdpForwarder(listening, to, rules, clock);
 }

@@ -23,7 +23,7 @@ describe.each(['TCP', 'UDP'])('a %s slot that would close a loop', (protocol) =>
   const refused = [{ message: expect.stringContaining('it would lead back to itself') }];
   let driver: LocalDriver, first: number;
   beforeEach(async () => {
-    driver = new LocalDriver(systemClock);
+    driver = new LocalDriver(systemClock, { request() {} });
     first = await freePorts(12);
   });
   afterEach(() => driver.standDown());

@@ -1,12 +1,22 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import { Injectable } from '@nestjs/common';
-import { canonicalIp } from '#libs/addresses';
+import { canonicalIp, spansOf } from '#libs/addresses';
 import { Clock } from '#libs/async';
 import { errorCodeOf } from '#libs/retry';
 import { messageOf } from '#libs/service';
-import type { Description, Driver, Listener, ListenerFailure, Protocol, Wanted } from '../driver.js';
-import { type Forwarder, forwardTcp, forwardUdp } from './forwarders.js';
+import { PROTOCOLS } from '../../pools/pool.js';
+import type {
+  Description,
+  Driver,
+  Listener,
+  ListenerFailure,
+  Protocol,
+  Wanted,
+  WithheldPorts,
+} from '../driver.js';
+import { SyncRequests } from '../sync-requests.js';
+import { type Forwarder, forwardTcp, forwardUdp, type SessionRules } from './forwarders.js';
 import { type PortMapping, mappingsOf, PortMappingTable } from './port-mappings.js';
 
 const PREFIX = 'local:';
@@ -22,16 +32,16 @@ const causeOf = (error: unknown): string => CAUSES[errorCodeOf(error) ?? ''] ?? 
 const keyOf = (protocol: Protocol, port: number): string => `${protocol} ${port}`;
 
 interface OpenListener {
-  readonly listener: Listener;
+  listener: Listener;
   readonly mappings: readonly PortMapping[];
-  readonly forwarders: readonly Forwarder[];
+  readonly forwarders: Forwarder[];
 }
 
 function hasSameTargetAndHolder(a: Listener, b: Listener | undefined): boolean {
   return a.holder === b?.holder && a.targetAddress === b.targetAddress && a.targetPort === b.targetPort;
 }
 
-async function describeHost(id: string): Promise<Description> {
+async function describeHost(id: string, withheld: readonly WithheldPorts[]): Promise<Description> {
   const ip = id.slice(PREFIX.length);
   try {
     const probe = net.createServer();
@@ -49,6 +59,8 @@ async function describeHost(id: string): Promise<Description> {
       ips: [ip],
       segments: 'listener-per-port',
       portSpace: 'separate',
+      canClose: true,
+      ...(withheld.length > 0 && { withheld }),
     },
   };
 }
@@ -59,10 +71,16 @@ export class LocalDriver implements Driver {
   readonly name = 'local';
   readonly idForm = 'local:IP';
   readonly immediate = true;
+  readonly sendsProxyProtocol = true;
+  /** For each load balancer, the ports that another program was found to have. */
+  private readonly heldById = new Map<string, Map<string, PortMapping>>();
   private readonly openById = new Map<string, Map<string, OpenListener>>();
   private readonly mappings = new PortMappingTable();
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly syncRequests: SyncRequests,
+  ) {}
 
   owns(id: string): boolean {
     return /^local:/i.test(id);
@@ -76,7 +94,11 @@ export class LocalDriver implements Driver {
 
   async describe(loadBalancers: readonly { id: string }[]): Promise<Map<string, Description>> {
     return new Map(
-      await Promise.all(loadBalancers.map(async ({ id }) => [id, await describeHost(id)] as const)),
+      await Promise.all(
+        loadBalancers.map(
+          async ({ id }) => [id, await describeHost(id, await this.stillHeldOn(id))] as const,
+        ),
+      ),
     );
   }
 
@@ -93,13 +115,16 @@ export class LocalDriver implements Driver {
       await this.close(current);
     }
 
-    const host = id.slice(PREFIX.length);
     const failures: ListenerFailure[] = [];
     for (const [key, listener] of wanted) {
-      if (open.has(key)) continue;
+      const current = open.get(key);
+      if (current) {
+        current.listener = listener;
+        continue;
+      }
       const { protocol, port } = listener;
       try {
-        open.set(key, await this.open(host, listener));
+        open.set(key, await this.open(id, listener));
       } catch (error) {
         failures.push({
           protocol,
@@ -119,20 +144,54 @@ export class LocalDriver implements Driver {
   }
 
   /** Opens every port of the slot, or none. */
-  private async open(host: string, listener: Listener): Promise<OpenListener> {
-    const mappings = mappingsOf(host, listener);
+  private async open(id: string, listener: Listener): Promise<OpenListener> {
+    const mappings = mappingsOf(id.slice(PREFIX.length), listener);
     // The mappings are added before the first await, because another address may be opening the other half of a
     // forwarding loop at the same time.
     if (!this.mappings.tryAdd(mappings)) throw new Error('it would lead back to itself. Give another target');
-    const forwarders: Forwarder[] = [];
+    const opened: OpenListener = { listener, mappings, forwarders: [] };
     try {
-      for (const { protocol, from, to } of mappings)
-        forwarders.push(await (protocol === 'TCP' ? forwardTcp(from, to) : forwardUdp(from, to, this.clock)));
-      return { listener, mappings, forwarders };
+      for (const mapping of mappings)
+        opened.forwarders.push(await this.forward(mapping, () => opened.listener));
+      return opened;
     } catch (error) {
-      await this.close({ listener, mappings, forwarders });
+      const failed = mappings[opened.forwarders.length];
+      if (failed && errorCodeOf(error) === 'EADDRINUSE') this.noteHeld(id, failed);
+      await this.close(opened);
       throw error;
     }
+  }
+
+  private forward({ protocol, from, to }: PortMapping, rules: SessionRules): Promise<Forwarder> {
+    return protocol === 'TCP' ? forwardTcp(from, to, rules) : forwardUdp(from, to, rules, this.clock);
+  }
+
+  private noteHeld(id: string, mapping: PortMapping): void {
+    const [held, key] = [
+      this.heldById.get(id) ?? new Map<string, PortMapping>(),
+      keyOf(mapping.protocol, mapping.from.port),
+    ];
+    if (held.has(key)) return;
+    this.heldById.set(id, held.set(key, mapping));
+    this.syncRequests.request(id, []);
+  }
+
+  /** Tries each of those ports again, and gives the ones that another program still has. */
+  private async stillHeldOn(id: string): Promise<WithheldPorts[]> {
+    const held = this.heldById.get(id) ?? new Map<string, PortMapping>();
+    for (const [key, mapping] of [...held]) {
+      const isOurs = this.mappings.has(mapping);
+      const probe = isOurs
+        ? undefined
+        : await this.forward(mapping, () => ({ closed: true })).catch(() => undefined);
+      await probe?.close();
+      if (probe || this.openById.get(id)?.has(key)) held.delete(key);
+    }
+    return PROTOCOLS.map((protocol) => ({
+      protocol,
+      ports: spansOf([...held.values()].flatMap((one) => (one.protocol === protocol ? one.from.port : []))),
+      reason: 'another program has them. Stop it, or exclude the ports.',
+    })).filter(({ ports }) => ports.length > 0);
   }
 
   private async close({ mappings, forwarders }: OpenListener): Promise<void> {

@@ -41,6 +41,10 @@ export class PortMappingTable {
     return true;
   }
 
+  has({ protocol, from }: PortMapping): boolean {
+    return this.targets.has(keyOf(protocol, from));
+  }
+
   remove(mappings: readonly PortMapping[]): void {
     for (const { protocol, from } of mappings) this.targets.delete(keyOf(protocol, from));
   }

@@ -1,57 +1,29 @@
 import { randomUUID } from 'node:crypto';
-import { parseAdvertisedAddress } from '#libs/addresses';
+import { isIP } from 'node:net';
+import { Clock } from '#libs/async';
 import * as api from '#libs/contracts/router';
-import { FleetError, messageOf, MIB, type Parser } from '#libs/service';
-import { Access, GrpcController, LargeRequest, Readiness, type RpcCall } from '#libs/service/nest';
+import { MIB } from '#libs/service';
+import {
+  Access,
+  GrpcController,
+  InjectSettings,
+  LargeRequest,
+  Readiness,
+  type RpcCall,
+} from '#libs/service/nest';
 import { type Change, changesOf, Store, type View } from '#libs/store';
 import { AllocationBarrier } from '../../bindings/allocation-barrier.js';
-import type { Wanted } from '../driver.js';
+import type { Settings } from '../../settings.js';
 import { wantedChangesOn, wantedOn } from '../wanted.js';
-import { agentIdOf, AGENTS, register, type Router, ROUTERS } from './agents.js';
+import { decodeConfirmation, decodeIdentity, decodeRegistration, encodeUpdate } from './agent-messages.js';
+import { agentIdOf, AGENTS, ROUTERS } from './agents.js';
 import { AgentLiveness } from './liveness.js';
-import { routerIdOf } from './router-driver.js';
+import { confirm, depart, register, type Registration } from './membership.js';
+import { NodeAddresses } from './node-addresses.js';
 
-const MAX_MESSAGE_LENGTH = 1000;
-const MAX_FAILURES = 2 * 65_535;
 /** Room for a failure of every port, as an agent gives a short message for all but the first failures. */
 const CONFIRMATION_BYTES = 4 * MIB;
-
-function parseField<T>(name: string, text: string, parse: Parser<T>): T {
-  try {
-    return parse(text);
-  } catch (error) {
-    const message = `The agent's ${name} is not valid: ${messageOf(error)}.`;
-    throw new FleetError('INVALID_ARGUMENT', 'INVALID_AGENT', message);
-  }
-}
-
-function parseInstanceId(text: string): string {
-  if (/^[\w.-]{1,128}$/.test(text)) return text;
-  throw new Error('expected 1 to 128 letters, digits, "-", "_" or "."');
-}
-
-function identityOf({ name, instanceId }: { name: string; instanceId: string }) {
-  return {
-    router: parseField('name', name, routerIdOf),
-    instance: parseField('instance_id', instanceId, parseInstanceId),
-  };
-}
-
-function updateOf(wanted: Wanted | undefined, withNewRound: Router | undefined): api.ListenerUpdate {
-  const { ports = [], ranges = [], listeners = [] } = wanted ?? {};
-  const full = ports === 'all';
-  return api.ListenerUpdate.create({
-    full,
-    tcpRanges: full ? ranges.filter(({ retired, protocols }) => !retired && protocols.includes('TCP')) : [],
-    ports: full ? [] : [...ports],
-    listeners: listeners.map(({ protocol, ...listener }) => ({
-      ...listener,
-      protocol: protocol === 'UDP' ? api.Protocol.PROTOCOL_UDP : api.Protocol.PROTOCOL_TCP,
-    })),
-    round: withNewRound?.round,
-    repair: withNewRound?.repair,
-  });
-}
+const NODE_LOOKUP_MS = 2000;
 
 @GrpcController(api.RouterAgentServiceService, api.descriptors)
 export class AgentController {
@@ -60,6 +32,9 @@ export class AgentController {
     private readonly barrier: AllocationBarrier,
     private readonly liveness: AgentLiveness,
     private readonly readiness: Readiness,
+    private readonly nodes: NodeAddresses,
+    private readonly clock: Clock,
+    @InjectSettings() private readonly settings: Settings,
   ) {}
 
   // A reader may not call this, because the address that the agent registers is given to pods.
@@ -69,28 +44,35 @@ export class AgentController {
     { signal }: RpcCall,
   ): AsyncGenerator<api.ListenerUpdate> {
     const { store } = this;
-    const { router, instance } = identityOf(request);
-    const address = request.address && parseField('address', request.address, parseAdvertisedAddress);
-    const udpProblem = request.udpProblem.slice(0, MAX_MESSAGE_LENGTH);
-    const agent = { router, instance, address, udpProblem, connection: randomUUID() };
+    const given = {
+      ...decodeRegistration(request),
+      connection: randomUUID(),
+      leaseMs: this.settings.routerLease,
+    };
+    const { router, instance } = given;
+    const id = agentIdOf(router, instance);
     const initial = (view: View): api.ListenerUpdate[] => [
-      updateOf(wantedOn(view, router), view.get(ROUTERS, router)),
+      encodeUpdate(wantedOn(view, router), view.get(ROUTERS, router), view.get(AGENTS, id)),
     ];
     const onCommit = (changes: readonly Change[], view: View): api.ListenerUpdate[] => {
-      const changed = wantedChangesOn(changes, view, router);
-      const withNewRound = changesOf(ROUTERS, changes).find(
-        ({ id, before, after }) => id === router && before?.round !== after?.round,
+      const hasNewMode = changesOf(AGENTS, changes).some(
+        (change) => change.id === id && change.before?.mode !== change.after?.mode,
       );
-      return (changed ?? withNewRound) ? [updateOf(changed, withNewRound && view.get(ROUTERS, router))] : [];
+      const changed = hasNewMode ? wantedOn(view, router) : wantedChangesOn(changes, view, router);
+      const withNewRound = changesOf(ROUTERS, changes).find(
+        (change) => change.id === router && change.before?.round !== change.after?.round,
+      );
+      if (!changed && !withNewRound) return [];
+      return [encodeUpdate(changed, withNewRound && view.get(ROUTERS, router), view.get(AGENTS, id))];
     };
     // Until the barrier opens, the database may lack the ports of live pods, and the agent would close them.
     await this.barrier.waitUntilOpen();
+    const agent = request.advertiseNode ? { ...given, address: await this.nodeAddressOf(id, given) } : given;
     await store.write((tx) => register(tx, agent), { signal });
     try {
       yield* store.watch({ initial, onCommit }, signal);
     } finally {
-      if (!this.readiness.draining.aborted)
-        this.liveness.streamEnded(agentIdOf(router, instance), agent.connection);
+      if (!this.readiness.draining.aborted) this.liveness.streamEnded(id, agent.connection);
     }
   }
 
@@ -100,24 +82,25 @@ export class AgentController {
     request: api.ConfirmListenersRequest,
     { signal }: RpcCall,
   ): Promise<api.ConfirmListenersResponse> {
-    const { router, instance } = identityOf(request);
-    const round = request.round.slice(0, MAX_MESSAGE_LENGTH);
-    const failures = request.failures.slice(0, MAX_FAILURES).map(({ protocol, port, message }) => ({
-      protocol: protocol === api.Protocol.PROTOCOL_UDP ? ('UDP' as const) : ('TCP' as const),
-      port,
-      message: message.slice(0, MAX_MESSAGE_LENGTH),
-    }));
+    const [{ router, instance }, said] = [decodeIdentity(request), decodeConfirmation(request)];
     await this.store.write(
       (tx) => {
-        const agent = tx.get(AGENTS, agentIdOf(router, instance));
-        if (!agent) {
-          const message = `Agent ${instance} of ${router} is not registered. Call WatchListeners first.`;
-          throw new FleetError('NOT_FOUND', 'AGENT_NOT_REGISTERED', message);
-        }
-        tx.put(AGENTS, { ...agent, round, failures, beats: agent.beats + 1 });
+        const agent = confirm(tx, agentIdOf(router, instance), said);
+        if (request.leaving) depart(tx, agent, 'stopped', this.clock.nowMs(), this.settings.nodePortRange);
       },
       { signal },
     );
     return {};
+  }
+
+  /** An agent that is known keeps its address while the API server is away, or it would lose its lease. */
+  private async nodeAddressOf(id: string, { node, bindAddress }: Registration): Promise<string> {
+    try {
+      return await this.nodes.lookUp(node, isIP(bindAddress), AbortSignal.timeout(NODE_LOOKUP_MS));
+    } catch (error) {
+      const known = await this.store.peek((view) => view.get(AGENTS, id));
+      if (known?.node !== node) throw error;
+      return known.address;
+    }
   }
 }

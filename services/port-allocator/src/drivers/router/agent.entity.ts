@@ -1,7 +1,7 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 import { mapTable } from '#libs/store';
 import { BIGINT, BOOLEAN, JSON_TEXT, TEXT } from '#libs/store/columns';
-import { type Agent, AGENTS, type Router, ROUTERS } from './agents.js';
+import { type Agent, AGENTS, NO_REPORT, type Router, ROUTERS } from './agents.js';
 
 @Entity('router_agents')
 export class AgentEntity {
@@ -14,9 +14,28 @@ export class AgentEntity {
   @Column(BIGINT) beats!: number;
   @Column(TEXT) round!: string;
   @Column(JSON_TEXT) failures!: Agent['failures'];
+  @Column(TEXT) bindAddress!: string | null;
+  @Column(TEXT) node!: string | null;
+  @Column(TEXT) mode!: Agent['mode'] | null;
+  @Column(JSON_TEXT) report!: Agent['report'] | null;
+  @Column(JSON_TEXT) absence!: Agent['absence'];
+  @Column(JSON_TEXT) stalePorts!: Agent['stalePorts'];
+  @Column(BIGINT) leaseMs!: number | null;
 }
 
-export const AGENTS_MAPPING = mapTable(AGENTS, AgentEntity);
+export const AGENTS_MAPPING = mapTable(AGENTS, AgentEntity, {
+  converter: {
+    toEntity: (agent) => agent,
+    toRow: (stored) => ({
+      ...stored,
+      bindAddress: stored.bindAddress ?? '',
+      node: stored.node ?? '',
+      mode: stored.mode ?? 'serving',
+      report: stored.report ?? NO_REPORT,
+      leaseMs: stored.leaseMs ?? 0,
+    }),
+  },
+});
 
 @Entity('routers')
 export class RouterEntity {

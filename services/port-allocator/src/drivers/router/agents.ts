@@ -1,7 +1,9 @@
 // An agent may be connected to any replica, but only the leader runs the driver. The replicas talk through these
 // tables.
-import { defineTable, groupIndex, type Transaction, type View } from '#libs/store';
-import type { ListenerFailure } from '../driver.js';
+import type { PortSpan } from '#libs/addresses';
+import { sameJson } from '#libs/json';
+import { defineTable, groupIndex, type View } from '#libs/store';
+import type { ListenerFailure, Protocol } from '../driver.js';
 
 export interface AgentInfo {
   /** The address that clients connect to, or empty if the agent does not know it. */
@@ -20,9 +22,27 @@ export interface Router {
   readonly round: string;
   /** Whether the round is a full pass, in which the agents also repair drift. */
   readonly repair: boolean;
-  /** Used while no agent is connected, so that pods can be admitted while the router restarts. */
+  /** Gives the address while no agent is connected, as bindings go on showing one. */
   readonly lastAgent: AgentInfo;
 }
+
+export type PortsByProtocol = Readonly<Record<Protocol, readonly PortSpan[]>>;
+
+/** What an agent last said of its state. */
+export interface Report {
+  /** Why it forwards nothing of a protocol at present, or empty if it does. */
+  readonly problems: Readonly<Record<Protocol, string>>;
+  /** The ports of pools that it cannot have. */
+  readonly held: PortsByProtocol;
+  /** The sessions that are still open, while it drains. */
+  readonly sessions: number | null;
+}
+
+export const NO_REPORT: Report = {
+  problems: { TCP: '', UDP: '' },
+  held: { TCP: [], UDP: [] },
+  sessions: null,
+};
 
 export interface Agent extends AgentInfo {
   readonly id: string;
@@ -34,6 +54,17 @@ export interface Agent extends AgentInfo {
   readonly beats: number;
   readonly round: string;
   readonly failures: readonly ListenerFailure[];
+  readonly bindAddress: string;
+  /** The node on whose network it runs, or empty. */
+  readonly node: string;
+  readonly mode: 'serving' | 'cordoned' | 'draining';
+  readonly report: Report;
+  /** For how long it takes new sessions without hearing from the allocator. */
+  readonly leaseMs: number;
+  /** Null while it is connected. `untilMs` is the end of its lease, or null once that has passed. */
+  readonly absence: { readonly kind: 'stopped' | 'lost'; readonly untilMs: number | null } | null;
+  /** The ports that it may still forward as they were when it went away. They are not given to a new holder. */
+  readonly stalePorts: PortsByProtocol | null;
 }
 
 export const ROUTERS = defineTable<Router>('ports_routers');
@@ -50,32 +81,36 @@ export function agentsOf(view: View, router: string): Agent[] {
   return [...view.index(AGENTS_BY_ROUTER).get(router)].sort().flatMap((id) => view.get(AGENTS, id) ?? []);
 }
 
-export function register(tx: Transaction, agent: Omit<Agent, 'id' | 'beats' | 'round' | 'failures'>): void {
-  const { router, instance, address, udpProblem } = agent;
-  const id = agentIdOf(router, instance);
-  tx.put(AGENTS, { ...agent, id, beats: 0, round: '', failures: tx.get(AGENTS, id)?.failures ?? [] });
-  const stored = tx.get(ROUTERS, router) ?? { id: router, round: '', repair: false };
-  tx.put(ROUTERS, { ...stored, lastAgent: { address, udpProblem } });
+export function presentAgentsOf(view: View, router: string): Agent[] {
+  return agentsOf(view, router).filter(({ absence }) => absence === null);
 }
 
-/**
- * Removes an agent and makes it the router's `lastAgent`. The agent that left last is a better guess than the agent
- * that registered last, which may have left for good long ago.
- */
-export function forget(tx: Transaction, { id, router, address, udpProblem }: Agent): void {
-  tx.delete(AGENTS, id);
-  const stored = tx.get(ROUTERS, router);
-  if (stored) tx.put(ROUTERS, { ...stored, lastAgent: { address, udpProblem } });
+/** Why the agent forwards nothing of this protocol, or empty if it does. */
+export function problemOf(agent: Agent, protocol: Protocol): string {
+  return (protocol === 'UDP' ? agent.udpProblem : '') || agent.report.problems[protocol];
 }
 
-/** The slots that must be synced again after an agent's row has changed. */
-export function portsAffected(before: Agent | undefined, after: Agent | undefined): number[] | 'all' {
-  if (!before || !after || before.address !== after.address || before.udpProblem !== after.udpProblem)
-    return 'all';
+/** The slots that must be synced again after an agent's row has changed, or undefined if nothing of note has changed. */
+export function portsAffected(
+  before: Agent | undefined,
+  after: Agent | undefined,
+): number[] | 'all' | undefined {
+  const standingOf = (agent: Agent): unknown => [
+    agent.address,
+    agent.mode,
+    agent.absence === null,
+    problemOf(agent, 'TCP'),
+    problemOf(agent, 'UDP'),
+  ];
+  if (!before || !after || !sameJson(standingOf(before), standingOf(after))) return 'all';
   const keyOf = ({ protocol, port, message }: ListenerFailure): string => `${protocol} ${port} ${message}`;
   const onlyIn = (one: Agent, other: Agent): number[] => {
     const shared = new Set(other.failures.map(keyOf));
     return one.failures.filter((failure) => !shared.has(keyOf(failure))).map(({ port }) => port);
   };
-  return [...onlyIn(before, after), ...onlyIn(after, before)];
+  const ports = [...onlyIn(before, after), ...onlyIn(after, before)];
+  const isSame =
+    ports.length === 0 &&
+    sameJson([before.report.held, before.stalePorts], [after.report.held, after.stalePorts]);
+  return isSame ? undefined : ports;
 }

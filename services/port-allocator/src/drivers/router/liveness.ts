@@ -1,17 +1,20 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Clock, Wakeup } from '#libs/async';
 import { Logger } from '#libs/service';
-import { BackgroundTasks } from '#libs/service/nest';
+import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
 import { changesOf, Store } from '#libs/store';
-import { type Agent, AGENTS, forget } from './agents.js';
+import type { Settings } from '../../settings.js';
+import { type Agent, AGENTS } from './agents.js';
+import { depart, endLease } from './membership.js';
 
 const SILENCE_MS = 15_000;
 /** How long an agent has to reconnect. Its stream ends routinely, when the connection reaches its maximum age. */
 const RECONNECT_MS = 3000;
 
-const versionOf = ({ connection, beats }: Agent): string => `${connection}/${beats}`;
+const versionOf = ({ connection, beats, absence }: Agent): string =>
+  `${connection}/${beats}/${absence?.untilMs ?? ''}`;
 
-/** Removes the agents that have gone. Every replica does this, and times it on its own clock. */
+/** Notices the agents that have gone, and ends their leases. Every replica does this, and times it on its own clock. */
 @Injectable()
 export class AgentLiveness implements OnApplicationBootstrap {
   private readonly deadlines = new Map<string, { agent: Agent; dueMs: number }>();
@@ -22,6 +25,7 @@ export class AgentLiveness implements OnApplicationBootstrap {
     private readonly clock: Clock,
     private readonly logger: Logger,
     private readonly tasks: BackgroundTasks,
+    @InjectSettings() private readonly settings: Settings,
   ) {
     this.wakeup = new Wakeup(clock);
   }
@@ -32,7 +36,7 @@ export class AgentLiveness implements OnApplicationBootstrap {
 
   streamEnded(id: string, connection: string): void {
     const deadline = this.deadlines.get(id);
-    if (deadline?.agent.connection !== connection) return;
+    if (deadline?.agent.connection !== connection || deadline.agent.absence) return;
     deadline.dueMs = Math.min(deadline.dueMs, this.clock.nowMs() + RECONNECT_MS);
     this.wakeup.notify();
   }
@@ -45,37 +49,41 @@ export class AgentLiveness implements OnApplicationBootstrap {
         for (const { id, before, after } of changesOf(AGENTS, changes)) {
           if (after) this.heardFrom(after);
           else this.deadlines.delete(id);
-          if (!before) wakeup.notify();
+          if (before?.absence !== null || after?.absence !== null) wakeup.notify();
         }
       });
     });
     const nextDueMs = (): number => Math.min(...[...this.deadlines.values()].map(({ dueMs }) => dueMs));
     try {
-      while (await wakeup.wait(signal, nextDueMs() - this.clock.nowMs())) await this.forgetOverdue();
+      while (await wakeup.wait(signal, nextDueMs() - this.clock.nowMs())) await this.endOverdue();
     } finally {
       unsubscribe();
     }
   }
 
   private heardFrom(agent: Agent): void {
-    this.deadlines.set(agent.id, { agent, dueMs: this.clock.nowMs() + SILENCE_MS });
+    const dueMs = agent.absence ? (agent.absence.untilMs ?? Infinity) : this.clock.nowMs() + SILENCE_MS;
+    this.deadlines.set(agent.id, { agent, dueMs });
   }
 
-  private async forgetOverdue(): Promise<void> {
+  private async endOverdue(): Promise<void> {
     for (const { agent, dueMs } of [...this.deadlines.values()]) {
       if (dueMs > this.clock.nowMs() || !this.deadlines.has(agent.id)) continue;
       // The deadline starts again in case the write fails, because no agent can be heard while the database is down.
-      this.heardFrom(this.deadlines.get(agent.id)?.agent ?? agent);
-      const forgotten = await this.store
+      const latest = this.deadlines.get(agent.id)?.agent ?? agent;
+      if (versionOf(latest) !== versionOf(agent)) continue;
+      this.deadlines.set(agent.id, { agent, dueMs: this.clock.nowMs() + SILENCE_MS });
+      const isLost = await this.store
         .write((tx) => {
           const stored = tx.get(AGENTS, agent.id);
           if (!stored || versionOf(stored) !== versionOf(agent)) return false;
-          forget(tx, stored);
-          return true;
+          if (stored.absence) endLease(tx, stored);
+          else depart(tx, stored, 'lost', this.clock.nowMs(), this.settings.nodePortRange);
+          return !stored.absence;
         })
         .catch(() => false);
-      if (forgotten)
-        this.logger.warn({ loadBalancer: agent.router, agent: agent.instance }, 'a router agent has gone');
+      if (isLost)
+        this.logger.warn({ loadBalancer: agent.router, agent: agent.instance }, 'a router agent is lost');
     }
   }
 }

@@ -72,29 +72,38 @@ describe('the router driver', () => {
     expect(await refusalOf(silent.confirm())).toMatchObject({ reason: 'AGENT_NOT_REGISTERED' });
   });
 
-  test('goes on allocating with the address of the agent that went last, whichever came last', async () => {
+  test("withholds a lost agent's ports until its lease ends, and is not ready once every agent has gone", async () => {
     const clock = new ManualClock();
-    const allocator = await startAllocator({ clock });
-    const [lasting, brief] = [
+    const allocator = await startAllocator({ clock, args: ['--router-lease', '1m'] });
+    const { client } = allocator;
+    const [lasting, lost] = [
       await anAgent(allocator, 'lasting', '192.0.2.1'),
-      await anAgent(allocator, 'brief', '192.0.2.2'),
+      await anAgent(allocator, 'lost', '192.0.2.2'),
     ];
     await createPool(allocator);
-    lasting.obliging = brief.obliging = false;
-    const passTimeUntilGone = (instance, meanwhile?) =>
+    await allocate(allocator, 'a');
+    lost.obliging = false;
+    await client.release({ name: 'a' });
+    const usage = async () => (await client.getPool({ name: 'pool' })).items[0].status.usage[0];
+    const states = async () =>
+      (await client.listRouters({})).routers.map(({ state }) => state.replace('ROUTER_STATE_', ''));
+    const passTimeUntil = (expected, meanwhile?) =>
       eventually(async () => {
         await meanwhile?.();
         await clock.advance(5000);
-        expect(allocator.logs).toContainEqual(expect.objectContaining({ agent: instance }));
+        expect(await states()).toEqual(expected);
       });
-    await passTimeUntilGone('brief', lasting.confirm);
-    await passTimeUntilGone('lasting');
-    let count = 0;
-    await eventually(async () => {
-      const { name, ports } = await allocate(allocator, `game-${count++}`);
-      await allocator.client.release({ name });
-      expect(ports[0].addresses).toEqual(['192.0.2.1']);
-    });
+    expect(await usage()).toMatchObject({ free: 9, withheld: 1 });
+    await passTimeUntil(['SERVING', 'LOST'], lasting.confirm);
+    expect(await usage()).toMatchObject({ free: 9, withheld: 1 });
+    expect((await allocate(allocator, 'b')).ports[0].addresses).toEqual(['192.0.2.1']);
+    await passTimeUntil(['SERVING'], lasting.confirm);
+    await eventually(async () => expect(await usage()).toMatchObject({ free: 9, withheld: 0 }));
+
+    lasting.obliging = false;
+    await passTimeUntil(['LOST']);
+    expect(await refusalOf(allocate(allocator, 'c'))).toMatchObject({ reason: 'POOL_NOT_READY' });
+    expect((await client.getBinding({ name: 'b' })).ports[0].addresses).toEqual(['192.0.2.1']);
   });
 
   test('allocates nothing while no agent knows its address', async () => {
@@ -146,7 +155,10 @@ describeWithTools(POSTGRES_TOOLS, 'the router driver on two replicas', () => {
       agent.failures = [{ protocol: 'PROTOCOL_TCP', port: ports[0].startPort, message: 'It broke.' }];
       await agent.confirm();
       await eventually(async () =>
-        expect((await replicas[1].client.getBinding({ name })).message).toMatch(/Agent \w: It broke/),
+        expect(await replicas[1].client.getBinding({ name })).toMatchObject({
+          state: 'BINDING_STATE_READY',
+          ports: [{ addresses: [`192.0.2.${2 - index}`] }],
+        }),
       );
     }
   });

@@ -1,73 +1,28 @@
 import { randomUUID } from 'node:crypto';
-import { isIP } from 'node:net';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { parseRouterName } from '#libs/addresses';
 import { Clock, Wakeup } from '#libs/async';
-import { changesOf, Store, type Transaction, type View } from '#libs/store';
+import { InjectSettings } from '#libs/service/nest';
+import { changesOf, Store, type Transaction } from '#libs/store';
+import type { Settings } from '../../settings.js';
 import type { Description, Driver, ListenerFailure, Wanted } from '../driver.js';
 import { SyncRequests } from '../sync-requests.js';
-import { type Agent, AGENTS, agentsOf, portsAffected, ROUTERS } from './agents.js';
+import { type Agent, AGENTS, portsAffected, presentAgentsOf, ROUTERS } from './agents.js';
+import { descriptionOf, failuresOf, PREFIX, routerIdOf } from './description.js';
 
-const PREFIX = 'router:';
 const ROUND_TIMEOUT_MS = 60_000;
-const NO_ADDRESS =
-  'No agent knows its address. Give the router --advertise-address, or a specific --bind-address.';
-
-export function routerIdOf(name: string): string {
-  return PREFIX + parseRouterName(name.trim());
-}
-
-function noAgent(id: string): string {
-  return `No agent is connected. Start one with "fleetport serve router --name ${id.slice(PREFIX.length)} --allocator ADDR".`;
-}
-
-function descriptionOf(view: View, id: string): Description {
-  const router = view.get(ROUTERS, id);
-  if (!router) return { problem: noAgent(id) };
-  const live = agentsOf(view, id);
-  const agents = live.length > 0 ? live : [router.lastAgent];
-  const addresses = [...new Set(agents.map(({ address }) => address).filter(Boolean))].sort();
-  if (addresses.length === 0) return { problem: NO_ADDRESS };
-  const name = id.slice(PREFIX.length);
-  const udpProblem = agents.find((agent) => agent.udpProblem !== '')?.udpProblem;
-  const dnsName = addresses.find((address) => isIP(address) === 0);
-  return {
-    facts: {
-      name,
-      providerId: name,
-      region: '',
-      type: 'router',
-      ips: addresses.filter((address) => isIP(address) !== 0),
-      ...(dnsName && { dnsName }),
-      segments: 'one-listener',
-      portSpace: 'separate',
-      ...(udpProblem && { unavailable: { UDP: udpProblem } }),
-    },
-  };
-}
-
-function failuresOf(id: string, agents: readonly Agent[], { ports, listeners }: Wanted): ListenerFailure[] {
-  // With no agent, a listener to remove counts as removed, because an agent that returns is first sent the whole state.
-  if (agents.length === 0)
-    return listeners.map(({ protocol, port }) => ({ protocol, port, message: noAgent(id) }));
-  const asked = ports === 'all' ? undefined : new Set(ports);
-  return agents.flatMap(({ instance, failures }) =>
-    failures
-      .filter(({ port }) => asked?.has(port) ?? true)
-      .map((failure) => ({ ...failure, message: `Agent ${instance}: ${failure.message}` })),
-  );
-}
 
 /** The agents receive their listeners through their own streams, so this driver only waits for them to confirm. */
 @Injectable()
 export class RouterDriver implements Driver, OnModuleInit {
   readonly name = 'router';
   readonly idForm = 'router:NAME';
+  readonly sendsProxyProtocol = true;
 
   constructor(
     private readonly store: Store,
     private readonly clock: Clock,
     private readonly syncRequests: SyncRequests,
+    @InjectSettings() private readonly settings: Settings,
   ) {}
 
   onModuleInit(): void {
@@ -75,7 +30,7 @@ export class RouterDriver implements Driver, OnModuleInit {
       for (const { before, after } of changesOf(AGENTS, changes)) {
         const router = (after ?? before)?.router;
         const ports = portsAffected(before, after);
-        if (router && (ports === 'all' || ports.length > 0)) this.syncRequests.request(router, ports);
+        if (router && ports) this.syncRequests.request(router, ports);
       }
     });
   }
@@ -89,7 +44,10 @@ export class RouterDriver implements Driver, OnModuleInit {
   }
 
   describe(loadBalancers: readonly { readonly id: string }[]): Promise<ReadonlyMap<string, Description>> {
-    return this.store.peek((view) => new Map(loadBalancers.map(({ id }) => [id, descriptionOf(view, id)])));
+    return this.store.peek(
+      (view) =>
+        new Map(loadBalancers.map(({ id }) => [id, descriptionOf(view, id, this.settings.nodePortRange)])),
+    );
   }
 
   async sync(id: string, wanted: Wanted, signal: AbortSignal): Promise<readonly ListenerFailure[]> {
@@ -111,7 +69,7 @@ export class RouterDriver implements Driver, OnModuleInit {
     try {
       for (;;) {
         signal.throwIfAborted();
-        const agents = await this.store.peek((view) => agentsOf(view, id));
+        const agents = await this.store.peek((view) => presentAgentsOf(view, id));
         const late = agents.find((agent) => agent.round !== round);
         if (!late) return agents;
         const leftMs = deadlineMs - this.clock.nowMs();

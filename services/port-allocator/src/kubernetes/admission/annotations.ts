@@ -1,11 +1,11 @@
 // Parses the annotations in which a pod asks for ports.
 import { dnsLabelFault, dnsSubdomainFault } from '#libs/manifests/names';
 import { FleetError, quote } from '#libs/service';
-import { MAX_REQUESTS, type PortRequest } from '../../bindings/take-ports.js';
+import { MAX_REQUESTS, type PortRequest } from '../../bindings/match-ports.js';
 import { protocolsOf, type WantedProtocol } from '../../pools/pool.js';
 import { ANNOTATIONS, isTrue, type Pod } from '../bcs.js';
+import { declaredPort } from '../container-ports.js';
 import { keepMsIn } from '../entries.js';
-import { declaredPort } from '../pod-facts.js';
 
 const PROTOCOLS: readonly WantedProtocol[] = ['TCP', 'UDP', 'TCP_UDP'];
 const FORM = 'Write POOL[/ITEM][.NAMESPACE] [PROTOCOL] PORT[/hostport], such as "my-pool TCP 8000".';
@@ -78,6 +78,10 @@ export function parsePodRequest(pod: Pod, namespace: string): PodRequest {
   }
 
   const warnings: string[] = [];
+  if (!pod.metadata.name && keepMsIn(annotations) !== 0)
+    warnings.push(
+      `${ANNOTATIONS.keep} has no effect, as no later pod will have this pod's generated name. Use a StatefulSet.`,
+    );
   const requests = entries.map((entry) => parseEntry(entry, pod, namespace, warnings));
   const variables = requests.flatMap(({ protocol, targetPort }) =>
     protocolsOf(protocol).map((one) => `${one} ${targetPort}`),

@@ -1,16 +1,16 @@
 import { createHash } from 'node:crypto';
 import { Controller } from '@nestjs/common';
 import { Counter, Registry } from 'prom-client';
-import { systemClock, Wakeup } from '#libs/async';
+import { systemClock } from '#libs/async';
 import { type Admission, type AdmissionRequest, Kube, Review, ReviewDeadline, Webhook } from '#libs/kube';
 import { FleetError } from '#libs/service';
 import { InjectSettings } from '#libs/service/nest';
 import { Store, type Transaction } from '#libs/store';
 import { AllocationBarrier } from '../../bindings/allocation-barrier.js';
-import type { PortRequest } from '../../bindings/take-ports.js';
+import type { PortRequest } from '../../bindings/match-ports.js';
+import { retryWrite } from '../../bindings/retry-write.js';
+import { noteAlive } from '../../bindings/uptime.js';
 import { PoolNotReadyError } from '../../errors.js';
-import { BALANCERS } from '../../pools/balancer.js';
-import { POOLS } from '../../pools/pool.js';
 import type { Settings } from '../../settings.js';
 import { ANNOTATIONS, isTrue, type Pod } from '../bcs.js';
 import { entryOf } from '../entries.js';
@@ -44,9 +44,12 @@ function injectedTokenOf({ metadata }: Pod): string | undefined {
   return JSON.stringify(metadata.managedFields ?? []).includes(RESERVATION_LABEL) ? undefined : token;
 }
 
-function mayBeNewPool(error: unknown): boolean {
-  if (error instanceof PoolNotReadyError) return error.awaitsLookup;
-  return error instanceof FleetError && error.reason === 'POOL_NOT_FOUND';
+function patienceFor(error: unknown): number {
+  const mayBeNewPool =
+    error instanceof PoolNotReadyError
+      ? error.awaitsLookup
+      : error instanceof FleetError && error.reason === 'POOL_NOT_FOUND';
+  return mayBeNewPool ? NEW_POOL_WAIT_MS : 0;
 }
 
 /** The webhook that gives pods their ports. The reservation is committed before the webhook answers. */
@@ -82,7 +85,12 @@ export class PodsController {
       this.batcher.run(() => this.admit(request, pod, namespace, signal));
     try {
       await this.barrier.waitUntilOpen();
-      const admission = await admit().catch((error: unknown) => this.retryForNewPool(error, admit, signal));
+      const admission = await retryWrite(admit, {
+        store: this.store,
+        clock: this.kube.clock,
+        signal,
+        patienceFor,
+      });
       if (!dryRun) this.admissions.inc({ allow: 'true' });
       return admission;
     } catch (error) {
@@ -102,39 +110,19 @@ export class PodsController {
     namespace: string,
     signal: AbortSignal,
   ): Promise<Admission<Pod>> {
-    const { store, kube } = this;
+    const { store, kube, settings } = this;
     const { requests, wantsReadinessGate, warnings } = parsePodRequest(pod, namespace);
     const name = pod.metadata.name === '' ? undefined : pod.metadata.name;
     const tokens = { token: tokenFor(uid, name, requests), injectedToken: injectedTokenOf(pod) };
-    const asked = { namespace, name, requests, ttlMs: this.settings.reservationTtl, ...tokens };
+    const controller = pod.metadata.ownerReferences?.find((owner) => owner.controller)?.uid;
+    const rules = { ttlMs: settings.reservationTtl, coolDownMs: settings.coolDown, limits: settings };
+    const asked = { namespace, name, controller, requests, ...tokens, ...rules };
     const decide = (tx: Transaction) => {
-      const { token, ports } = reserve(tx, { ...asked, nowMs: kube.clock.nowMs() });
+      const { token, ports } = reserve(tx, { ...asked, nowMs: noteAlive(tx, kube.clock.nowMs()) });
       return { token, entries: ports.map((port) => entryOf(tx, port)) };
     };
     const { token, entries } = await store.write(decide, { dryRun, signal });
     const object = inject(pod, entries, token, wantsReadinessGate);
     return { object, warnings: warnings.length > 0 ? warnings : undefined };
-  }
-
-  private async retryForNewPool<T>(first: unknown, admit: () => Promise<T>, signal: AbortSignal): Promise<T> {
-    if (!mayBeNewPool(first)) throw first;
-    const { clock } = this.kube;
-    const deadlineMs = clock.nowMs() + NEW_POOL_WAIT_MS;
-    const wakeup = new Wakeup(clock);
-    const unsubscribe = this.store.subscribe((changes) => {
-      if (changes.some(({ table }) => table === POOLS || table === BALANCERS)) wakeup.notify();
-    });
-    try {
-      for (;;) {
-        try {
-          return await admit();
-        } catch (error) {
-          const leftMs = deadlineMs - clock.nowMs();
-          if (!mayBeNewPool(error) || leftMs <= 0 || !(await wakeup.wait(signal, leftMs))) throw error;
-        }
-      }
-    } finally {
-      unsubscribe();
-    }
   }
 }

@@ -4,7 +4,7 @@ import { dueBindings, expireIfDue } from '../../bindings/lifecycle.js';
 import { BALANCERS, recordDescriptions } from '../../pools/balancer.js';
 import { ClusterWorld, TTL_MS } from '../../testing/fake-cluster.js';
 import { aPod, ENABLED, ENTRIES, entriesOf, GATE, KEEP, portOf, STATUS } from '../../testing/pods.js';
-import { anItem, aPool, someFacts } from '../../testing/state.js';
+import { anItem, aPool, reasonOf, someFacts } from '../../testing/state.js';
 
 function newWorld(item = {}, pool = {}, facts = {}) {
   const world = new ClusterWorld();
@@ -284,4 +284,67 @@ describe('a stored pod', () => {
     }
     expect(world.status().items[0].usage[0]).toMatchObject({ free: 2, reserved: 2, bound: 0, kept: 0 });
   });
+});
+
+describe('pods that are admitted and never stored', () => {
+  const replica = (controller: string, namespace = 'default') =>
+    aPod(
+      { namespace, generateName: 'game-', ownerReferences: [{ uid: controller, controller: true }] },
+      'p.default TCP 8000',
+    );
+  const admittedOf = (world: ClusterWorld, pods: object[]) =>
+    pods.filter((pod) => reasonOf(() => world.admit(pod)) === undefined).length;
+
+  test.each([
+    [1000, 8],
+    [12, 3],
+  ])("in a pool of %d, one controller's hold %d ports, until they expire", (size, most) => {
+    const world = newWorld({ endPort: 1000 + size });
+    expect(admittedOf(world, Array(100).fill(replica('a')))).toBe(most);
+    expect(() => world.admit(replica('a'))).toThrow('such as a ResourceQuota');
+    expect(admittedOf(world, [replica('b')])).toBe(1);
+    wait(world, TTL_MS);
+    expect(admittedOf(world, [replica('a')])).toBe(1);
+  });
+
+  test.each([
+    [1000, 64],
+    [12, 6],
+  ])("in a pool of %d, one namespace's hold %d ports, however many controllers it has", (size, most) => {
+    const world = newWorld({ endPort: 1000 + size });
+    expect(
+      admittedOf(
+        world,
+        Array.from({ length: 100 }, (_, i) => replica(`c${i}`)),
+      ),
+    ).toBe(most);
+    expect(admittedOf(world, [replica('d', 'other')])).toBe(1);
+  });
+
+  test('do not keep pods that are stored from filling the pool', () => {
+    const world = newWorld();
+    expect([1, 2, 3, 4].map(() => portOf(world.create(replica('a'))))).toEqual([1000, 1001, 1002, 1003]);
+  });
+});
+
+test("a StatefulSet's pod moves off a draining item, which then goes", () => {
+  const world = newWorld();
+  world.create(named('p TCP 8000', '1h'));
+  world.apply([aPool({ items: [anItem({ name: 'b', startPort: 2000, endPort: 2004 })] })]);
+  world.remove('game');
+  expect(portOf(world.create(named('p TCP 8000', '1h')))).toBe(2000);
+  expect(world.status().items.map(({ item }) => item.name)).toEqual(['b']);
+});
+
+test.each([
+  ['ReplicaSet', 'game-x7k2p', []],
+  ['StatefulSet', 'game-10000', ['game-10000 1000 kept']],
+])('a keep duration on the pod of a %s', (kind, name, holdings) => {
+  const world = newWorld();
+  const metadata = { generateName: 'game-', ownerReferences: [{ kind, uid: 'c', controller: true }] };
+  const admitted = world.admit(aPod(metadata, 'p TCP 8000', { annotations: { [KEEP]: '1h' } }));
+  world.store({ ...admitted, metadata: { ...admitted.metadata, name } });
+  world.follow(name);
+  world.remove(name);
+  expect(world.holdings()).toEqual(holdings);
 });

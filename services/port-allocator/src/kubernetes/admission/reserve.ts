@@ -6,13 +6,17 @@ import {
   type Binding,
   BINDINGS,
   type BoundPort,
+  heldPortsOf,
   newClusterBinding,
   portsNotIn,
   reservationIdOf,
 } from '../../bindings/binding.js';
-import { itemOf } from '../../bindings/hold.js';
+import { itemOf, reusablePortsOf } from '../../bindings/hold.js';
+import { matchPorts, type PortRequest } from '../../bindings/match-ports.js';
+import { checkPending, CONTROLLER_LABEL, type PendingLimits } from '../../bindings/pending.js';
 import { afterPromise, promisedUntilOf } from '../../bindings/phase.js';
-import { matchPorts, type PortRequest, takePorts } from '../../bindings/take-ports.js';
+import { checkQuotas, takePorts } from '../../bindings/take-ports.js';
+import { uptimeAt } from '../../bindings/uptime.js';
 import { bindingExists, PoolNotReadyError } from '../../errors.js';
 import { addressObstacleOf } from '../../pools/capacity.js';
 
@@ -24,9 +28,13 @@ export interface ReservationRequest {
   readonly token: string;
   /** The token that an earlier call of the webhook put on this very pod, if there was such a call. */
   readonly injectedToken: string | undefined;
+  /** The UID of the pod's controller, if it has one. */
+  readonly controller: string | undefined;
   readonly requests: readonly PortRequest[];
   readonly nowMs: number;
   readonly ttlMs: number;
+  readonly coolDownMs: number;
+  readonly limits: PendingLimits;
 }
 
 /**
@@ -68,18 +76,27 @@ function putReservation(
   token: string,
   ports: readonly BoundPort[],
 ): void {
-  const { namespace, name, nowMs, ttlMs } = request;
+  const { namespace, name, controller, nowMs, ttlMs } = request;
   const id = reservationIdOf(namespace, token);
   const earlier = tx.get(BINDINGS, id);
-  const expiresAtMs = nowMs + ttlMs;
+  const expiresAtMs = uptimeAt(tx, nowMs) + ttlMs;
   // If a second pod of this name gets the same ports, the first pod may come and go before the second is stored.
   // The promise stops the first pod's deletion from freeing the ports.
   const isSecondPod = earlier !== undefined && name !== undefined && !isReinvocation(tx, request);
   const earlierPromise = earlier ? promisedUntilOf(earlier.phase) : null;
   const promisedUntilMs = isSecondPod ? expiresAtMs : earlierPromise;
   const allPorts = earlier ? [...earlier.ports, ...portsNotIn(ports, earlier.ports)] : ports;
-  const fields = { id, owner: name ?? '', ports: allPorts, createdAtMs: earlier?.createdAtMs ?? nowMs };
-  tx.put(BINDINGS, newClusterBinding(fields, { kind: 'reserved', token, expiresAtMs, promisedUntilMs }));
+  const labels = controller === undefined ? null : { [CONTROLLER_LABEL]: controller };
+  const fields = {
+    id,
+    owner: name ?? '',
+    labels,
+    ports: allPorts,
+    createdAtMs: earlier?.createdAtMs ?? nowMs,
+  };
+  const reservation = newClusterBinding(fields, { kind: 'reserved', token, expiresAtMs, promisedUntilMs });
+  tx.put(BINDINGS, reservation);
+  if (!earlier) checkPending(tx, reservation, request.limits);
 }
 
 /** Holds ports for a pod until the pod is stored or the time to live ends. The same token gets the same ports again. */
@@ -90,16 +107,17 @@ export function reserve(tx: Transaction, request: ReservationRequest): { token: 
   const predecessor = findPredecessor(tx, request);
 
   // A request reuses a port of the predecessor or of an earlier attempt if it can, and otherwise takes a free slot.
-  const reusable = [...(predecessor?.ports ?? []), ...(tx.get(BINDINGS, id)?.ports ?? [])];
+  const reusable = [...reusablePortsOf(tx, predecessor), ...reusablePortsOf(tx, tx.get(BINDINGS, id))];
   const reused = matchPorts(requests, reusable);
-  const ports = takePorts(tx, id, requests, reused).flat();
+  const { ports, taken } = takePorts(tx, id, requests, reused, request);
   for (const [port] of reused.filter((slot) => slot !== undefined)) if (port) checkAddresses(tx, port);
 
   // Inherited ports stay with the predecessor, which promises them to this pod. The others go into the reservation.
-  const ownPorts = predecessor ? portsNotIn(ports, predecessor.ports) : ports;
+  const ownPorts = predecessor ? portsNotIn(ports, heldPortsOf(predecessor)) : ports;
   if (predecessor && ownPorts.length < ports.length) {
-    tx.put(BINDINGS, { ...predecessor, phase: afterPromise(predecessor.phase, nowMs + ttlMs) });
+    tx.put(BINDINGS, { ...predecessor, phase: afterPromise(predecessor.phase, uptimeAt(tx, nowMs) + ttlMs) });
   }
   if (ownPorts.length > 0) putReservation(tx, request, token, ownPorts);
+  checkQuotas(tx, namespace, taken);
   return { token, ports };
 }

@@ -2,7 +2,7 @@ import { Controller } from '@nestjs/common';
 import { Clock } from '#libs/async';
 import { sameJson } from '#libs/json';
 import { type Admission, type AdmissionRequest, keyOf, Review, ReviewDeadline, Webhook } from '#libs/kube';
-import { ALLOWED_NAMESPACES } from '#libs/manifests/port-pool';
+import { POOL_ANNOTATIONS } from '#libs/manifests/pool-annotations';
 import { FleetError } from '#libs/service';
 import { InjectSettings } from '#libs/service/nest';
 import { Store, type Transaction } from '#libs/store';
@@ -10,12 +10,13 @@ import { DriverSet } from '../../drivers/driver-set.js';
 import { attempt } from '../../errors.js';
 import { applyPools, deletePool } from '../../pools/apply-pools.js';
 import { POOLS } from '../../pools/pool.js';
+import { cautionsFor } from '../../pools/status.js';
 import type { Settings } from '../../settings.js';
 import { ANNOTATIONS, type PortPool } from '../bcs.js';
-import { describeRefusal, readSpec } from '../pool-spec.js';
+import { describeRefusal, forcedBy, readSpec } from '../pool-spec.js';
 
 function validatedPartOf(object: PortPool): unknown {
-  return [object.spec, object.metadata.annotations?.[ALLOWED_NAMESPACES]];
+  return [object.spec, POOL_ANNOTATIONS.map((key) => object.metadata.annotations?.[key])];
 }
 
 @Controller()
@@ -64,7 +65,8 @@ export class ValidationController {
     if (!oldObject && tx.get(POOLS, spec.id)?.origin === 'cluster')
       attempt(tx, () => deletePool(tx, spec.id, 'cluster'));
     const { allowProtocolOverlap } = this.settings;
-    applyPools(tx, [spec], { origin: 'cluster', allowProtocolOverlap, nowMs: this.clock.nowMs() });
-    return warnings;
+    const isForced = forcedBy(object, this.drivers);
+    applyPools(tx, [spec], { origin: 'cluster', allowProtocolOverlap, isForced, nowMs: this.clock.nowMs() });
+    return [...warnings, ...new Set(spec.items.flatMap((item) => cautionsFor(tx, item)))];
   }
 }

@@ -18,7 +18,8 @@ export function adoptCluster(
     const binding = tx.get(BINDINGS, id);
     if (!isLive(binding) || activePod(cluster, id)) continue;
     // A PortBinding lasts as long as the keep window. If it is gone too, the window has already ended.
-    if (!cluster.portBindings.get(id) && binding.phase.promisedUntilMs === null) removeBinding(tx, binding);
+    if (!cluster.portBindings.get(id) && binding.phase.promisedUntilMs === null)
+      removeBinding(tx, binding, options.nowMs);
     else releaseBinding(tx, binding, options.nowMs);
     released.push({ kind: 'Binding', id, action: 'released', message: 'Its pod is gone.' });
   }

@@ -5,6 +5,7 @@ import { backoffDelayMs, KUBE_WATCH_BACKOFF } from '#libs/retry';
 import { messageOf, quote } from '#libs/service';
 import { InjectSettings } from '#libs/service/nest';
 import { changesOf, Store, type Term, type Transaction } from '#libs/store';
+import { noteAlive } from '../../bindings/uptime.js';
 import { DriverSet } from '../../drivers/driver-set.js';
 import type { Settings } from '../../settings.js';
 import { BCS_POD_WEBHOOK_PATH, type Pod, PORT_BINDINGS, PORT_POOLS } from '../bcs.js';
@@ -110,9 +111,9 @@ export class Adoption {
   }
 
   private adopt(tx: Transaction, cluster: ClusterSnapshot): AdoptionStep[] {
-    const { allowProtocolOverlap } = this.settings;
-    const nowMs = this.kube.clock.nowMs();
-    return adoptCluster(tx, cluster, { rules: this.drivers, allowProtocolOverlap, nowMs });
+    const { allowProtocolOverlap, coolDown: coolDownMs } = this.settings;
+    const nowMs = noteAlive(tx, this.kube.clock.nowMs());
+    return adoptCluster(tx, cluster, { rules: this.drivers, allowProtocolOverlap, nowMs, coolDownMs });
   }
 
   /** Stores why there is no comparison yet, so that every replica can give the reason. */

@@ -8,7 +8,7 @@ import { drainItem } from '../../pools/apply-pools.js';
 import { type Item, itemsOn, type PoolItem, POOLS, rangesOverlap } from '../../pools/pool.js';
 import { holdersOf, itemKeyOf } from '../../pools/slots.js';
 import type { PortPool } from '../bcs.js';
-import { belongsTo } from './follow-pod.js';
+import { belongsTo } from './claim.js';
 import { activePod, type AdoptionStep, type ClusterSnapshot } from './snapshot.js';
 
 type NamedRange = Pick<Item, 'name' | 'startPort' | 'segmentLength'>;
@@ -18,8 +18,8 @@ function bindingsIn(view: View, { pool, item }: PoolItem): Binding[] {
   return [...holders].flatMap((id) => view.get(BINDINGS, id) ?? []);
 }
 
-function evict(tx: Transaction, binding: Binding, message: string): AdoptionStep {
-  removeBinding(tx, binding);
+function evict(tx: Transaction, binding: Binding, message: string, nowMs: number): AdoptionStep {
+  removeBinding(tx, binding, nowMs);
   return { kind: 'Binding', id: binding.id, action: 'evicted', message };
 }
 
@@ -43,6 +43,7 @@ export function forgetReplacedItems(
   id: string,
   object: PortPool,
   inService: readonly NamedRange[],
+  nowMs: number,
 ): AdoptionStep[] {
   const pool = tx.get(POOLS, id);
   if (pool?.origin !== 'cluster') return [];
@@ -52,7 +53,7 @@ export function forgetReplacedItems(
     if (startPort === item.startPort && segmentLength === item.segmentLength) return [];
     drainItem(tx, id, item.name);
     const message = `Its item of pool ${quote(id)} has since been replaced.`;
-    return bindingsIn(tx, { pool, item }).map((binding) => evict(tx, binding, message));
+    return bindingsIn(tx, { pool, item }).map((binding) => evict(tx, binding, message, nowMs));
   });
 }
 
@@ -78,6 +79,7 @@ export function drainOverlappingItems(
   tx: Transaction,
   cluster: ClusterSnapshot,
   own: PoolItem,
+  nowMs: number,
 ): AdoptionStep[] {
   const overlapping = itemsOverlapping(tx, own);
   if (overlapping.size === 0) return [];
@@ -96,7 +98,7 @@ export function drainOverlappingItems(
     for (const binding of bindingsIn(tx, other)) {
       const clashes = numbersOf(binding, other).some((number) => taken.has(number));
       if (clashes && !belongsTo(binding, activePod(cluster, binding.id)))
-        steps.push(evict(tx, binding, `A pod has its port from ${winner}.`));
+        steps.push(evict(tx, binding, `A pod has its port from ${winner}.`, nowMs));
     }
   }
   return steps;

@@ -6,10 +6,11 @@ import { type Binding, BINDINGS, portsNotIn, withExpiry } from '../../bindings/b
 import { BindingExpiry } from '../../bindings/expiry.js';
 import { expireIfDue } from '../../bindings/lifecycle.js';
 import { tokenOf } from '../../bindings/phase.js';
+import { noteAlive, uptimeAt } from '../../bindings/uptime.js';
 import { nameOf } from '../../names.js';
 import type { Pod } from '../bcs.js';
 import { type PodFacts, podFactsOf, RESERVATION_LABEL } from '../pod-facts.js';
-import { belongsTo } from './follow-pod.js';
+import { belongsTo } from './claim.js';
 
 /** How much longer ports are held for a pod that exists but has no binding yet. */
 const EXTENSION_MS = 10_000;
@@ -33,7 +34,7 @@ export class ClusterExpiry {
   private async expire(term: Term, due: readonly Binding[]): Promise<void> {
     const claimants = await this.findClaimants(due, term.signal);
     await term.write((tx) => {
-      const nowMs = this.kube.clock.nowMs();
+      const nowMs = noteAlive(tx, this.kube.clock.nowMs());
       const awaitedPorts = claimants
         .filter((pod) => !belongsTo(tx.get(BINDINGS, pod.id), pod))
         .flatMap((pod) => pod.ports ?? []);
@@ -42,7 +43,7 @@ export class ClusterExpiry {
         if (tx.get(BINDINGS, binding.id) !== binding) continue;
         const isAwaited =
           awaitedPorts.length > 0 && portsNotIn(binding.ports, awaitedPorts).length < binding.ports.length;
-        if (isAwaited) tx.put(BINDINGS, withExpiry(binding, nowMs + EXTENSION_MS));
+        if (isAwaited) tx.put(BINDINGS, withExpiry(binding, uptimeAt(tx, nowMs) + EXTENSION_MS));
         else expireIfDue(tx, binding, nowMs);
       }
     });

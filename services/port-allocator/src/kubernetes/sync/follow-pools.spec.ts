@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { ALLOWED_NAMESPACES } from '#libs/manifests/port-pool';
+import { ALLOWED_NAMESPACES } from '#libs/manifests/pool-annotations';
 import { stateOf } from '../../bindings/status.js';
 import { wantedOn } from '../../drivers/wanted.js';
 import { recordDescriptions } from '../../pools/balancer.js';
@@ -51,6 +51,13 @@ function addPortBinding(world: ClusterWorld, name: string, port: number, metadat
   world.cluster.portBindings.set(`default/${name}`, object);
 }
 
+/** A pod that was given its ports, as its PortBinding shows. */
+function addRecordedPod(world: ClusterWorld, name: string, entries: object[]) {
+  addPod(world, name, entries);
+  addPortBinding(world, name, 0, {}, { status: 'Ready', updateTime: new Date(world.nowMs).toISOString() });
+  world.cluster.portBindings.get(`default/${name}`).spec.portBindingList = entries;
+}
+
 function worldWithPool() {
   const world = new ClusterWorld();
   addPool(world, [ITEM]);
@@ -70,7 +77,7 @@ test('an empty database takes over pools, pods and kept ports, and a second star
   addPortBinding(world, 'kept', 1004, { annotations: { [KEEP]: '1m' } }, cleaned(59_000));
   addPortBinding(world, 'over', 1005, { annotations: { [KEEP]: '1m' } }, cleaned(60_000));
 
-  expect(world.adopt()).toEqual(['Pod live adopted', 'PortBinding kept kept', 'PortPool p adopted']);
+  expect(world.adopt()).toEqual(['PortBinding kept kept', 'Pod live adopted', 'PortPool p adopted']);
   expect(world.holdings()).toEqual(['kept 1004 kept', 'live 1003']);
   expect(world.binding('kept').phase.expiresAtMs).toBe(world.nowMs + 1000);
   expect(stateOf(world.state, world.binding('live'))).toBe('ready');
@@ -91,7 +98,7 @@ test('on an old database live pods win, over pods that have gone, reservations a
   world.allocate('api');
   world.allocate('unharmed');
   world.cluster.pods.clear();
-  addPod(
+  addRecordedPod(
     world,
     'live',
     [1000, 1001, 1002].map((port) => entryAt(port)),
@@ -104,6 +111,59 @@ test('on an old database live pods win, over pods that have gone, reservations a
     'Binding api evicted',
   ]);
   expect(world.holdings()).toEqual(['live 1000 1001 1002', 'unharmed 1003']);
+});
+
+test.each([
+  ['an API binding', (world) => world.allocate('holder'), 'holder 1000'],
+  ['a reservation', (world) => world.admit(aPod({ name: 'holder' }, 'p TCP 8000')), 'reservation 1000'],
+  [
+    'a keep window',
+    (world) => [world.allocate('holder', undefined, { keepMs: 9000 }), world.release('holder')],
+    'holder 1000 kept',
+  ],
+])('an annotation alone takes a free port, and never one that %s holds', (_, hold, holding) => {
+  const world = worldWithPool();
+  hold(world);
+  addPod(world, 'greedy', [entryAt(1000)]);
+  addPod(world, 'modest', [entryAt(1005)]);
+  expect(world.adopt()).toEqual(['Pod greedy refused', 'Pod modest adopted']);
+  expect(world.holdings()).toEqual([holding, 'modest 1005'].sort());
+});
+
+test('a PortBinding that is older than the holder proves nothing', () => {
+  const world = worldWithPool();
+  addRecordedPod(world, 'late', [entryAt(1000)]);
+  world.nowMs += 2000;
+  world.allocate('holder');
+  expect(world.adopt()).toEqual(['Pod late refused']);
+});
+
+test('on an empty database, an annotation alone loses to a younger pod and a keep window that PortBindings prove', () => {
+  const world = new ClusterWorld();
+  addPool(world, [ITEM]);
+  addPod(world, 'greedy-1', [entryAt(1000)]);
+  addPod(world, 'greedy-2', [entryAt(1001)]);
+  addRecordedPod(world, 'honest', [entryAt(1000)]);
+  addPortBinding(world, 'away', 1001, { annotations: { [KEEP]: '1m' } });
+  world.adopt();
+  expect(world.holdings()).toEqual(['away 1001 kept', 'honest 1000']);
+});
+
+test("on an empty database, a pod keeps its PortPool's port, and gets its other port back with that pool", () => {
+  const world = new ClusterWorld();
+  addPool(world, [ITEM]);
+  addRecordedPod(world, 'both', [entryAt(1000), entryAt(2003, { poolName: 'lost' })]);
+  world.adopt();
+  recordDescriptions(world.state, new Map([['lb-1', { facts: someFacts('lb-1') }]]));
+  expect(world.ports('next')).toEqual([1001]);
+  expect(stateOf(world.state, world.binding('both'))).toBe('partial-ready');
+  expect(world.follow('both').refusal.message).toMatch(
+    /port 2003 of pool "default\/lost" is lost.*Apply the pool again/,
+  );
+
+  world.apply([aPool({ name: 'lost', items: [anItem({ name: 'b', startPort: 2003, endPort: 2005 })] })]);
+  expect(world.follow('both').refusal).toBeUndefined();
+  expect(world.ports('other', [aRequest({ pool: 'default/lost' })])).toEqual([2004]);
 });
 
 test('of two live pods that were told the same port, the older keeps it', () => {

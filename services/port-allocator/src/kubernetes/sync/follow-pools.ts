@@ -10,19 +10,22 @@ import {
   portsNotIn,
   withExpiry,
 } from '../../bindings/binding.js';
-import { installBinding } from '../../bindings/hold.js';
+import { installBinding, slotIdFor } from '../../bindings/hold.js';
+import { takeMissingPortsOf } from '../../bindings/missing.js';
 import { isReleased, promisedUntilOf } from '../../bindings/phase.js';
+import { uptimeAt } from '../../bindings/uptime.js';
 import { attempt } from '../../errors.js';
 import { applyPools, deletePool } from '../../pools/apply-pools.js';
 import type { BalancerRules } from '../../pools/check-pool.js';
 import { type Item, itemNamed, POOLS, type PoolSpec } from '../../pools/pool.js';
-import { itemKeyOf } from '../../pools/slots.js';
+import { itemKeyOf, SLOTS } from '../../pools/slots.js';
 import { isNodeBinding, type PortBinding, type PortPool } from '../bcs.js';
 import { keepMsIn, portsIn } from '../entries.js';
 import type { PodFacts } from '../pod-facts.js';
-import { describeRefusal, readSpec, specFromStatus } from '../pool-spec.js';
+import { describeRefusal, forcedBy, readSpec, specFromStatus } from '../pool-spec.js';
+import { belongsTo, type ClaimOptions, findReservation, notInPool, recordedPortsOf } from './claim.js';
 import { drainOverlappingItems, forgetReplacedItems } from './evict.js';
-import { belongsTo, type ClaimOptions, findReservation, followPod, holdersOfPorts } from './follow-pod.js';
+import { followPod } from './follow-pod.js';
 import { activePod, type AdoptionStep, type ClusterSnapshot } from './snapshot.js';
 
 export interface FollowOptions extends ClaimOptions {
@@ -74,8 +77,11 @@ class PoolFollower {
     const ids = [...this.ids].sort((a, b) => rank(a).localeCompare(rank(b)));
     const isNew = new Set(ids.filter((id) => !this.tx.get(POOLS, id)));
     for (const id of ids) this.restoreItems(id);
-    this.claimForPods();
+    for (const id of ids) takeMissingPortsOf(this.tx, id, this.options);
+    const { proven, unproven } = this.waitingPods();
+    this.claimFor(proven);
     for (const { object, ports } of this.orphans) this.restoreKept(object, ports);
+    this.claimFor(unproven);
     if (this.options.evictForLivePods) for (const id of ids) this.protectDrainingItems(id);
     for (const id of ids) {
       const refusal = attempt(this.tx, () => this.applySpec(id));
@@ -98,7 +104,8 @@ class PoolFollower {
   }
 
   private apply(spec: PoolSpec): void {
-    applyPools(this.tx, [spec], { ...this.options, origin: 'cluster' });
+    const isForced = forcedBy(this.cluster.pools.get(spec.id), this.options.rules);
+    applyPools(this.tx, [spec], { ...this.options, origin: 'cluster', isForced });
   }
 
   private specOf(object: PortPool): PoolSpec {
@@ -122,7 +129,8 @@ class PoolFollower {
     if (!object) return void attempt(this.tx, () => this.applySpec(id));
     if (this.nodes.has(id)) return;
     const inService = this.itemsInService(id, object);
-    if (this.options.evictForLivePods) this.addSteps(forgetReplacedItems(this.tx, id, object, inService));
+    if (this.options.evictForLivePods)
+      this.addSteps(forgetReplacedItems(this.tx, id, object, inService, this.options.nowMs));
     const applyWithItemsInService = (spec: PoolSpec): void => {
       const stored = this.tx.get(POOLS, id);
       const missing = inService.filter(({ name }) => !itemNamed(spec, name));
@@ -141,16 +149,28 @@ class PoolFollower {
     return { ...stored, items: stored.items.filter(({ name }) => listed.has(name)) };
   }
 
-  private claimForPods(): void {
+  /** If two pods claim one port, the better proof wins, and otherwise the older pod. */
+  private waitingPods(): { proven: PodFacts[]; unproven: PodFacts[] } {
     const { tx, cluster, options } = this;
-    const isReserved = (pod: PodFacts): boolean => findReservation(tx, pod) !== undefined;
-    // If two pods claim one port, a pod with a reservation wins, and otherwise the older pod.
+    const proofOf = (pod: PodFacts): number => {
+      if (findReservation(tx, pod)) return 3;
+      const isRecorded = pod.ports && portsNotIn(pod.ports, recordedPortsOf(cluster, pod)).length === 0;
+      if (!isRecorded) return 0;
+      return cluster.portBindings.get(pod.id)?.status?.status === 'Ready' ? 2 : 1;
+    };
     const waiting = this.pods
       .filter((pod) => options.evictForLivePods || !belongsTo(tx.get(BINDINGS, pod.id), pod))
-      .sort(
-        (a, b) => Number(isReserved(b)) - Number(isReserved(a)) || a.createdAt.localeCompare(b.createdAt),
-      );
-    for (const pod of waiting) {
+      .map((pod) => ({ pod, proof: proofOf(pod) }))
+      .sort((a, b) => b.proof - a.proof || a.pod.createdAt.localeCompare(b.pod.createdAt));
+    return {
+      proven: waiting.flatMap(({ pod, proof }) => (proof > 0 ? pod : [])),
+      unproven: waiting.flatMap(({ pod, proof }) => (proof > 0 ? [] : pod)),
+    };
+  }
+
+  private claimFor(pods: readonly PodFacts[]): void {
+    const { tx, cluster, options } = this;
+    for (const pod of pods) {
       const { refusal, evicted } = followPod(tx, cluster, pod.id, options);
       if (refusal) this.addStep('Pod', pod.id, 'refused', refusal.message);
       if (evicted) this.addStep('Pod', pod.id, 'adopted', describePorts(pod.ports ?? []));
@@ -168,9 +188,9 @@ class PoolFollower {
     const keepMs = keepMsIn(metadata.annotations) ?? 0;
     const releasedAtMs =
       status?.status === 'Cleaned' ? Math.min(Date.parse(status.updateTime), nowMs) : nowMs;
-    const expiresAtMs = releasedAtMs + keepMs;
+    const expiresAtMs = uptimeAt(tx, releasedAtMs + keepMs);
     const stored = tx.get(BINDINGS, id);
-    if (!(expiresAtMs > nowMs) || metadata.deletionTimestamp !== undefined) return;
+    if (!(expiresAtMs > uptimeAt(tx, nowMs)) || metadata.deletionTimestamp !== undefined) return;
     if (stored && (!evictForLivePods || stored.origin === 'api')) return;
     if (stored && portsNotIn(ports, stored.ports).length === 0) {
       // A database that was restored from a backup may know only an earlier keep window.
@@ -179,12 +199,16 @@ class PoolFollower {
       return;
     }
     if (stored && promisedUntilOf(stored.phase) !== null) return;
-    const holders = attempt(tx, () => holdersOfPorts(tx, ports));
-    if (holders instanceof FleetError) return this.addStep('PortBinding', id, 'refused', holders.message);
-    if (holders.some((holder) => holder && holder.id !== id)) return;
-    const fields = { id, owner: '', ports, keepMs, createdAtMs: nowMs };
+    const bySlot = new Map(ports.map((port) => [slotIdFor(tx, port), port]));
+    const lost = bySlot.get(undefined);
+    if (lost) this.addStep('PortBinding', id, 'refused', notInPool(lost).message);
+    const free = [...bySlot].flatMap(([slot, port]) =>
+      slot && (tx.get(SLOTS, slot)?.holder ?? id) === id ? port : [],
+    );
+    if (free.length === 0 || (stored && portsNotIn(free, stored.ports).length === 0)) return;
+    const fields = { id, owner: '', ports: free, keepMs, createdAtMs: nowMs };
     installBinding(tx, newClusterBinding(fields, { kind: 'kept', expiresAtMs }));
-    this.addStep('PortBinding', id, 'kept', describePorts(ports));
+    this.addStep('PortBinding', id, 'kept', describePorts(free));
   }
 
   private protectDrainingItems(id: string): void {
@@ -192,7 +216,7 @@ class PoolFollower {
       const pool = this.tx.get(POOLS, id);
       const item = itemNamed(pool, name);
       if (pool?.origin === 'cluster' && item?.draining && this.itemsInUse.has(itemKeyOf(id, name)))
-        this.addSteps(drainOverlappingItems(this.tx, this.cluster, { pool, item }));
+        this.addSteps(drainOverlappingItems(this.tx, this.cluster, { pool, item }, this.options.nowMs));
     }
   }
 

@@ -1,43 +1,18 @@
 import { Injectable } from '@nestjs/common';
 import { Gauge, Histogram, Registry } from 'prom-client';
-import { parseJson, sameJson } from '#libs/json';
 import { isKubeStatus, Kube, PODS } from '#libs/kube';
-import { type Change, changesOf, Store, type View } from '#libs/store';
-import { BINDINGS } from '../../bindings/binding.js';
-import { failureOf, stateOf } from '../../bindings/status.js';
+import { InjectSettings } from '#libs/service/nest';
+import { type Change, changesOf, Store } from '#libs/store';
+import { noteAlive } from '../../bindings/uptime.js';
 import { nameOf } from '../../names.js';
 import { POOLS } from '../../pools/pool.js';
+import { SLOTS } from '../../pools/slots.js';
+import type { Settings } from '../../settings.js';
 import { ANNOTATIONS, type Pod, READY_CONDITION } from '../bcs.js';
-import { completeEntriesOf } from '../entries.js';
 import type { PodFacts } from '../pod-facts.js';
 import type { ClusterTerm } from './caches.js';
-import { belongsTo, followPod, isUpToDate, podBindingIds, podBindingsAffectedBy } from './follow-pod.js';
-
-interface PodUpdate {
-  readonly isReady: boolean;
-  /** Only the annotations that need to change. */
-  readonly annotations: Readonly<Record<string, string>>;
-  readonly failure?: string | undefined;
-  readonly boundAtMs?: number;
-}
-
-function podUpdateFor(view: View, pod: PodFacts): PodUpdate {
-  const binding = view.get(BINDINGS, pod.id);
-  if (!belongsTo(binding, pod)) {
-    return {
-      isReady: false,
-      annotations: pod.status === 'Ready' ? { [ANNOTATIONS.status]: 'NotReady' } : {},
-    };
-  }
-  const isReady = stateOf(view, binding) === 'ready';
-  const status = isReady ? 'Ready' : 'NotReady';
-  const entries = completeEntriesOf(view, binding.ports);
-  const annotations: Record<string, string> = {};
-  if (pod.status !== status) annotations[ANNOTATIONS.status] = status;
-  if (entries && !sameJson(entries, parseJson(pod.entriesText ?? '')))
-    annotations[ANNOTATIONS.entries] = JSON.stringify(entries);
-  return { isReady, annotations, failure: failureOf(view, binding), boundAtMs: binding.createdAtMs };
-}
+import { followPod, isUpToDate, podBindingIds, podBindingsAffectedBy } from './follow-pod.js';
+import { type PodUpdate, podUpdateFor } from './pod-update.js';
 
 /** Keeps each pod's binding in step with the pod, and the pod's annotations and readiness gate with its binding. */
 @Injectable()
@@ -52,6 +27,7 @@ export class PodSync {
   constructor(
     private readonly kube: Kube,
     private readonly store: Store,
+    @InjectSettings() private readonly settings: Settings,
     registry: Registry,
   ) {
     // This metric has BCS's name, so that dashboards made for BCS go on working.
@@ -94,7 +70,7 @@ export class PodSync {
   /** A refused pod may succeed after a commit that freed ports or changed a pool. */
   private refusedToRetry(changes: readonly Change[]): Iterable<string> {
     if (this.refused.size === 0) return [];
-    const freesPorts = changesOf(BINDINGS, changes).some(({ after }) => !after);
+    const freesPorts = changesOf(SLOTS, changes).some(({ after }) => !after?.holder);
     return freesPorts || changesOf(POOLS, changes).length > 0 ? this.refused : [];
   }
 
@@ -104,7 +80,11 @@ export class PodSync {
     const { refusal } = (await store.peek((view) => isUpToDate(view, caches, id)))
       ? { refusal: undefined }
       : await term.write((tx) =>
-          followPod(tx, caches, id, { nowMs: kube.clock.nowMs(), evictForLivePods: false }),
+          followPod(tx, caches, id, {
+            nowMs: noteAlive(tx, kube.clock.nowMs()),
+            coolDownMs: this.settings.coolDown,
+            evictForLivePods: false,
+          }),
         );
     if (refusal) this.refused.add(id);
     else this.refused.delete(id);
@@ -113,13 +93,10 @@ export class PodSync {
     const pod = caches.pods.get(id);
     if (this.wereReady.get(id) !== pod?.uid) this.wereReady.delete(id);
     if (!pod) return;
-    const update = await store.peek((view) => podUpdateFor(view, pod));
+    const update = await store.peek((view) => podUpdateFor(view, caches, pod, refusal));
     const about = { apiVersion: 'v1', kind: 'Pod', metadata: { ...nameOf(id), uid: pod.uid } };
-    if (refusal) kube.events.record(about, 'Warning', 'AllocatePortFailed', refusal.message);
-    if (update.failure !== undefined) kube.events.record(about, 'Warning', 'BindPortFailed', update.failure);
-    // The pod's status is left alone, because its pool's spec may merely be refused while the load balancer still
-    // forwards.
-    if (refusal?.reason === 'PORT_NOT_IN_POOL') return;
+    for (const [reason, message] of Object.entries(update.events))
+      if (message !== undefined) kube.events.record(about, 'Warning', reason, message);
     await this.patchPod(term, pod, update, signal).catch((error: unknown) => {
       if (!isKubeStatus(error, 404)) throw error;
     });
@@ -128,7 +105,7 @@ export class PodSync {
   private async patchPod(
     { caches }: ClusterTerm,
     pod: PodFacts,
-    { isReady, annotations, boundAtMs }: PodUpdate,
+    { isReady, annotations, reason, boundAtMs }: PodUpdate,
     signal: AbortSignal,
   ): Promise<void> {
     const { client, clock } = this.kube;
@@ -147,9 +124,12 @@ export class PodSync {
     }
     // The readiness gate never closes again, because adding a load balancer must not take serving pods out of their
     // Services.
-    if (isReady && pod.awaitsReadinessGate) {
+    if (pod.awaitsReadinessGate && (isReady || (reason !== '' && reason !== pod.gateMessage))) {
       const lastTransitionTime = new Date(clock.nowMs()).toISOString();
-      const conditions = [{ type: READY_CONDITION, status: 'True', reason: 'Ready', lastTransitionTime }];
+      const state = isReady
+        ? { status: 'True', reason: 'Ready', message: null }
+        : { status: 'False', reason: 'NotReady', message: reason };
+      const conditions = [{ type: READY_CONDITION, ...state, lastTransitionTime }];
       const patch = { metadata: { uid }, status: { conditions } };
       caches.pods.remember(
         await client.strategicMergePatch<Pod>(PODS, name, patch, { subresource: 'status', signal }),

@@ -1,9 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { Gauge, Registry } from 'prom-client';
 import { Kube } from '#libs/kube';
-import { ALLOWED_NAMESPACES } from '#libs/manifests/port-pool';
+import { POOL_ANNOTATIONS } from '#libs/manifests/pool-annotations';
 import { InjectSettings } from '#libs/service/nest';
 import { changesOf, Store } from '#libs/store';
+import { noteAlive } from '../../bindings/uptime.js';
 import { DriverSet } from '../../drivers/driver-set.js';
 import { BALANCERS } from '../../pools/balancer.js';
 import { POOLS } from '../../pools/pool.js';
@@ -20,7 +21,13 @@ const FINALIZER = 'fleetport.io/port-pool';
 function versionOf(object: PortPool | undefined): string | undefined {
   if (!object || object.metadata.deletionTimestamp !== undefined) return undefined;
   const { uid, generation, labels, annotations } = object.metadata;
-  return JSON.stringify([uid, generation, labels, annotations?.[ALLOWED_NAMESPACES], isFromBcs(object)]);
+  return JSON.stringify([
+    uid,
+    generation,
+    labels,
+    POOL_ANNOTATIONS.map((key) => annotations?.[key]),
+    isFromBcs(object),
+  ]);
 }
 
 /** Keeps the database's pools in step with the PortPools, and their status and finalizer with the database. */
@@ -106,10 +113,10 @@ export class PoolSync {
     const { caches } = term;
     const version = versionOf(caches.pools.get(id));
     if (version !== undefined && this.applied.get(id) === version) return undefined;
-    const { allowProtocolOverlap } = this.settings;
-    const options = { rules: this.drivers, allowProtocolOverlap, evictForLivePods: false };
+    const { allowProtocolOverlap, coolDown: coolDownMs } = this.settings;
+    const options = { rules: this.drivers, allowProtocolOverlap, coolDownMs, evictForLivePods: false };
     const steps = await term.write((tx) =>
-      followPools(tx, caches, [id], { ...options, nowMs: this.kube.clock.nowMs() }),
+      followPools(tx, caches, [id], { ...options, nowMs: noteAlive(tx, this.kube.clock.nowMs()) }),
     );
     const refusal = steps.find(({ kind, action }) => kind === 'PortPool' && action === 'refused')?.message;
     if (refusal === undefined && version !== undefined) this.applied.set(id, version);

@@ -5,6 +5,7 @@ import { Store, type View } from '#libs/store';
 import { type Binding, BINDINGS } from '../../bindings/binding.js';
 import { removeBinding } from '../../bindings/hold.js';
 import { isReleased, promisedUntilOf } from '../../bindings/phase.js';
+import { noteAlive, uptimeAt } from '../../bindings/uptime.js';
 import { POOLS } from '../../pools/pool.js';
 import { BCS_FINALIZER, isFromBcs, isNodeBinding, PORT_BINDINGS, type PortBinding } from '../bcs.js';
 import type { Caches, ClusterTerm } from './caches.js';
@@ -96,7 +97,8 @@ export class PortBindingSync {
     await term.write((tx) => {
       const binding = tx.get(BINDINGS, id);
       if (binding?.origin !== 'cluster' || !isReleased(binding.phase)) return;
-      if ((promisedUntilOf(binding.phase) ?? 0) <= this.kube.clock.nowMs()) removeBinding(tx, binding);
+      const nowMs = noteAlive(tx, this.kube.clock.nowMs());
+      if ((promisedUntilOf(binding.phase) ?? 0) <= uptimeAt(tx, nowMs)) removeBinding(tx, binding, nowMs);
     });
     this.deletedWhileKept.delete(id);
   }

@@ -5,12 +5,15 @@ import type { View } from '#libs/store';
 import type { Binding } from '../../bindings/binding.js';
 import { itemOf } from '../../bindings/hold.js';
 import { isReleased } from '../../bindings/phase.js';
-import { portStateOf, stateOf } from '../../bindings/status.js';
+import { explanationOf, failureOf, portStateOf, stateOf } from '../../bindings/status.js';
+import { timeOfDayAt } from '../../bindings/uptime.js';
 import { type Labels, nameOf } from '../../names.js';
 import { ANNOTATIONS, type PortBinding, TYPE_LABEL } from '../bcs.js';
 import { completeEntriesOf, entryOf, keepMsIn } from '../entries.js';
 
 const POOL_LABEL_PREFIX = 'portpool.';
+/** Repeats a failure from the status, because BCS's CRD drops the status's message. */
+const FAILURE_ANNOTATION = 'fleetport.io/failure';
 const STATUSES = {
   ready: 'Ready',
   'partial-ready': 'PartialReady',
@@ -32,10 +35,15 @@ function labelsFor(binding: Binding, existing: Labels = {}): Labels {
   return Object.fromEntries([...others, ...ours, [TYPE_LABEL, 'Pod']]);
 }
 
-function annotationsFor({ keepMs }: Binding, existing?: Record<string, string>): typeof existing {
-  if (keepMsIn(existing) === keepMs) return existing;
-  const { [ANNOTATIONS.keep]: outdated, ...others } = existing ?? {};
-  return keepMs === 0 ? others : { ...others, [ANNOTATIONS.keep]: `${keepMs / 1000}s` };
+function annotationsFor(view: View, binding: Binding, existing?: Record<string, string>): typeof existing {
+  const [{ keepMs }, failure] = [binding, failureOf(view, binding)];
+  if (keepMsIn(existing) === keepMs && existing?.[FAILURE_ANNOTATION] === failure) return existing;
+  const { [ANNOTATIONS.keep]: oldKeep, [FAILURE_ANNOTATION]: oldFailure, ...others } = existing ?? {};
+  return {
+    ...others,
+    ...(keepMs > 0 && { [ANNOTATIONS.keep]: `${keepMs / 1000}s` }),
+    ...(failure !== undefined && { [FAILURE_ANNOTATION]: failure }),
+  };
 }
 
 /** The wanted PortBinding, apart from its status. */
@@ -46,7 +54,7 @@ export function portBindingOf(view: View, binding: Binding, existing: PortBindin
     existing?.spec?.portBindingList ??
     binding.ports.map((port) => entryOf(view, port));
   const labels = labelsFor(binding, existing?.metadata.labels);
-  const annotations = annotationsFor(binding, existing?.metadata.annotations);
+  const annotations = annotationsFor(view, binding, existing?.metadata.annotations);
   return { ...existing, metadata: { ...metadata, labels, annotations }, spec: { portBindingList } };
 }
 
@@ -59,7 +67,7 @@ export function portBindingStatusOf(
   const status = STATUSES[stateOf(view, binding)];
   // A keep window is counted from this time, by BCS and by our own recovery.
   const changedAtMs = isReleased(binding.phase)
-    ? Math.min(binding.phase.expiresAtMs - binding.keepMs, nowMs)
+    ? Math.min(timeOfDayAt(view, binding.phase.expiresAtMs - binding.keepMs), nowMs)
     : nowMs;
   const updateTime =
     existing?.status === status
@@ -77,5 +85,6 @@ export function portBindingStatusOf(
       status: STATUSES[state === 'partial-ready' ? 'not-ready' : state],
     };
   });
-  return { status, updateTime, portBindingType: 'Pod', portPoolBindStatusList };
+  const message = explanationOf(view, binding) || undefined;
+  return { status, updateTime, message, portBindingType: 'Pod', portPoolBindStatusList };
 }

@@ -205,6 +205,63 @@ export function originToNumber(object: Origin): number {
   }
 }
 
+/** A version of the PROXY protocol. */
+export enum ProxyProtocol {
+  /** PROXY_PROTOCOL_UNSPECIFIED - No header is sent. */
+  PROXY_PROTOCOL_UNSPECIFIED = "PROXY_PROTOCOL_UNSPECIFIED",
+  /** PROXY_PROTOCOL_V1 - A line of text. */
+  PROXY_PROTOCOL_V1 = "PROXY_PROTOCOL_V1",
+  /** PROXY_PROTOCOL_V2 - A binary header. */
+  PROXY_PROTOCOL_V2 = "PROXY_PROTOCOL_V2",
+  UNRECOGNIZED = "UNRECOGNIZED",
+}
+
+export function proxyProtocolFromJSON(object: any): ProxyProtocol {
+  switch (object) {
+    case 0:
+    case "PROXY_PROTOCOL_UNSPECIFIED":
+      return ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED;
+    case 1:
+    case "PROXY_PROTOCOL_V1":
+      return ProxyProtocol.PROXY_PROTOCOL_V1;
+    case 2:
+    case "PROXY_PROTOCOL_V2":
+      return ProxyProtocol.PROXY_PROTOCOL_V2;
+    case -1:
+    case "UNRECOGNIZED":
+    default:
+      return ProxyProtocol.UNRECOGNIZED;
+  }
+}
+
+export function proxyProtocolToJSON(object: ProxyProtocol): string {
+  switch (object) {
+    case ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED:
+      return "PROXY_PROTOCOL_UNSPECIFIED";
+    case ProxyProtocol.PROXY_PROTOCOL_V1:
+      return "PROXY_PROTOCOL_V1";
+    case ProxyProtocol.PROXY_PROTOCOL_V2:
+      return "PROXY_PROTOCOL_V2";
+    case ProxyProtocol.UNRECOGNIZED:
+    default:
+      return "UNRECOGNIZED";
+  }
+}
+
+export function proxyProtocolToNumber(object: ProxyProtocol): number {
+  switch (object) {
+    case ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED:
+      return 0;
+    case ProxyProtocol.PROXY_PROTOCOL_V1:
+      return 1;
+    case ProxyProtocol.PROXY_PROTOCOL_V2:
+      return 2;
+    case ProxyProtocol.UNRECOGNIZED:
+    default:
+      return -1;
+  }
+}
+
 /** Whether an item gives out ports. */
 export enum PoolItemState {
   /** POOL_ITEM_STATE_UNSPECIFIED - Not set. */
@@ -487,6 +544,231 @@ export function bindingStateToNumber(object: BindingState): number {
   }
 }
 
+/** Whether a binding takes new sessions. */
+export enum Sessions {
+  /** SESSIONS_UNSPECIFIED - Not set. In UpdateBindingRequest it changes nothing. */
+  SESSIONS_UNSPECIFIED = "SESSIONS_UNSPECIFIED",
+  /** SESSIONS_OPEN - It does. */
+  SESSIONS_OPEN = "SESSIONS_OPEN",
+  /** SESSIONS_CLOSING - Output only. It should not, and a load balancer has not confirmed that or cannot do it; the message says which. */
+  SESSIONS_CLOSING = "SESSIONS_CLOSING",
+  /** SESSIONS_CLOSED - It does not. Open sessions go on. */
+  SESSIONS_CLOSED = "SESSIONS_CLOSED",
+  UNRECOGNIZED = "UNRECOGNIZED",
+}
+
+export function sessionsFromJSON(object: any): Sessions {
+  switch (object) {
+    case 0:
+    case "SESSIONS_UNSPECIFIED":
+      return Sessions.SESSIONS_UNSPECIFIED;
+    case 1:
+    case "SESSIONS_OPEN":
+      return Sessions.SESSIONS_OPEN;
+    case 2:
+    case "SESSIONS_CLOSING":
+      return Sessions.SESSIONS_CLOSING;
+    case 3:
+    case "SESSIONS_CLOSED":
+      return Sessions.SESSIONS_CLOSED;
+    case -1:
+    case "UNRECOGNIZED":
+    default:
+      return Sessions.UNRECOGNIZED;
+  }
+}
+
+export function sessionsToJSON(object: Sessions): string {
+  switch (object) {
+    case Sessions.SESSIONS_UNSPECIFIED:
+      return "SESSIONS_UNSPECIFIED";
+    case Sessions.SESSIONS_OPEN:
+      return "SESSIONS_OPEN";
+    case Sessions.SESSIONS_CLOSING:
+      return "SESSIONS_CLOSING";
+    case Sessions.SESSIONS_CLOSED:
+      return "SESSIONS_CLOSED";
+    case Sessions.UNRECOGNIZED:
+    default:
+      return "UNRECOGNIZED";
+  }
+}
+
+export function sessionsToNumber(object: Sessions): number {
+  switch (object) {
+    case Sessions.SESSIONS_UNSPECIFIED:
+      return 0;
+    case Sessions.SESSIONS_OPEN:
+      return 1;
+    case Sessions.SESSIONS_CLOSING:
+      return 2;
+    case Sessions.SESSIONS_CLOSED:
+      return 3;
+    case Sessions.UNRECOGNIZED:
+    default:
+      return -1;
+  }
+}
+
+/** What an operator wants of a router. */
+export enum RouterMode {
+  /** ROUTER_MODE_UNSPECIFIED - Not valid in a request. */
+  ROUTER_MODE_UNSPECIFIED = "ROUTER_MODE_UNSPECIFIED",
+  /** ROUTER_MODE_SERVING - It is advertised, and forwards. */
+  ROUTER_MODE_SERVING = "ROUTER_MODE_SERVING",
+  /** ROUTER_MODE_CORDONED - It is not advertised, and still forwards for the clients that know its address. */
+  ROUTER_MODE_CORDONED = "ROUTER_MODE_CORDONED",
+  /** ROUTER_MODE_DRAINING - It is not advertised, and takes no new sessions. Open sessions go on. */
+  ROUTER_MODE_DRAINING = "ROUTER_MODE_DRAINING",
+  UNRECOGNIZED = "UNRECOGNIZED",
+}
+
+export function routerModeFromJSON(object: any): RouterMode {
+  switch (object) {
+    case 0:
+    case "ROUTER_MODE_UNSPECIFIED":
+      return RouterMode.ROUTER_MODE_UNSPECIFIED;
+    case 1:
+    case "ROUTER_MODE_SERVING":
+      return RouterMode.ROUTER_MODE_SERVING;
+    case 2:
+    case "ROUTER_MODE_CORDONED":
+      return RouterMode.ROUTER_MODE_CORDONED;
+    case 3:
+    case "ROUTER_MODE_DRAINING":
+      return RouterMode.ROUTER_MODE_DRAINING;
+    case -1:
+    case "UNRECOGNIZED":
+    default:
+      return RouterMode.UNRECOGNIZED;
+  }
+}
+
+export function routerModeToJSON(object: RouterMode): string {
+  switch (object) {
+    case RouterMode.ROUTER_MODE_UNSPECIFIED:
+      return "ROUTER_MODE_UNSPECIFIED";
+    case RouterMode.ROUTER_MODE_SERVING:
+      return "ROUTER_MODE_SERVING";
+    case RouterMode.ROUTER_MODE_CORDONED:
+      return "ROUTER_MODE_CORDONED";
+    case RouterMode.ROUTER_MODE_DRAINING:
+      return "ROUTER_MODE_DRAINING";
+    case RouterMode.UNRECOGNIZED:
+    default:
+      return "UNRECOGNIZED";
+  }
+}
+
+export function routerModeToNumber(object: RouterMode): number {
+  switch (object) {
+    case RouterMode.ROUTER_MODE_UNSPECIFIED:
+      return 0;
+    case RouterMode.ROUTER_MODE_SERVING:
+      return 1;
+    case RouterMode.ROUTER_MODE_CORDONED:
+      return 2;
+    case RouterMode.ROUTER_MODE_DRAINING:
+      return 3;
+    case RouterMode.UNRECOGNIZED:
+    default:
+      return -1;
+  }
+}
+
+/** How a router is doing. */
+export enum RouterState {
+  /** ROUTER_STATE_UNSPECIFIED - Not set. */
+  ROUTER_STATE_UNSPECIFIED = "ROUTER_STATE_UNSPECIFIED",
+  /** ROUTER_STATE_SERVING - It is advertised, and forwards. */
+  ROUTER_STATE_SERVING = "ROUTER_STATE_SERVING",
+  /** ROUTER_STATE_CORDONED - See ROUTER_MODE_CORDONED. */
+  ROUTER_STATE_CORDONED = "ROUTER_STATE_CORDONED",
+  /** ROUTER_STATE_DRAINING - See ROUTER_MODE_DRAINING. */
+  ROUTER_STATE_DRAINING = "ROUTER_STATE_DRAINING",
+  /** ROUTER_STATE_FAILING - It is connected and cannot forward; the message says why. */
+  ROUTER_STATE_FAILING = "ROUTER_STATE_FAILING",
+  /** ROUTER_STATE_STOPPED - It said that it was stopping. */
+  ROUTER_STATE_STOPPED = "ROUTER_STATE_STOPPED",
+  /** ROUTER_STATE_LOST - It went silent, and may still forward as it last did. */
+  ROUTER_STATE_LOST = "ROUTER_STATE_LOST",
+  UNRECOGNIZED = "UNRECOGNIZED",
+}
+
+export function routerStateFromJSON(object: any): RouterState {
+  switch (object) {
+    case 0:
+    case "ROUTER_STATE_UNSPECIFIED":
+      return RouterState.ROUTER_STATE_UNSPECIFIED;
+    case 1:
+    case "ROUTER_STATE_SERVING":
+      return RouterState.ROUTER_STATE_SERVING;
+    case 2:
+    case "ROUTER_STATE_CORDONED":
+      return RouterState.ROUTER_STATE_CORDONED;
+    case 3:
+    case "ROUTER_STATE_DRAINING":
+      return RouterState.ROUTER_STATE_DRAINING;
+    case 4:
+    case "ROUTER_STATE_FAILING":
+      return RouterState.ROUTER_STATE_FAILING;
+    case 5:
+    case "ROUTER_STATE_STOPPED":
+      return RouterState.ROUTER_STATE_STOPPED;
+    case 6:
+    case "ROUTER_STATE_LOST":
+      return RouterState.ROUTER_STATE_LOST;
+    case -1:
+    case "UNRECOGNIZED":
+    default:
+      return RouterState.UNRECOGNIZED;
+  }
+}
+
+export function routerStateToJSON(object: RouterState): string {
+  switch (object) {
+    case RouterState.ROUTER_STATE_UNSPECIFIED:
+      return "ROUTER_STATE_UNSPECIFIED";
+    case RouterState.ROUTER_STATE_SERVING:
+      return "ROUTER_STATE_SERVING";
+    case RouterState.ROUTER_STATE_CORDONED:
+      return "ROUTER_STATE_CORDONED";
+    case RouterState.ROUTER_STATE_DRAINING:
+      return "ROUTER_STATE_DRAINING";
+    case RouterState.ROUTER_STATE_FAILING:
+      return "ROUTER_STATE_FAILING";
+    case RouterState.ROUTER_STATE_STOPPED:
+      return "ROUTER_STATE_STOPPED";
+    case RouterState.ROUTER_STATE_LOST:
+      return "ROUTER_STATE_LOST";
+    case RouterState.UNRECOGNIZED:
+    default:
+      return "UNRECOGNIZED";
+  }
+}
+
+export function routerStateToNumber(object: RouterState): number {
+  switch (object) {
+    case RouterState.ROUTER_STATE_UNSPECIFIED:
+      return 0;
+    case RouterState.ROUTER_STATE_SERVING:
+      return 1;
+    case RouterState.ROUTER_STATE_CORDONED:
+      return 2;
+    case RouterState.ROUTER_STATE_DRAINING:
+      return 3;
+    case RouterState.ROUTER_STATE_FAILING:
+      return 4;
+    case RouterState.ROUTER_STATE_STOPPED:
+      return 5;
+    case RouterState.ROUTER_STATE_LOST:
+      return 6;
+    case RouterState.UNRECOGNIZED:
+    default:
+      return -1;
+  }
+}
+
 /** What adoption does with an object. */
 export enum AdoptionAction {
   /** ADOPTION_ACTION_UNSPECIFIED - Not set. */
@@ -594,12 +876,43 @@ export interface Pool {
   /** Output only. Where the pool was made. */
   origin: Origin;
   /** Output only. When the pool was made. */
-  createTime: Date | undefined;
+  createTime:
+    | Date
+    | undefined;
+  /** Ports that are never given out, each as `20001` or, with both ends included, `20100-20110`. */
+  excludedPorts: string[];
+  /** The most slots that each namespace may hold. The key `*` stands for every namespace that is not named. */
+  namespaceQuotas: { [key: string]: number };
+  /** Sends a PROXY protocol header to TCP targets, so that they see the client's address. */
+  proxyProtocol: ProxyProtocol;
+  /** Output only. The namespaces that hold slots or are named in a quota. */
+  namespaceUsage: NamespaceUsage[];
+  /** Output only, from ApplyPool and ApplyPools. What in the request has no effect, or is likely a mistake. */
+  warnings: string[];
 }
 
 export interface Pool_LabelsEntry {
   key: string;
   value: string;
+}
+
+export interface Pool_NamespaceQuotasEntry {
+  key: string;
+  value: number;
+}
+
+/** The slots of a pool that one namespace holds. TCP and UDP on one number are two slots. */
+export interface NamespaceUsage {
+  /** The bindings' namespace. */
+  namespace: string;
+  /** The slots of bindings that have no target yet. */
+  reserved: number;
+  /** The slots of bindings that have a target. */
+  bound: number;
+  /** The slots of released bindings, within their keep window. */
+  kept: number;
+  /** The most that it may hold, or -1 if there is no limit. */
+  quota: number;
 }
 
 /** One range of ports, served by every one of its load balancers. It is cut into slots, and a request takes one slot. */
@@ -668,6 +981,11 @@ export interface ProtocolUsage {
   bound: number;
   /** The slots of released bindings, within their keep window. */
   kept: number;
+  /**
+   * The slots that nobody holds and that are not given out: they are excluded, another program has them, or a router
+   * may still forward them to their last holder.
+   */
+  withheld: number;
 }
 
 /** Asks to create or update a pool. */
@@ -678,6 +996,8 @@ export interface ApplyPoolRequest {
     | undefined;
   /** Run every check, and change nothing. */
   dryRun: boolean;
+  /** Remove the last working load balancer of an item that is in use, which ends all its sessions. */
+  force: boolean;
 }
 
 /** Asks to create or update several pools. A refusal's metadata has the `index` of the pool and the `field` at fault. */
@@ -686,6 +1006,8 @@ export interface ApplyPoolsRequest {
   pools: Pool[];
   /** Run every check, and change nothing. */
   dryRun: boolean;
+  /** As in ApplyPoolRequest. */
+  force: boolean;
 }
 
 /** The pools as they now are. */
@@ -823,7 +1145,10 @@ export interface AllocateRequest {
     | undefined;
   /** Who asks, such as a process's ID. It tells a retry from another caller that chose the same name. */
   owner: string;
-  /** Release the binding after this long, unless SetTarget is called first. Repeating Allocate starts the time anew. */
+  /**
+   * Release the binding after this long, unless SetTarget is called first. RenewBinding starts the time anew, and so
+   * does repeating Allocate. Time in which the service is down does not count.
+   */
   ttl:
     | Duration
     | undefined;
@@ -850,7 +1175,7 @@ export interface Binding {
   state: BindingState;
   /** The slots, in the order of the request. */
   ports: BoundPort[];
-  /** The IP address that traffic goes to, if known. */
+  /** The IP address that traffic goes to, if known. If its slots have different ones, this is the pod's. */
   targetAddress: string;
   /** Who asked for it. */
   owner: string;
@@ -869,12 +1194,30 @@ export interface Binding {
   /** Where it was made. */
   origin: Origin;
   /** When it was made or reclaimed. */
-  createTime: Date | undefined;
+  createTime:
+    | Date
+    | undefined;
+  /** Whether it takes new sessions. */
+  sessions: Sessions;
+  /** The state of its pod. Not set if it has none. */
+  pod:
+    | PodStatus
+    | undefined;
+  /** Only from a repeated Allocate: each field of the request that was not applied, and the call that applies it. */
+  warnings: string[];
 }
 
 export interface Binding_LabelsEntry {
   key: string;
   value: string;
+}
+
+/** What Kubernetes says of a binding's pod. */
+export interface PodStatus {
+  /** Its Ready condition is true. */
+  ready: boolean;
+  /** It is being deleted. It keeps its traffic until it is gone. */
+  terminating: boolean;
 }
 
 /** One slot of a binding. */
@@ -889,9 +1232,9 @@ export interface BoundPort {
   startPort: number;
   /** The last port on the load balancers, inclusive: `start_port` for a single port. */
   endPort: number;
-  /** The target's first port. */
+  /** The target's first port. For a pod's `/hostport`, it is the node's port. */
   targetPort: number;
-  /** The IP addresses and DNS names of the load balancers, without a port. */
+  /** The IP addresses and DNS names of the load balancers, without a port. A router that does not forward it is left out. */
   addresses: string[];
   /** The pool's namespace. */
   poolNamespace: string;
@@ -899,6 +1242,51 @@ export interface BoundPort {
   state: BindingState;
   /** The item's `external` text. */
   external: string;
+  /** The IP address that this slot's traffic goes to, if known. For a pod's `/hostport`, it is the node's. */
+  targetAddress: string;
+}
+
+/** Asks to renew a binding. */
+export interface RenewBindingRequest {
+  /** The binding's namespace. */
+  namespace: string;
+  /** The binding's name. */
+  name: string;
+  /** Required. The binding's uid. */
+  uid: string;
+  /** Release the binding after this long, unless it is renewed or SetTarget is called. Default: its last `ttl`. */
+  ttl:
+    | Duration
+    | undefined;
+  /** Run every check, and change nothing. */
+  dryRun: boolean;
+}
+
+/** Asks to change a binding. What is left out stays as it is. */
+export interface UpdateBindingRequest {
+  /** The binding's namespace. */
+  namespace: string;
+  /** The binding's name. */
+  name: string;
+  /** If given, the call is refused unless the binding has this uid. */
+  uid: string;
+  /** Labels to add or replace. */
+  labels: { [key: string]: string };
+  /** The keys of labels to remove. */
+  removeLabels: string[];
+  /** The new keep window; 0s for none. */
+  keep:
+    | Duration
+    | undefined;
+  /** SESSIONS_CLOSED or SESSIONS_OPEN. Closing fails with CANNOT_CLOSE if one of its load balancers cannot do it. */
+  sessions: Sessions;
+  /** Run every check, and change nothing. */
+  dryRun: boolean;
+}
+
+export interface UpdateBindingRequest_LabelsEntry {
+  key: string;
+  value: string;
 }
 
 /** Asks to send a binding's traffic to an address. */
@@ -955,6 +1343,14 @@ export interface ListBindingsRequest {
   pageToken: string;
   /** A Kubernetes label selector, such as `game=chess,tier!=test`. */
   labelSelector: string;
+  /** Only bindings with a slot in a pool of this name. */
+  pool: string;
+  /** Only bindings with a slot in a pool of this namespace. */
+  poolNamespace: string;
+  /** Only bindings with a slot in an item of this name. */
+  item: string;
+  /** Only bindings with this port of a load balancer, also inside a segment. */
+  port: number;
 }
 
 /** A page of bindings. */
@@ -975,6 +1371,21 @@ export interface WatchBindingsRequest {
   labelSelector: string;
   /** Send EVENT_TYPE_SYNCED after the current state. */
   sendSynced: boolean;
+  /** As in ListBindingsRequest. */
+  pool: string;
+  /** As in ListBindingsRequest. */
+  poolNamespace: string;
+  /** As in ListBindingsRequest. */
+  item: string;
+  /** As in ListBindingsRequest. */
+  port: number;
+  /**
+   * The last `resume_token` of an earlier watch with the same filters, on any replica. In place of the current state,
+   * the watch begins with DELETED for what has gone since, and ADDED for what is new or changed. Those DELETED events
+   * have only the namespace, name and uid, and may name bindings that the reader never saw. If the token is too old,
+   * the call fails with FAILED_PRECONDITION and the reason RESUME_EXPIRED: watch again without it.
+   */
+  resumeToken: string;
 }
 
 /** A binding's state or change. */
@@ -982,7 +1393,143 @@ export interface BindingEvent {
   /** What happened. */
   type: EventType;
   /** The binding. */
-  binding: Binding | undefined;
+  binding:
+    | Binding
+    | undefined;
+  /** Where to resume after this event. Empty until the first state has been sent in full. */
+  resumeToken: string;
+}
+
+/** Asks who has held ports. */
+export interface ListHistoryRequest {
+  /** The bindings' namespace. Empty means all. */
+  namespace: string;
+  /** Only bindings of this name. */
+  name: string;
+  /** As in ListBindingsRequest. */
+  pool: string;
+  /** As in ListBindingsRequest. */
+  poolNamespace: string;
+  /** As in ListBindingsRequest. */
+  item: string;
+  /** As in ListBindingsRequest. */
+  port: number;
+  /** Only those who held the port at this time. */
+  time:
+    | Date
+    | undefined;
+  /** At most 1000; 0 means 50. */
+  pageSize: number;
+  /** The last page's `next_page_token`. */
+  pageToken: string;
+}
+
+/** A page of the history. */
+export interface ListHistoryResponse {
+  /** The entries. */
+  entries: HistoryEntry[];
+  /** Empty on the last page. */
+  nextPageToken: string;
+  /** Bindings that were released before this time may be missing. */
+  completeSince: Date | undefined;
+}
+
+/** One slot of one binding, from its allocation until its release. */
+export interface HistoryEntry {
+  /** The binding's namespace. */
+  namespace: string;
+  /** The binding's name. */
+  name: string;
+  /** The binding's uid. */
+  uid: string;
+  /** Who asked for it; for a pod, its UID. */
+  owner: string;
+  /** The pool's namespace. */
+  poolNamespace: string;
+  /** The pool's name. */
+  pool: string;
+  /** The item's name. */
+  item: string;
+  /** TCP or UDP. */
+  protocol: Protocol;
+  /** The first port on the load balancers. */
+  startPort: number;
+  /** The last port on the load balancers, inclusive. */
+  endPort: number;
+  /** The last address that its traffic went to. Empty if it had none. */
+  targetAddress: string;
+  /** When it was allocated. */
+  startTime:
+    | Date
+    | undefined;
+  /** When it was released. Not set while it is held. */
+  endTime: Date | undefined;
+}
+
+/** One router process. */
+export interface Router {
+  /** The NAME of `router:NAME`. */
+  name: string;
+  /** Tells it from the others of its name. */
+  instance: string;
+  /** The IP or DNS name at which clients reach it. Empty if it is not known. */
+  address: string;
+  /** The state in one word. */
+  state: RouterState;
+  /** What was asked of it. */
+  mode: RouterMode;
+  /** What is wrong or limited, if anything. */
+  message: string;
+  /** The sessions that a draining router still has, or -1 if it has not counted them. */
+  sessions: number;
+  /** The node on whose network it runs, if it said. */
+  node: string;
+}
+
+/** Asks for a page of routers. */
+export interface ListRoutersRequest {
+  /** Only those of this name, if given. */
+  name: string;
+  /** At most 1000; 0 means 50. */
+  pageSize: number;
+  /** The last page's `next_page_token`. */
+  pageToken: string;
+}
+
+/** A page of routers. */
+export interface ListRoutersResponse {
+  /** The routers. */
+  routers: Router[];
+  /** Empty on the last page. */
+  nextPageToken: string;
+}
+
+/** Asks to change a router's mode. */
+export interface SetRouterModeRequest {
+  /** The router's name. */
+  name: string;
+  /** Its instance. */
+  instance: string;
+  /** The new mode. It lasts over restarts of the router. */
+  mode: RouterMode;
+  /** Run every check, and change nothing. */
+  dryRun: boolean;
+}
+
+/** Asks to forget a router. */
+export interface DeleteRouterRequest {
+  /** The router's name. */
+  name: string;
+  /** Its instance. */
+  instance: string;
+  /** Run every check, and change nothing. */
+  dryRun: boolean;
+}
+
+/** The outcome of forgetting a router. */
+export interface DeleteRouterResponse {
+  /** False if there was no such router. */
+  deleted: boolean;
 }
 
 /** Asks for a dry run of adoption. */
@@ -1023,6 +1570,11 @@ function createBasePool(): Pool {
     ready: false,
     origin: Origin.ORIGIN_UNSPECIFIED,
     createTime: undefined,
+    excludedPorts: [],
+    namespaceQuotas: {},
+    proxyProtocol: ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED,
+    namespaceUsage: [],
+    warnings: [],
   };
 }
 
@@ -1057,6 +1609,21 @@ export const Pool: MessageFns<Pool> = {
     }
     if (message.createTime !== undefined) {
       Timestamp.encode(toTimestamp(message.createTime), writer.uint32(82).fork()).join();
+    }
+    for (const v of message.excludedPorts) {
+      writer.uint32(90).string(v!);
+    }
+    globalThis.Object.entries(message.namespaceQuotas).forEach(([key, value]: [string, number]) => {
+      Pool_NamespaceQuotasEntry.encode({ key: key as any, value }, writer.uint32(98).fork()).join();
+    });
+    if (message.proxyProtocol !== ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED) {
+      writer.uint32(104).int32(proxyProtocolToNumber(message.proxyProtocol));
+    }
+    for (const v of message.namespaceUsage) {
+      NamespaceUsage.encode(v!, writer.uint32(114).fork()).join();
+    }
+    for (const v of message.warnings) {
+      writer.uint32(122).string(v!);
     }
     return writer;
   },
@@ -1157,6 +1724,49 @@ export const Pool: MessageFns<Pool> = {
             message.createTime = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.excludedPorts.push(reader.string());
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            const entry12 = Pool_NamespaceQuotasEntry.decode(reader, reader.uint32());
+            if (entry12.value !== undefined) {
+              message.namespaceQuotas[entry12.key] = entry12.value;
+            }
+            continue;
+          }
+          case 13: {
+            if (tag !== 104) {
+              break;
+            }
+
+            message.proxyProtocol = proxyProtocolFromJSON(reader.int32());
+            continue;
+          }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.namespaceUsage.push(NamespaceUsage.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.warnings.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1210,6 +1820,51 @@ export const Pool: MessageFns<Pool> = {
         : isSet(object.create_time)
         ? fromJsonTimestamp(object.create_time)
         : undefined,
+      excludedPorts: globalThis.Array.isArray(object?.excludedPorts)
+        ? object.excludedPorts.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.excluded_ports)
+        ? object.excluded_ports.map((e: any) => globalThis.String(e))
+        : [],
+      namespaceQuotas: isObject(object.namespaceQuotas)
+        ? (globalThis.Object.entries(object.namespaceQuotas) as [string, any][]).reduce(
+          (acc: { [key: string]: number }, [key, value]: [string, any]) => {
+            globalThis.Object.defineProperty(acc, key, {
+              value: globalThis.Number(value),
+              enumerable: true,
+              configurable: true,
+              writable: true,
+            });
+            return acc;
+          },
+          {},
+        )
+        : isObject(object.namespace_quotas)
+        ? (globalThis.Object.entries(object.namespace_quotas) as [string, any][]).reduce(
+          (acc: { [key: string]: number }, [key, value]: [string, any]) => {
+            globalThis.Object.defineProperty(acc, key, {
+              value: globalThis.Number(value),
+              enumerable: true,
+              configurable: true,
+              writable: true,
+            });
+            return acc;
+          },
+          {},
+        )
+        : {},
+      proxyProtocol: isSet(object.proxyProtocol)
+        ? proxyProtocolFromJSON(object.proxyProtocol)
+        : isSet(object.proxy_protocol)
+        ? proxyProtocolFromJSON(object.proxy_protocol)
+        : ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED,
+      namespaceUsage: globalThis.Array.isArray(object?.namespaceUsage)
+        ? object.namespaceUsage.map((e: any) => NamespaceUsage.fromJSON(e))
+        : globalThis.Array.isArray(object?.namespace_usage)
+        ? object.namespace_usage.map((e: any) => NamespaceUsage.fromJSON(e))
+        : [],
+      warnings: globalThis.Array.isArray(object?.warnings)
+        ? object.warnings.map((e: any) => globalThis.String(e))
+        : [],
     };
   },
 
@@ -1251,6 +1906,27 @@ export const Pool: MessageFns<Pool> = {
     if (message.createTime !== undefined) {
       obj.createTime = message.createTime.toISOString();
     }
+    if (message.excludedPorts?.length) {
+      obj.excludedPorts = message.excludedPorts;
+    }
+    if (message.namespaceQuotas) {
+      const entries = globalThis.Object.entries(message.namespaceQuotas) as [string, number][];
+      if (entries.length > 0) {
+        obj.namespaceQuotas = {};
+        entries.forEach(([k, v]) => {
+          obj.namespaceQuotas[k] = Math.round(v);
+        });
+      }
+    }
+    if (message.proxyProtocol !== ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED) {
+      obj.proxyProtocol = proxyProtocolToJSON(message.proxyProtocol);
+    }
+    if (message.namespaceUsage?.length) {
+      obj.namespaceUsage = message.namespaceUsage.map((e) => NamespaceUsage.toJSON(e));
+    }
+    if (message.warnings?.length) {
+      obj.warnings = message.warnings;
+    }
     return obj;
   },
 
@@ -1277,6 +1953,19 @@ export const Pool: MessageFns<Pool> = {
     message.ready = object.ready ?? false;
     message.origin = object.origin ?? Origin.ORIGIN_UNSPECIFIED;
     message.createTime = object.createTime ?? undefined;
+    message.excludedPorts = object.excludedPorts?.map((e) => e) || [];
+    message.namespaceQuotas = (globalThis.Object.entries(object.namespaceQuotas ?? {}) as [string, number][]).reduce(
+      (acc: { [key: string]: number }, [key, value]: [string, number]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.Number(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    message.proxyProtocol = object.proxyProtocol ?? ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED;
+    message.namespaceUsage = object.namespaceUsage?.map((e) => NamespaceUsage.fromPartial(e)) || [];
+    message.warnings = object.warnings?.map((e) => e) || [];
     return message;
   },
 };
@@ -1362,6 +2051,224 @@ export const Pool_LabelsEntry: MessageFns<Pool_LabelsEntry> = {
     const message = createBasePool_LabelsEntry();
     message.key = object.key ?? "";
     message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBasePool_NamespaceQuotasEntry(): Pool_NamespaceQuotasEntry {
+  return { key: "", value: 0 };
+}
+
+export const Pool_NamespaceQuotasEntry: MessageFns<Pool_NamespaceQuotasEntry> = {
+  encode(message: Pool_NamespaceQuotasEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== 0) {
+      writer.uint32(16).uint32(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Pool_NamespaceQuotasEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePool_NamespaceQuotasEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.value = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Pool_NamespaceQuotasEntry {
+    return {
+      key: isSet(object.key) ? globalThis.String(object.key) : "",
+      value: isSet(object.value) ? globalThis.Number(object.value) : 0,
+    };
+  },
+
+  toJSON(message: Pool_NamespaceQuotasEntry): unknown {
+    const obj: any = {};
+    if (message.key !== "") {
+      obj.key = message.key;
+    }
+    if (message.value !== 0) {
+      obj.value = Math.round(message.value);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Pool_NamespaceQuotasEntry>): Pool_NamespaceQuotasEntry {
+    return Pool_NamespaceQuotasEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Pool_NamespaceQuotasEntry>): Pool_NamespaceQuotasEntry {
+    const message = createBasePool_NamespaceQuotasEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? 0;
+    return message;
+  },
+};
+
+function createBaseNamespaceUsage(): NamespaceUsage {
+  return { namespace: "", reserved: 0, bound: 0, kept: 0, quota: 0 };
+}
+
+export const NamespaceUsage: MessageFns<NamespaceUsage> = {
+  encode(message: NamespaceUsage, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.reserved !== 0) {
+      writer.uint32(16).uint32(message.reserved);
+    }
+    if (message.bound !== 0) {
+      writer.uint32(24).uint32(message.bound);
+    }
+    if (message.kept !== 0) {
+      writer.uint32(32).uint32(message.kept);
+    }
+    if (message.quota !== 0) {
+      writer.uint32(40).int32(message.quota);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): NamespaceUsage {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseNamespaceUsage();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.reserved = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.bound = reader.uint32();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.kept = reader.uint32();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.quota = reader.int32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): NamespaceUsage {
+    return {
+      namespace: isSet(object.namespace) ? globalThis.String(object.namespace) : "",
+      reserved: isSet(object.reserved) ? globalThis.Number(object.reserved) : 0,
+      bound: isSet(object.bound) ? globalThis.Number(object.bound) : 0,
+      kept: isSet(object.kept) ? globalThis.Number(object.kept) : 0,
+      quota: isSet(object.quota) ? globalThis.Number(object.quota) : 0,
+    };
+  },
+
+  toJSON(message: NamespaceUsage): unknown {
+    const obj: any = {};
+    if (message.namespace !== "") {
+      obj.namespace = message.namespace;
+    }
+    if (message.reserved !== 0) {
+      obj.reserved = Math.round(message.reserved);
+    }
+    if (message.bound !== 0) {
+      obj.bound = Math.round(message.bound);
+    }
+    if (message.kept !== 0) {
+      obj.kept = Math.round(message.kept);
+    }
+    if (message.quota !== 0) {
+      obj.quota = Math.round(message.quota);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<NamespaceUsage>): NamespaceUsage {
+    return NamespaceUsage.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<NamespaceUsage>): NamespaceUsage {
+    const message = createBaseNamespaceUsage();
+    message.namespace = object.namespace ?? "";
+    message.reserved = object.reserved ?? 0;
+    message.bound = object.bound ?? 0;
+    message.kept = object.kept ?? 0;
+    message.quota = object.quota ?? 0;
     return message;
   },
 };
@@ -1857,6 +2764,7 @@ function createBaseProtocolUsage(): ProtocolUsage {
     reserved: 0,
     bound: 0,
     kept: 0,
+    withheld: 0,
   };
 }
 
@@ -1888,6 +2796,9 @@ export const ProtocolUsage: MessageFns<ProtocolUsage> = {
     }
     if (message.kept !== 0) {
       writer.uint32(72).uint32(message.kept);
+    }
+    if (message.withheld !== 0) {
+      writer.uint32(80).uint32(message.withheld);
     }
     return writer;
   },
@@ -1977,6 +2888,14 @@ export const ProtocolUsage: MessageFns<ProtocolUsage> = {
             message.kept = reader.uint32();
             continue;
           }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.withheld = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2000,6 +2919,7 @@ export const ProtocolUsage: MessageFns<ProtocolUsage> = {
       reserved: isSet(object.reserved) ? globalThis.Number(object.reserved) : 0,
       bound: isSet(object.bound) ? globalThis.Number(object.bound) : 0,
       kept: isSet(object.kept) ? globalThis.Number(object.kept) : 0,
+      withheld: isSet(object.withheld) ? globalThis.Number(object.withheld) : 0,
     };
   },
 
@@ -2032,6 +2952,9 @@ export const ProtocolUsage: MessageFns<ProtocolUsage> = {
     if (message.kept !== 0) {
       obj.kept = Math.round(message.kept);
     }
+    if (message.withheld !== 0) {
+      obj.withheld = Math.round(message.withheld);
+    }
     return obj;
   },
 
@@ -2049,12 +2972,13 @@ export const ProtocolUsage: MessageFns<ProtocolUsage> = {
     message.reserved = object.reserved ?? 0;
     message.bound = object.bound ?? 0;
     message.kept = object.kept ?? 0;
+    message.withheld = object.withheld ?? 0;
     return message;
   },
 };
 
 function createBaseApplyPoolRequest(): ApplyPoolRequest {
-  return { pool: undefined, dryRun: false };
+  return { pool: undefined, dryRun: false, force: false };
 }
 
 export const ApplyPoolRequest: MessageFns<ApplyPoolRequest> = {
@@ -2064,6 +2988,9 @@ export const ApplyPoolRequest: MessageFns<ApplyPoolRequest> = {
     }
     if (message.dryRun !== false) {
       writer.uint32(16).bool(message.dryRun);
+    }
+    if (message.force !== false) {
+      writer.uint32(24).bool(message.force);
     }
     return writer;
   },
@@ -2097,6 +3024,14 @@ export const ApplyPoolRequest: MessageFns<ApplyPoolRequest> = {
             message.dryRun = reader.bool();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.force = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2117,6 +3052,7 @@ export const ApplyPoolRequest: MessageFns<ApplyPoolRequest> = {
         : isSet(object.dry_run)
         ? globalThis.Boolean(object.dry_run)
         : false,
+      force: isSet(object.force) ? globalThis.Boolean(object.force) : false,
     };
   },
 
@@ -2128,6 +3064,9 @@ export const ApplyPoolRequest: MessageFns<ApplyPoolRequest> = {
     if (message.dryRun !== false) {
       obj.dryRun = message.dryRun;
     }
+    if (message.force !== false) {
+      obj.force = message.force;
+    }
     return obj;
   },
 
@@ -2138,12 +3077,13 @@ export const ApplyPoolRequest: MessageFns<ApplyPoolRequest> = {
     const message = createBaseApplyPoolRequest();
     message.pool = (object.pool !== undefined && object.pool !== null) ? Pool.fromPartial(object.pool) : undefined;
     message.dryRun = object.dryRun ?? false;
+    message.force = object.force ?? false;
     return message;
   },
 };
 
 function createBaseApplyPoolsRequest(): ApplyPoolsRequest {
-  return { pools: [], dryRun: false };
+  return { pools: [], dryRun: false, force: false };
 }
 
 export const ApplyPoolsRequest: MessageFns<ApplyPoolsRequest> = {
@@ -2153,6 +3093,9 @@ export const ApplyPoolsRequest: MessageFns<ApplyPoolsRequest> = {
     }
     if (message.dryRun !== false) {
       writer.uint32(16).bool(message.dryRun);
+    }
+    if (message.force !== false) {
+      writer.uint32(24).bool(message.force);
     }
     return writer;
   },
@@ -2186,6 +3129,14 @@ export const ApplyPoolsRequest: MessageFns<ApplyPoolsRequest> = {
             message.dryRun = reader.bool();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.force = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2206,6 +3157,7 @@ export const ApplyPoolsRequest: MessageFns<ApplyPoolsRequest> = {
         : isSet(object.dry_run)
         ? globalThis.Boolean(object.dry_run)
         : false,
+      force: isSet(object.force) ? globalThis.Boolean(object.force) : false,
     };
   },
 
@@ -2217,6 +3169,9 @@ export const ApplyPoolsRequest: MessageFns<ApplyPoolsRequest> = {
     if (message.dryRun !== false) {
       obj.dryRun = message.dryRun;
     }
+    if (message.force !== false) {
+      obj.force = message.force;
+    }
     return obj;
   },
 
@@ -2227,6 +3182,7 @@ export const ApplyPoolsRequest: MessageFns<ApplyPoolsRequest> = {
     const message = createBaseApplyPoolsRequest();
     message.pools = object.pools?.map((e) => Pool.fromPartial(e)) || [];
     message.dryRun = object.dryRun ?? false;
+    message.force = object.force ?? false;
     return message;
   },
 };
@@ -3801,6 +4757,9 @@ function createBaseBinding(): Binding {
     labels: {},
     origin: Origin.ORIGIN_UNSPECIFIED,
     createTime: undefined,
+    sessions: Sessions.SESSIONS_UNSPECIFIED,
+    pod: undefined,
+    warnings: [],
   };
 }
 
@@ -3844,6 +4803,15 @@ export const Binding: MessageFns<Binding> = {
     }
     if (message.createTime !== undefined) {
       Timestamp.encode(toTimestamp(message.createTime), writer.uint32(106).fork()).join();
+    }
+    if (message.sessions !== Sessions.SESSIONS_UNSPECIFIED) {
+      writer.uint32(112).int32(sessionsToNumber(message.sessions));
+    }
+    if (message.pod !== undefined) {
+      PodStatus.encode(message.pod, writer.uint32(122).fork()).join();
+    }
+    for (const v of message.warnings) {
+      writer.uint32(130).string(v!);
     }
     return writer;
   },
@@ -3968,6 +4936,30 @@ export const Binding: MessageFns<Binding> = {
             message.createTime = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
             continue;
           }
+          case 14: {
+            if (tag !== 112) {
+              break;
+            }
+
+            message.sessions = sessionsFromJSON(reader.int32());
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.pod = PodStatus.decode(reader, reader.uint32());
+            continue;
+          }
+          case 16: {
+            if (tag !== 130) {
+              break;
+            }
+
+            message.warnings.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4020,6 +5012,11 @@ export const Binding: MessageFns<Binding> = {
         : isSet(object.create_time)
         ? fromJsonTimestamp(object.create_time)
         : undefined,
+      sessions: isSet(object.sessions) ? sessionsFromJSON(object.sessions) : Sessions.SESSIONS_UNSPECIFIED,
+      pod: isSet(object.pod) ? PodStatus.fromJSON(object.pod) : undefined,
+      warnings: globalThis.Array.isArray(object?.warnings)
+        ? object.warnings.map((e: any) => globalThis.String(e))
+        : [],
     };
   },
 
@@ -4070,6 +5067,15 @@ export const Binding: MessageFns<Binding> = {
     if (message.createTime !== undefined) {
       obj.createTime = message.createTime.toISOString();
     }
+    if (message.sessions !== Sessions.SESSIONS_UNSPECIFIED) {
+      obj.sessions = sessionsToJSON(message.sessions);
+    }
+    if (message.pod !== undefined) {
+      obj.pod = PodStatus.toJSON(message.pod);
+    }
+    if (message.warnings?.length) {
+      obj.warnings = message.warnings;
+    }
     return obj;
   },
 
@@ -4099,6 +5105,9 @@ export const Binding: MessageFns<Binding> = {
     );
     message.origin = object.origin ?? Origin.ORIGIN_UNSPECIFIED;
     message.createTime = object.createTime ?? undefined;
+    message.sessions = object.sessions ?? Sessions.SESSIONS_UNSPECIFIED;
+    message.pod = (object.pod !== undefined && object.pod !== null) ? PodStatus.fromPartial(object.pod) : undefined;
+    message.warnings = object.warnings?.map((e) => e) || [];
     return message;
   },
 };
@@ -4188,6 +5197,91 @@ export const Binding_LabelsEntry: MessageFns<Binding_LabelsEntry> = {
   },
 };
 
+function createBasePodStatus(): PodStatus {
+  return { ready: false, terminating: false };
+}
+
+export const PodStatus: MessageFns<PodStatus> = {
+  encode(message: PodStatus, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.ready !== false) {
+      writer.uint32(8).bool(message.ready);
+    }
+    if (message.terminating !== false) {
+      writer.uint32(16).bool(message.terminating);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): PodStatus {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePodStatus();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.ready = reader.bool();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.terminating = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): PodStatus {
+    return {
+      ready: isSet(object.ready) ? globalThis.Boolean(object.ready) : false,
+      terminating: isSet(object.terminating) ? globalThis.Boolean(object.terminating) : false,
+    };
+  },
+
+  toJSON(message: PodStatus): unknown {
+    const obj: any = {};
+    if (message.ready !== false) {
+      obj.ready = message.ready;
+    }
+    if (message.terminating !== false) {
+      obj.terminating = message.terminating;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<PodStatus>): PodStatus {
+    return PodStatus.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<PodStatus>): PodStatus {
+    const message = createBasePodStatus();
+    message.ready = object.ready ?? false;
+    message.terminating = object.terminating ?? false;
+    return message;
+  },
+};
+
 function createBaseBoundPort(): BoundPort {
   return {
     pool: "",
@@ -4200,6 +5294,7 @@ function createBaseBoundPort(): BoundPort {
     poolNamespace: "",
     state: BindingState.BINDING_STATE_UNSPECIFIED,
     external: "",
+    targetAddress: "",
   };
 }
 
@@ -4234,6 +5329,9 @@ export const BoundPort: MessageFns<BoundPort> = {
     }
     if (message.external !== "") {
       writer.uint32(82).string(message.external);
+    }
+    if (message.targetAddress !== "") {
+      writer.uint32(90).string(message.targetAddress);
     }
     return writer;
   },
@@ -4331,6 +5429,14 @@ export const BoundPort: MessageFns<BoundPort> = {
             message.external = reader.string();
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.targetAddress = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4373,6 +5479,11 @@ export const BoundPort: MessageFns<BoundPort> = {
         : "",
       state: isSet(object.state) ? bindingStateFromJSON(object.state) : BindingState.BINDING_STATE_UNSPECIFIED,
       external: isSet(object.external) ? globalThis.String(object.external) : "",
+      targetAddress: isSet(object.targetAddress)
+        ? globalThis.String(object.targetAddress)
+        : isSet(object.target_address)
+        ? globalThis.String(object.target_address)
+        : "",
     };
   },
 
@@ -4408,6 +5519,9 @@ export const BoundPort: MessageFns<BoundPort> = {
     if (message.external !== "") {
       obj.external = message.external;
     }
+    if (message.targetAddress !== "") {
+      obj.targetAddress = message.targetAddress;
+    }
     return obj;
   },
 
@@ -4426,6 +5540,457 @@ export const BoundPort: MessageFns<BoundPort> = {
     message.poolNamespace = object.poolNamespace ?? "";
     message.state = object.state ?? BindingState.BINDING_STATE_UNSPECIFIED;
     message.external = object.external ?? "";
+    message.targetAddress = object.targetAddress ?? "";
+    return message;
+  },
+};
+
+function createBaseRenewBindingRequest(): RenewBindingRequest {
+  return { namespace: "", name: "", uid: "", ttl: undefined, dryRun: false };
+}
+
+export const RenewBindingRequest: MessageFns<RenewBindingRequest> = {
+  encode(message: RenewBindingRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.name !== "") {
+      writer.uint32(18).string(message.name);
+    }
+    if (message.uid !== "") {
+      writer.uint32(26).string(message.uid);
+    }
+    if (message.ttl !== undefined) {
+      Duration.encode(message.ttl, writer.uint32(34).fork()).join();
+    }
+    if (message.dryRun !== false) {
+      writer.uint32(40).bool(message.dryRun);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RenewBindingRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRenewBindingRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.uid = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.ttl = Duration.decode(reader, reader.uint32());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.dryRun = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): RenewBindingRequest {
+    return {
+      namespace: isSet(object.namespace) ? globalThis.String(object.namespace) : "",
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      uid: isSet(object.uid) ? globalThis.String(object.uid) : "",
+      ttl: isSet(object.ttl) ? Duration.fromJSON(object.ttl) : undefined,
+      dryRun: isSet(object.dryRun)
+        ? globalThis.Boolean(object.dryRun)
+        : isSet(object.dry_run)
+        ? globalThis.Boolean(object.dry_run)
+        : false,
+    };
+  },
+
+  toJSON(message: RenewBindingRequest): unknown {
+    const obj: any = {};
+    if (message.namespace !== "") {
+      obj.namespace = message.namespace;
+    }
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.uid !== "") {
+      obj.uid = message.uid;
+    }
+    if (message.ttl !== undefined) {
+      obj.ttl = Duration.toJSON(message.ttl);
+    }
+    if (message.dryRun !== false) {
+      obj.dryRun = message.dryRun;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<RenewBindingRequest>): RenewBindingRequest {
+    return RenewBindingRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RenewBindingRequest>): RenewBindingRequest {
+    const message = createBaseRenewBindingRequest();
+    message.namespace = object.namespace ?? "";
+    message.name = object.name ?? "";
+    message.uid = object.uid ?? "";
+    message.ttl = (object.ttl !== undefined && object.ttl !== null) ? Duration.fromPartial(object.ttl) : undefined;
+    message.dryRun = object.dryRun ?? false;
+    return message;
+  },
+};
+
+function createBaseUpdateBindingRequest(): UpdateBindingRequest {
+  return {
+    namespace: "",
+    name: "",
+    uid: "",
+    labels: {},
+    removeLabels: [],
+    keep: undefined,
+    sessions: Sessions.SESSIONS_UNSPECIFIED,
+    dryRun: false,
+  };
+}
+
+export const UpdateBindingRequest: MessageFns<UpdateBindingRequest> = {
+  encode(message: UpdateBindingRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.name !== "") {
+      writer.uint32(18).string(message.name);
+    }
+    if (message.uid !== "") {
+      writer.uint32(26).string(message.uid);
+    }
+    globalThis.Object.entries(message.labels).forEach(([key, value]: [string, string]) => {
+      UpdateBindingRequest_LabelsEntry.encode({ key: key as any, value }, writer.uint32(34).fork()).join();
+    });
+    for (const v of message.removeLabels) {
+      writer.uint32(42).string(v!);
+    }
+    if (message.keep !== undefined) {
+      Duration.encode(message.keep, writer.uint32(50).fork()).join();
+    }
+    if (message.sessions !== Sessions.SESSIONS_UNSPECIFIED) {
+      writer.uint32(56).int32(sessionsToNumber(message.sessions));
+    }
+    if (message.dryRun !== false) {
+      writer.uint32(64).bool(message.dryRun);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): UpdateBindingRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseUpdateBindingRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.uid = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            const entry4 = UpdateBindingRequest_LabelsEntry.decode(reader, reader.uint32());
+            if (entry4.value !== undefined) {
+              message.labels[entry4.key] = entry4.value;
+            }
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.removeLabels.push(reader.string());
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.keep = Duration.decode(reader, reader.uint32());
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.sessions = sessionsFromJSON(reader.int32());
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.dryRun = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): UpdateBindingRequest {
+    return {
+      namespace: isSet(object.namespace) ? globalThis.String(object.namespace) : "",
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      uid: isSet(object.uid) ? globalThis.String(object.uid) : "",
+      labels: isObject(object.labels)
+        ? (globalThis.Object.entries(object.labels) as [string, any][]).reduce(
+          (acc: { [key: string]: string }, [key, value]: [string, any]) => {
+            globalThis.Object.defineProperty(acc, key, {
+              value: globalThis.String(value),
+              enumerable: true,
+              configurable: true,
+              writable: true,
+            });
+            return acc;
+          },
+          {},
+        )
+        : {},
+      removeLabels: globalThis.Array.isArray(object?.removeLabels)
+        ? object.removeLabels.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.remove_labels)
+        ? object.remove_labels.map((e: any) => globalThis.String(e))
+        : [],
+      keep: isSet(object.keep) ? Duration.fromJSON(object.keep) : undefined,
+      sessions: isSet(object.sessions) ? sessionsFromJSON(object.sessions) : Sessions.SESSIONS_UNSPECIFIED,
+      dryRun: isSet(object.dryRun)
+        ? globalThis.Boolean(object.dryRun)
+        : isSet(object.dry_run)
+        ? globalThis.Boolean(object.dry_run)
+        : false,
+    };
+  },
+
+  toJSON(message: UpdateBindingRequest): unknown {
+    const obj: any = {};
+    if (message.namespace !== "") {
+      obj.namespace = message.namespace;
+    }
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.uid !== "") {
+      obj.uid = message.uid;
+    }
+    if (message.labels) {
+      const entries = globalThis.Object.entries(message.labels) as [string, string][];
+      if (entries.length > 0) {
+        obj.labels = {};
+        entries.forEach(([k, v]) => {
+          obj.labels[k] = v;
+        });
+      }
+    }
+    if (message.removeLabels?.length) {
+      obj.removeLabels = message.removeLabels;
+    }
+    if (message.keep !== undefined) {
+      obj.keep = Duration.toJSON(message.keep);
+    }
+    if (message.sessions !== Sessions.SESSIONS_UNSPECIFIED) {
+      obj.sessions = sessionsToJSON(message.sessions);
+    }
+    if (message.dryRun !== false) {
+      obj.dryRun = message.dryRun;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<UpdateBindingRequest>): UpdateBindingRequest {
+    return UpdateBindingRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<UpdateBindingRequest>): UpdateBindingRequest {
+    const message = createBaseUpdateBindingRequest();
+    message.namespace = object.namespace ?? "";
+    message.name = object.name ?? "";
+    message.uid = object.uid ?? "";
+    message.labels = (globalThis.Object.entries(object.labels ?? {}) as [string, string][]).reduce(
+      (acc: { [key: string]: string }, [key, value]: [string, string]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.String(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    message.removeLabels = object.removeLabels?.map((e) => e) || [];
+    message.keep = (object.keep !== undefined && object.keep !== null) ? Duration.fromPartial(object.keep) : undefined;
+    message.sessions = object.sessions ?? Sessions.SESSIONS_UNSPECIFIED;
+    message.dryRun = object.dryRun ?? false;
+    return message;
+  },
+};
+
+function createBaseUpdateBindingRequest_LabelsEntry(): UpdateBindingRequest_LabelsEntry {
+  return { key: "", value: "" };
+}
+
+export const UpdateBindingRequest_LabelsEntry: MessageFns<UpdateBindingRequest_LabelsEntry> = {
+  encode(message: UpdateBindingRequest_LabelsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): UpdateBindingRequest_LabelsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseUpdateBindingRequest_LabelsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): UpdateBindingRequest_LabelsEntry {
+    return {
+      key: isSet(object.key) ? globalThis.String(object.key) : "",
+      value: isSet(object.value) ? globalThis.String(object.value) : "",
+    };
+  },
+
+  toJSON(message: UpdateBindingRequest_LabelsEntry): unknown {
+    const obj: any = {};
+    if (message.key !== "") {
+      obj.key = message.key;
+    }
+    if (message.value !== "") {
+      obj.value = message.value;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<UpdateBindingRequest_LabelsEntry>): UpdateBindingRequest_LabelsEntry {
+    return UpdateBindingRequest_LabelsEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<UpdateBindingRequest_LabelsEntry>): UpdateBindingRequest_LabelsEntry {
+    const message = createBaseUpdateBindingRequest_LabelsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
     return message;
   },
 };
@@ -4887,7 +6452,16 @@ export const GetBindingRequest: MessageFns<GetBindingRequest> = {
 };
 
 function createBaseListBindingsRequest(): ListBindingsRequest {
-  return { namespace: "", pageSize: 0, pageToken: "", labelSelector: "" };
+  return {
+    namespace: "",
+    pageSize: 0,
+    pageToken: "",
+    labelSelector: "",
+    pool: "",
+    poolNamespace: "",
+    item: "",
+    port: 0,
+  };
 }
 
 export const ListBindingsRequest: MessageFns<ListBindingsRequest> = {
@@ -4903,6 +6477,18 @@ export const ListBindingsRequest: MessageFns<ListBindingsRequest> = {
     }
     if (message.labelSelector !== "") {
       writer.uint32(34).string(message.labelSelector);
+    }
+    if (message.pool !== "") {
+      writer.uint32(42).string(message.pool);
+    }
+    if (message.poolNamespace !== "") {
+      writer.uint32(50).string(message.poolNamespace);
+    }
+    if (message.item !== "") {
+      writer.uint32(58).string(message.item);
+    }
+    if (message.port !== 0) {
+      writer.uint32(64).uint32(message.port);
     }
     return writer;
   },
@@ -4952,6 +6538,38 @@ export const ListBindingsRequest: MessageFns<ListBindingsRequest> = {
             message.labelSelector = reader.string();
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.pool = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.poolNamespace = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.item = reader.string();
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.port = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4982,6 +6600,14 @@ export const ListBindingsRequest: MessageFns<ListBindingsRequest> = {
         : isSet(object.label_selector)
         ? globalThis.String(object.label_selector)
         : "",
+      pool: isSet(object.pool) ? globalThis.String(object.pool) : "",
+      poolNamespace: isSet(object.poolNamespace)
+        ? globalThis.String(object.poolNamespace)
+        : isSet(object.pool_namespace)
+        ? globalThis.String(object.pool_namespace)
+        : "",
+      item: isSet(object.item) ? globalThis.String(object.item) : "",
+      port: isSet(object.port) ? globalThis.Number(object.port) : 0,
     };
   },
 
@@ -4999,6 +6625,18 @@ export const ListBindingsRequest: MessageFns<ListBindingsRequest> = {
     if (message.labelSelector !== "") {
       obj.labelSelector = message.labelSelector;
     }
+    if (message.pool !== "") {
+      obj.pool = message.pool;
+    }
+    if (message.poolNamespace !== "") {
+      obj.poolNamespace = message.poolNamespace;
+    }
+    if (message.item !== "") {
+      obj.item = message.item;
+    }
+    if (message.port !== 0) {
+      obj.port = Math.round(message.port);
+    }
     return obj;
   },
 
@@ -5011,6 +6649,10 @@ export const ListBindingsRequest: MessageFns<ListBindingsRequest> = {
     message.pageSize = object.pageSize ?? 0;
     message.pageToken = object.pageToken ?? "";
     message.labelSelector = object.labelSelector ?? "";
+    message.pool = object.pool ?? "";
+    message.poolNamespace = object.poolNamespace ?? "";
+    message.item = object.item ?? "";
+    message.port = object.port ?? 0;
     return message;
   },
 };
@@ -5105,7 +6747,17 @@ export const ListBindingsResponse: MessageFns<ListBindingsResponse> = {
 };
 
 function createBaseWatchBindingsRequest(): WatchBindingsRequest {
-  return { namespace: "", name: "", labelSelector: "", sendSynced: false };
+  return {
+    namespace: "",
+    name: "",
+    labelSelector: "",
+    sendSynced: false,
+    pool: "",
+    poolNamespace: "",
+    item: "",
+    port: 0,
+    resumeToken: "",
+  };
 }
 
 export const WatchBindingsRequest: MessageFns<WatchBindingsRequest> = {
@@ -5121,6 +6773,21 @@ export const WatchBindingsRequest: MessageFns<WatchBindingsRequest> = {
     }
     if (message.sendSynced !== false) {
       writer.uint32(32).bool(message.sendSynced);
+    }
+    if (message.pool !== "") {
+      writer.uint32(42).string(message.pool);
+    }
+    if (message.poolNamespace !== "") {
+      writer.uint32(50).string(message.poolNamespace);
+    }
+    if (message.item !== "") {
+      writer.uint32(58).string(message.item);
+    }
+    if (message.port !== 0) {
+      writer.uint32(64).uint32(message.port);
+    }
+    if (message.resumeToken !== "") {
+      writer.uint32(74).string(message.resumeToken);
     }
     return writer;
   },
@@ -5170,6 +6837,46 @@ export const WatchBindingsRequest: MessageFns<WatchBindingsRequest> = {
             message.sendSynced = reader.bool();
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.pool = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.poolNamespace = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.item = reader.string();
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.port = reader.uint32();
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.resumeToken = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -5196,6 +6903,19 @@ export const WatchBindingsRequest: MessageFns<WatchBindingsRequest> = {
         : isSet(object.send_synced)
         ? globalThis.Boolean(object.send_synced)
         : false,
+      pool: isSet(object.pool) ? globalThis.String(object.pool) : "",
+      poolNamespace: isSet(object.poolNamespace)
+        ? globalThis.String(object.poolNamespace)
+        : isSet(object.pool_namespace)
+        ? globalThis.String(object.pool_namespace)
+        : "",
+      item: isSet(object.item) ? globalThis.String(object.item) : "",
+      port: isSet(object.port) ? globalThis.Number(object.port) : 0,
+      resumeToken: isSet(object.resumeToken)
+        ? globalThis.String(object.resumeToken)
+        : isSet(object.resume_token)
+        ? globalThis.String(object.resume_token)
+        : "",
     };
   },
 
@@ -5213,6 +6933,21 @@ export const WatchBindingsRequest: MessageFns<WatchBindingsRequest> = {
     if (message.sendSynced !== false) {
       obj.sendSynced = message.sendSynced;
     }
+    if (message.pool !== "") {
+      obj.pool = message.pool;
+    }
+    if (message.poolNamespace !== "") {
+      obj.poolNamespace = message.poolNamespace;
+    }
+    if (message.item !== "") {
+      obj.item = message.item;
+    }
+    if (message.port !== 0) {
+      obj.port = Math.round(message.port);
+    }
+    if (message.resumeToken !== "") {
+      obj.resumeToken = message.resumeToken;
+    }
     return obj;
   },
 
@@ -5225,12 +6960,17 @@ export const WatchBindingsRequest: MessageFns<WatchBindingsRequest> = {
     message.name = object.name ?? "";
     message.labelSelector = object.labelSelector ?? "";
     message.sendSynced = object.sendSynced ?? false;
+    message.pool = object.pool ?? "";
+    message.poolNamespace = object.poolNamespace ?? "";
+    message.item = object.item ?? "";
+    message.port = object.port ?? 0;
+    message.resumeToken = object.resumeToken ?? "";
     return message;
   },
 };
 
 function createBaseBindingEvent(): BindingEvent {
-  return { type: EventType.EVENT_TYPE_UNSPECIFIED, binding: undefined };
+  return { type: EventType.EVENT_TYPE_UNSPECIFIED, binding: undefined, resumeToken: "" };
 }
 
 export const BindingEvent: MessageFns<BindingEvent> = {
@@ -5240,6 +6980,9 @@ export const BindingEvent: MessageFns<BindingEvent> = {
     }
     if (message.binding !== undefined) {
       Binding.encode(message.binding, writer.uint32(18).fork()).join();
+    }
+    if (message.resumeToken !== "") {
+      writer.uint32(26).string(message.resumeToken);
     }
     return writer;
   },
@@ -5273,6 +7016,14 @@ export const BindingEvent: MessageFns<BindingEvent> = {
             message.binding = Binding.decode(reader, reader.uint32());
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.resumeToken = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -5289,6 +7040,11 @@ export const BindingEvent: MessageFns<BindingEvent> = {
     return {
       type: isSet(object.type) ? eventTypeFromJSON(object.type) : EventType.EVENT_TYPE_UNSPECIFIED,
       binding: isSet(object.binding) ? Binding.fromJSON(object.binding) : undefined,
+      resumeToken: isSet(object.resumeToken)
+        ? globalThis.String(object.resumeToken)
+        : isSet(object.resume_token)
+        ? globalThis.String(object.resume_token)
+        : "",
     };
   },
 
@@ -5299,6 +7055,9 @@ export const BindingEvent: MessageFns<BindingEvent> = {
     }
     if (message.binding !== undefined) {
       obj.binding = Binding.toJSON(message.binding);
+    }
+    if (message.resumeToken !== "") {
+      obj.resumeToken = message.resumeToken;
     }
     return obj;
   },
@@ -5312,6 +7071,1317 @@ export const BindingEvent: MessageFns<BindingEvent> = {
     message.binding = (object.binding !== undefined && object.binding !== null)
       ? Binding.fromPartial(object.binding)
       : undefined;
+    message.resumeToken = object.resumeToken ?? "";
+    return message;
+  },
+};
+
+function createBaseListHistoryRequest(): ListHistoryRequest {
+  return {
+    namespace: "",
+    name: "",
+    pool: "",
+    poolNamespace: "",
+    item: "",
+    port: 0,
+    time: undefined,
+    pageSize: 0,
+    pageToken: "",
+  };
+}
+
+export const ListHistoryRequest: MessageFns<ListHistoryRequest> = {
+  encode(message: ListHistoryRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.name !== "") {
+      writer.uint32(18).string(message.name);
+    }
+    if (message.pool !== "") {
+      writer.uint32(26).string(message.pool);
+    }
+    if (message.poolNamespace !== "") {
+      writer.uint32(34).string(message.poolNamespace);
+    }
+    if (message.item !== "") {
+      writer.uint32(42).string(message.item);
+    }
+    if (message.port !== 0) {
+      writer.uint32(48).uint32(message.port);
+    }
+    if (message.time !== undefined) {
+      Timestamp.encode(toTimestamp(message.time), writer.uint32(58).fork()).join();
+    }
+    if (message.pageSize !== 0) {
+      writer.uint32(64).int32(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      writer.uint32(74).string(message.pageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListHistoryRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListHistoryRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.pool = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.poolNamespace = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.item = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.port = reader.uint32();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.time = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.pageSize = reader.int32();
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.pageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListHistoryRequest {
+    return {
+      namespace: isSet(object.namespace) ? globalThis.String(object.namespace) : "",
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      pool: isSet(object.pool) ? globalThis.String(object.pool) : "",
+      poolNamespace: isSet(object.poolNamespace)
+        ? globalThis.String(object.poolNamespace)
+        : isSet(object.pool_namespace)
+        ? globalThis.String(object.pool_namespace)
+        : "",
+      item: isSet(object.item) ? globalThis.String(object.item) : "",
+      port: isSet(object.port) ? globalThis.Number(object.port) : 0,
+      time: isSet(object.time) ? fromJsonTimestamp(object.time) : undefined,
+      pageSize: isSet(object.pageSize)
+        ? globalThis.Number(object.pageSize)
+        : isSet(object.page_size)
+        ? globalThis.Number(object.page_size)
+        : 0,
+      pageToken: isSet(object.pageToken)
+        ? globalThis.String(object.pageToken)
+        : isSet(object.page_token)
+        ? globalThis.String(object.page_token)
+        : "",
+    };
+  },
+
+  toJSON(message: ListHistoryRequest): unknown {
+    const obj: any = {};
+    if (message.namespace !== "") {
+      obj.namespace = message.namespace;
+    }
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.pool !== "") {
+      obj.pool = message.pool;
+    }
+    if (message.poolNamespace !== "") {
+      obj.poolNamespace = message.poolNamespace;
+    }
+    if (message.item !== "") {
+      obj.item = message.item;
+    }
+    if (message.port !== 0) {
+      obj.port = Math.round(message.port);
+    }
+    if (message.time !== undefined) {
+      obj.time = message.time.toISOString();
+    }
+    if (message.pageSize !== 0) {
+      obj.pageSize = Math.round(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      obj.pageToken = message.pageToken;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListHistoryRequest>): ListHistoryRequest {
+    return ListHistoryRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListHistoryRequest>): ListHistoryRequest {
+    const message = createBaseListHistoryRequest();
+    message.namespace = object.namespace ?? "";
+    message.name = object.name ?? "";
+    message.pool = object.pool ?? "";
+    message.poolNamespace = object.poolNamespace ?? "";
+    message.item = object.item ?? "";
+    message.port = object.port ?? 0;
+    message.time = object.time ?? undefined;
+    message.pageSize = object.pageSize ?? 0;
+    message.pageToken = object.pageToken ?? "";
+    return message;
+  },
+};
+
+function createBaseListHistoryResponse(): ListHistoryResponse {
+  return { entries: [], nextPageToken: "", completeSince: undefined };
+}
+
+export const ListHistoryResponse: MessageFns<ListHistoryResponse> = {
+  encode(message: ListHistoryResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.entries) {
+      HistoryEntry.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.nextPageToken !== "") {
+      writer.uint32(18).string(message.nextPageToken);
+    }
+    if (message.completeSince !== undefined) {
+      Timestamp.encode(toTimestamp(message.completeSince), writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListHistoryResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListHistoryResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.entries.push(HistoryEntry.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.nextPageToken = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.completeSince = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListHistoryResponse {
+    return {
+      entries: globalThis.Array.isArray(object?.entries)
+        ? object.entries.map((e: any) => HistoryEntry.fromJSON(e))
+        : [],
+      nextPageToken: isSet(object.nextPageToken)
+        ? globalThis.String(object.nextPageToken)
+        : isSet(object.next_page_token)
+        ? globalThis.String(object.next_page_token)
+        : "",
+      completeSince: isSet(object.completeSince)
+        ? fromJsonTimestamp(object.completeSince)
+        : isSet(object.complete_since)
+        ? fromJsonTimestamp(object.complete_since)
+        : undefined,
+    };
+  },
+
+  toJSON(message: ListHistoryResponse): unknown {
+    const obj: any = {};
+    if (message.entries?.length) {
+      obj.entries = message.entries.map((e) => HistoryEntry.toJSON(e));
+    }
+    if (message.nextPageToken !== "") {
+      obj.nextPageToken = message.nextPageToken;
+    }
+    if (message.completeSince !== undefined) {
+      obj.completeSince = message.completeSince.toISOString();
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListHistoryResponse>): ListHistoryResponse {
+    return ListHistoryResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListHistoryResponse>): ListHistoryResponse {
+    const message = createBaseListHistoryResponse();
+    message.entries = object.entries?.map((e) => HistoryEntry.fromPartial(e)) || [];
+    message.nextPageToken = object.nextPageToken ?? "";
+    message.completeSince = object.completeSince ?? undefined;
+    return message;
+  },
+};
+
+function createBaseHistoryEntry(): HistoryEntry {
+  return {
+    namespace: "",
+    name: "",
+    uid: "",
+    owner: "",
+    poolNamespace: "",
+    pool: "",
+    item: "",
+    protocol: Protocol.PROTOCOL_UNSPECIFIED,
+    startPort: 0,
+    endPort: 0,
+    targetAddress: "",
+    startTime: undefined,
+    endTime: undefined,
+  };
+}
+
+export const HistoryEntry: MessageFns<HistoryEntry> = {
+  encode(message: HistoryEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.name !== "") {
+      writer.uint32(18).string(message.name);
+    }
+    if (message.uid !== "") {
+      writer.uint32(26).string(message.uid);
+    }
+    if (message.owner !== "") {
+      writer.uint32(34).string(message.owner);
+    }
+    if (message.poolNamespace !== "") {
+      writer.uint32(42).string(message.poolNamespace);
+    }
+    if (message.pool !== "") {
+      writer.uint32(50).string(message.pool);
+    }
+    if (message.item !== "") {
+      writer.uint32(58).string(message.item);
+    }
+    if (message.protocol !== Protocol.PROTOCOL_UNSPECIFIED) {
+      writer.uint32(64).int32(protocolToNumber(message.protocol));
+    }
+    if (message.startPort !== 0) {
+      writer.uint32(72).uint32(message.startPort);
+    }
+    if (message.endPort !== 0) {
+      writer.uint32(80).uint32(message.endPort);
+    }
+    if (message.targetAddress !== "") {
+      writer.uint32(90).string(message.targetAddress);
+    }
+    if (message.startTime !== undefined) {
+      Timestamp.encode(toTimestamp(message.startTime), writer.uint32(98).fork()).join();
+    }
+    if (message.endTime !== undefined) {
+      Timestamp.encode(toTimestamp(message.endTime), writer.uint32(106).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): HistoryEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseHistoryEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.uid = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.owner = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.poolNamespace = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.pool = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.item = reader.string();
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.protocol = protocolFromJSON(reader.int32());
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.startPort = reader.uint32();
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.endPort = reader.uint32();
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.targetAddress = reader.string();
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.startTime = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.endTime = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): HistoryEntry {
+    return {
+      namespace: isSet(object.namespace) ? globalThis.String(object.namespace) : "",
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      uid: isSet(object.uid) ? globalThis.String(object.uid) : "",
+      owner: isSet(object.owner) ? globalThis.String(object.owner) : "",
+      poolNamespace: isSet(object.poolNamespace)
+        ? globalThis.String(object.poolNamespace)
+        : isSet(object.pool_namespace)
+        ? globalThis.String(object.pool_namespace)
+        : "",
+      pool: isSet(object.pool) ? globalThis.String(object.pool) : "",
+      item: isSet(object.item) ? globalThis.String(object.item) : "",
+      protocol: isSet(object.protocol) ? protocolFromJSON(object.protocol) : Protocol.PROTOCOL_UNSPECIFIED,
+      startPort: isSet(object.startPort)
+        ? globalThis.Number(object.startPort)
+        : isSet(object.start_port)
+        ? globalThis.Number(object.start_port)
+        : 0,
+      endPort: isSet(object.endPort)
+        ? globalThis.Number(object.endPort)
+        : isSet(object.end_port)
+        ? globalThis.Number(object.end_port)
+        : 0,
+      targetAddress: isSet(object.targetAddress)
+        ? globalThis.String(object.targetAddress)
+        : isSet(object.target_address)
+        ? globalThis.String(object.target_address)
+        : "",
+      startTime: isSet(object.startTime)
+        ? fromJsonTimestamp(object.startTime)
+        : isSet(object.start_time)
+        ? fromJsonTimestamp(object.start_time)
+        : undefined,
+      endTime: isSet(object.endTime)
+        ? fromJsonTimestamp(object.endTime)
+        : isSet(object.end_time)
+        ? fromJsonTimestamp(object.end_time)
+        : undefined,
+    };
+  },
+
+  toJSON(message: HistoryEntry): unknown {
+    const obj: any = {};
+    if (message.namespace !== "") {
+      obj.namespace = message.namespace;
+    }
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.uid !== "") {
+      obj.uid = message.uid;
+    }
+    if (message.owner !== "") {
+      obj.owner = message.owner;
+    }
+    if (message.poolNamespace !== "") {
+      obj.poolNamespace = message.poolNamespace;
+    }
+    if (message.pool !== "") {
+      obj.pool = message.pool;
+    }
+    if (message.item !== "") {
+      obj.item = message.item;
+    }
+    if (message.protocol !== Protocol.PROTOCOL_UNSPECIFIED) {
+      obj.protocol = protocolToJSON(message.protocol);
+    }
+    if (message.startPort !== 0) {
+      obj.startPort = Math.round(message.startPort);
+    }
+    if (message.endPort !== 0) {
+      obj.endPort = Math.round(message.endPort);
+    }
+    if (message.targetAddress !== "") {
+      obj.targetAddress = message.targetAddress;
+    }
+    if (message.startTime !== undefined) {
+      obj.startTime = message.startTime.toISOString();
+    }
+    if (message.endTime !== undefined) {
+      obj.endTime = message.endTime.toISOString();
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<HistoryEntry>): HistoryEntry {
+    return HistoryEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<HistoryEntry>): HistoryEntry {
+    const message = createBaseHistoryEntry();
+    message.namespace = object.namespace ?? "";
+    message.name = object.name ?? "";
+    message.uid = object.uid ?? "";
+    message.owner = object.owner ?? "";
+    message.poolNamespace = object.poolNamespace ?? "";
+    message.pool = object.pool ?? "";
+    message.item = object.item ?? "";
+    message.protocol = object.protocol ?? Protocol.PROTOCOL_UNSPECIFIED;
+    message.startPort = object.startPort ?? 0;
+    message.endPort = object.endPort ?? 0;
+    message.targetAddress = object.targetAddress ?? "";
+    message.startTime = object.startTime ?? undefined;
+    message.endTime = object.endTime ?? undefined;
+    return message;
+  },
+};
+
+function createBaseRouter(): Router {
+  return {
+    name: "",
+    instance: "",
+    address: "",
+    state: RouterState.ROUTER_STATE_UNSPECIFIED,
+    mode: RouterMode.ROUTER_MODE_UNSPECIFIED,
+    message: "",
+    sessions: 0,
+    node: "",
+  };
+}
+
+export const Router: MessageFns<Router> = {
+  encode(message: Router, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.instance !== "") {
+      writer.uint32(18).string(message.instance);
+    }
+    if (message.address !== "") {
+      writer.uint32(26).string(message.address);
+    }
+    if (message.state !== RouterState.ROUTER_STATE_UNSPECIFIED) {
+      writer.uint32(32).int32(routerStateToNumber(message.state));
+    }
+    if (message.mode !== RouterMode.ROUTER_MODE_UNSPECIFIED) {
+      writer.uint32(40).int32(routerModeToNumber(message.mode));
+    }
+    if (message.message !== "") {
+      writer.uint32(50).string(message.message);
+    }
+    if (message.sessions !== 0) {
+      writer.uint32(56).int32(message.sessions);
+    }
+    if (message.node !== "") {
+      writer.uint32(66).string(message.node);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Router {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRouter();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.instance = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.address = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.state = routerStateFromJSON(reader.int32());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.mode = routerModeFromJSON(reader.int32());
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.message = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.sessions = reader.int32();
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.node = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Router {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      instance: isSet(object.instance) ? globalThis.String(object.instance) : "",
+      address: isSet(object.address) ? globalThis.String(object.address) : "",
+      state: isSet(object.state) ? routerStateFromJSON(object.state) : RouterState.ROUTER_STATE_UNSPECIFIED,
+      mode: isSet(object.mode) ? routerModeFromJSON(object.mode) : RouterMode.ROUTER_MODE_UNSPECIFIED,
+      message: isSet(object.message) ? globalThis.String(object.message) : "",
+      sessions: isSet(object.sessions) ? globalThis.Number(object.sessions) : 0,
+      node: isSet(object.node) ? globalThis.String(object.node) : "",
+    };
+  },
+
+  toJSON(message: Router): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.instance !== "") {
+      obj.instance = message.instance;
+    }
+    if (message.address !== "") {
+      obj.address = message.address;
+    }
+    if (message.state !== RouterState.ROUTER_STATE_UNSPECIFIED) {
+      obj.state = routerStateToJSON(message.state);
+    }
+    if (message.mode !== RouterMode.ROUTER_MODE_UNSPECIFIED) {
+      obj.mode = routerModeToJSON(message.mode);
+    }
+    if (message.message !== "") {
+      obj.message = message.message;
+    }
+    if (message.sessions !== 0) {
+      obj.sessions = Math.round(message.sessions);
+    }
+    if (message.node !== "") {
+      obj.node = message.node;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Router>): Router {
+    return Router.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Router>): Router {
+    const message = createBaseRouter();
+    message.name = object.name ?? "";
+    message.instance = object.instance ?? "";
+    message.address = object.address ?? "";
+    message.state = object.state ?? RouterState.ROUTER_STATE_UNSPECIFIED;
+    message.mode = object.mode ?? RouterMode.ROUTER_MODE_UNSPECIFIED;
+    message.message = object.message ?? "";
+    message.sessions = object.sessions ?? 0;
+    message.node = object.node ?? "";
+    return message;
+  },
+};
+
+function createBaseListRoutersRequest(): ListRoutersRequest {
+  return { name: "", pageSize: 0, pageToken: "" };
+}
+
+export const ListRoutersRequest: MessageFns<ListRoutersRequest> = {
+  encode(message: ListRoutersRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.pageSize !== 0) {
+      writer.uint32(16).int32(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      writer.uint32(26).string(message.pageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListRoutersRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListRoutersRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.pageSize = reader.int32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.pageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListRoutersRequest {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      pageSize: isSet(object.pageSize)
+        ? globalThis.Number(object.pageSize)
+        : isSet(object.page_size)
+        ? globalThis.Number(object.page_size)
+        : 0,
+      pageToken: isSet(object.pageToken)
+        ? globalThis.String(object.pageToken)
+        : isSet(object.page_token)
+        ? globalThis.String(object.page_token)
+        : "",
+    };
+  },
+
+  toJSON(message: ListRoutersRequest): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.pageSize !== 0) {
+      obj.pageSize = Math.round(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      obj.pageToken = message.pageToken;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListRoutersRequest>): ListRoutersRequest {
+    return ListRoutersRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListRoutersRequest>): ListRoutersRequest {
+    const message = createBaseListRoutersRequest();
+    message.name = object.name ?? "";
+    message.pageSize = object.pageSize ?? 0;
+    message.pageToken = object.pageToken ?? "";
+    return message;
+  },
+};
+
+function createBaseListRoutersResponse(): ListRoutersResponse {
+  return { routers: [], nextPageToken: "" };
+}
+
+export const ListRoutersResponse: MessageFns<ListRoutersResponse> = {
+  encode(message: ListRoutersResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.routers) {
+      Router.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.nextPageToken !== "") {
+      writer.uint32(18).string(message.nextPageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListRoutersResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListRoutersResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.routers.push(Router.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.nextPageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListRoutersResponse {
+    return {
+      routers: globalThis.Array.isArray(object?.routers) ? object.routers.map((e: any) => Router.fromJSON(e)) : [],
+      nextPageToken: isSet(object.nextPageToken)
+        ? globalThis.String(object.nextPageToken)
+        : isSet(object.next_page_token)
+        ? globalThis.String(object.next_page_token)
+        : "",
+    };
+  },
+
+  toJSON(message: ListRoutersResponse): unknown {
+    const obj: any = {};
+    if (message.routers?.length) {
+      obj.routers = message.routers.map((e) => Router.toJSON(e));
+    }
+    if (message.nextPageToken !== "") {
+      obj.nextPageToken = message.nextPageToken;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListRoutersResponse>): ListRoutersResponse {
+    return ListRoutersResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListRoutersResponse>): ListRoutersResponse {
+    const message = createBaseListRoutersResponse();
+    message.routers = object.routers?.map((e) => Router.fromPartial(e)) || [];
+    message.nextPageToken = object.nextPageToken ?? "";
+    return message;
+  },
+};
+
+function createBaseSetRouterModeRequest(): SetRouterModeRequest {
+  return { name: "", instance: "", mode: RouterMode.ROUTER_MODE_UNSPECIFIED, dryRun: false };
+}
+
+export const SetRouterModeRequest: MessageFns<SetRouterModeRequest> = {
+  encode(message: SetRouterModeRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.instance !== "") {
+      writer.uint32(18).string(message.instance);
+    }
+    if (message.mode !== RouterMode.ROUTER_MODE_UNSPECIFIED) {
+      writer.uint32(24).int32(routerModeToNumber(message.mode));
+    }
+    if (message.dryRun !== false) {
+      writer.uint32(32).bool(message.dryRun);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SetRouterModeRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSetRouterModeRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.instance = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.mode = routerModeFromJSON(reader.int32());
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.dryRun = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): SetRouterModeRequest {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      instance: isSet(object.instance) ? globalThis.String(object.instance) : "",
+      mode: isSet(object.mode) ? routerModeFromJSON(object.mode) : RouterMode.ROUTER_MODE_UNSPECIFIED,
+      dryRun: isSet(object.dryRun)
+        ? globalThis.Boolean(object.dryRun)
+        : isSet(object.dry_run)
+        ? globalThis.Boolean(object.dry_run)
+        : false,
+    };
+  },
+
+  toJSON(message: SetRouterModeRequest): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.instance !== "") {
+      obj.instance = message.instance;
+    }
+    if (message.mode !== RouterMode.ROUTER_MODE_UNSPECIFIED) {
+      obj.mode = routerModeToJSON(message.mode);
+    }
+    if (message.dryRun !== false) {
+      obj.dryRun = message.dryRun;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<SetRouterModeRequest>): SetRouterModeRequest {
+    return SetRouterModeRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<SetRouterModeRequest>): SetRouterModeRequest {
+    const message = createBaseSetRouterModeRequest();
+    message.name = object.name ?? "";
+    message.instance = object.instance ?? "";
+    message.mode = object.mode ?? RouterMode.ROUTER_MODE_UNSPECIFIED;
+    message.dryRun = object.dryRun ?? false;
+    return message;
+  },
+};
+
+function createBaseDeleteRouterRequest(): DeleteRouterRequest {
+  return { name: "", instance: "", dryRun: false };
+}
+
+export const DeleteRouterRequest: MessageFns<DeleteRouterRequest> = {
+  encode(message: DeleteRouterRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.instance !== "") {
+      writer.uint32(18).string(message.instance);
+    }
+    if (message.dryRun !== false) {
+      writer.uint32(24).bool(message.dryRun);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): DeleteRouterRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDeleteRouterRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.instance = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.dryRun = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): DeleteRouterRequest {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      instance: isSet(object.instance) ? globalThis.String(object.instance) : "",
+      dryRun: isSet(object.dryRun)
+        ? globalThis.Boolean(object.dryRun)
+        : isSet(object.dry_run)
+        ? globalThis.Boolean(object.dry_run)
+        : false,
+    };
+  },
+
+  toJSON(message: DeleteRouterRequest): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.instance !== "") {
+      obj.instance = message.instance;
+    }
+    if (message.dryRun !== false) {
+      obj.dryRun = message.dryRun;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<DeleteRouterRequest>): DeleteRouterRequest {
+    return DeleteRouterRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<DeleteRouterRequest>): DeleteRouterRequest {
+    const message = createBaseDeleteRouterRequest();
+    message.name = object.name ?? "";
+    message.instance = object.instance ?? "";
+    message.dryRun = object.dryRun ?? false;
+    return message;
+  },
+};
+
+function createBaseDeleteRouterResponse(): DeleteRouterResponse {
+  return { deleted: false };
+}
+
+export const DeleteRouterResponse: MessageFns<DeleteRouterResponse> = {
+  encode(message: DeleteRouterResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.deleted !== false) {
+      writer.uint32(8).bool(message.deleted);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): DeleteRouterResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDeleteRouterResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.deleted = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): DeleteRouterResponse {
+    return { deleted: isSet(object.deleted) ? globalThis.Boolean(object.deleted) : false };
+  },
+
+  toJSON(message: DeleteRouterResponse): unknown {
+    const obj: any = {};
+    if (message.deleted !== false) {
+      obj.deleted = message.deleted;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<DeleteRouterResponse>): DeleteRouterResponse {
+    return DeleteRouterResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<DeleteRouterResponse>): DeleteRouterResponse {
+    const message = createBaseDeleteRouterResponse();
+    message.deleted = object.deleted ?? false;
     return message;
   },
 };
@@ -5685,6 +8755,29 @@ export const PortAllocatorServiceService = {
     responseSerialize: (value: Binding): Buffer => Buffer.from(Binding.encode(value).finish()),
     responseDeserialize: (value: Buffer): Binding => Binding.decode(value),
   },
+  /**
+   * Starts a binding's `ttl` anew, or gives it one. It never makes a binding, so it is safe as a heartbeat: it fails
+   * with NOT_FOUND or FAILED_PRECONDITION once the binding with that uid has been released.
+   */
+  renewBinding: {
+    path: "/fleetport.ports.v1.PortAllocatorService/RenewBinding" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: RenewBindingRequest): Buffer => Buffer.from(RenewBindingRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): RenewBindingRequest => RenewBindingRequest.decode(value),
+    responseSerialize: (value: Binding): Buffer => Buffer.from(Binding.encode(value).finish()),
+    responseDeserialize: (value: Buffer): Binding => Binding.decode(value),
+  },
+  /** Changes a binding's labels or keep window, or closes it to new sessions. */
+  updateBinding: {
+    path: "/fleetport.ports.v1.PortAllocatorService/UpdateBinding" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: UpdateBindingRequest): Buffer => Buffer.from(UpdateBindingRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): UpdateBindingRequest => UpdateBindingRequest.decode(value),
+    responseSerialize: (value: Binding): Buffer => Buffer.from(Binding.encode(value).finish()),
+    responseDeserialize: (value: Buffer): Binding => Binding.decode(value),
+  },
   /** Stops a binding's traffic, and frees its ports at once or after its keep window. */
   release: {
     path: "/fleetport.ports.v1.PortAllocatorService/Release" as const,
@@ -5716,7 +8809,10 @@ export const PortAllocatorServiceService = {
       Buffer.from(ListBindingsResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): ListBindingsResponse => ListBindingsResponse.decode(value),
   },
-  /** Streams the current bindings, then each change. A reader that falls too far behind gets ABORTED. */
+  /**
+   * Streams the current bindings, then each change. A reader that falls too far behind gets ABORTED. After any break,
+   * send the last `resume_token` to get only what has changed or gone since.
+   */
   watchBindings: {
     path: "/fleetport.ports.v1.PortAllocatorService/WatchBindings" as const,
     requestStream: false as const,
@@ -5725,6 +8821,50 @@ export const PortAllocatorServiceService = {
     requestDeserialize: (value: Buffer): WatchBindingsRequest => WatchBindingsRequest.decode(value),
     responseSerialize: (value: BindingEvent): Buffer => Buffer.from(BindingEvent.encode(value).finish()),
     responseDeserialize: (value: Buffer): BindingEvent => BindingEvent.decode(value),
+  },
+  /** Tells who has held ports: the present holders, and then the earlier ones, latest first. */
+  listHistory: {
+    path: "/fleetport.ports.v1.PortAllocatorService/ListHistory" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ListHistoryRequest): Buffer => Buffer.from(ListHistoryRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ListHistoryRequest => ListHistoryRequest.decode(value),
+    responseSerialize: (value: ListHistoryResponse): Buffer => Buffer.from(ListHistoryResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ListHistoryResponse => ListHistoryResponse.decode(value),
+  },
+  /** Lists the routers that serve pools, by name and instance. */
+  listRouters: {
+    path: "/fleetport.ports.v1.PortAllocatorService/ListRouters" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ListRoutersRequest): Buffer => Buffer.from(ListRoutersRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ListRoutersRequest => ListRoutersRequest.decode(value),
+    responseSerialize: (value: ListRoutersResponse): Buffer => Buffer.from(ListRoutersResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ListRoutersResponse => ListRoutersResponse.decode(value),
+  },
+  /** Cordons or drains one router, or puts it back into service. */
+  setRouterMode: {
+    path: "/fleetport.ports.v1.PortAllocatorService/SetRouterMode" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: SetRouterModeRequest): Buffer => Buffer.from(SetRouterModeRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): SetRouterModeRequest => SetRouterModeRequest.decode(value),
+    responseSerialize: (value: Router): Buffer => Buffer.from(Router.encode(value).finish()),
+    responseDeserialize: (value: Buffer): Router => Router.decode(value),
+  },
+  /**
+   * Forgets a stopped or lost router, which frees the ports that are withheld for it. Call it only if the router's
+   * machine is gone, or no longer gets traffic.
+   */
+  deleteRouter: {
+    path: "/fleetport.ports.v1.PortAllocatorService/DeleteRouter" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: DeleteRouterRequest): Buffer => Buffer.from(DeleteRouterRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): DeleteRouterRequest => DeleteRouterRequest.decode(value),
+    responseSerialize: (value: DeleteRouterResponse): Buffer =>
+      Buffer.from(DeleteRouterResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): DeleteRouterResponse => DeleteRouterResponse.decode(value),
   },
   /** Tells what comparing the database with the cluster would do now, as every start does. It changes nothing. */
   planAdoption: {
@@ -5760,14 +8900,35 @@ export interface PortAllocatorServiceServer extends UntypedServiceImplementation
   allocate: handleUnaryCall<AllocateRequest, Binding>;
   /** Says where a binding's traffic goes, and ends its `ttl`. */
   setTarget: handleUnaryCall<SetTargetRequest, Binding>;
+  /**
+   * Starts a binding's `ttl` anew, or gives it one. It never makes a binding, so it is safe as a heartbeat: it fails
+   * with NOT_FOUND or FAILED_PRECONDITION once the binding with that uid has been released.
+   */
+  renewBinding: handleUnaryCall<RenewBindingRequest, Binding>;
+  /** Changes a binding's labels or keep window, or closes it to new sessions. */
+  updateBinding: handleUnaryCall<UpdateBindingRequest, Binding>;
   /** Stops a binding's traffic, and frees its ports at once or after its keep window. */
   release: handleUnaryCall<ReleaseRequest, ReleaseResponse>;
   /** Gives a binding. */
   getBinding: handleUnaryCall<GetBindingRequest, Binding>;
   /** Lists bindings by namespace and name, kept ones included. */
   listBindings: handleUnaryCall<ListBindingsRequest, ListBindingsResponse>;
-  /** Streams the current bindings, then each change. A reader that falls too far behind gets ABORTED. */
+  /**
+   * Streams the current bindings, then each change. A reader that falls too far behind gets ABORTED. After any break,
+   * send the last `resume_token` to get only what has changed or gone since.
+   */
   watchBindings: handleServerStreamingCall<WatchBindingsRequest, BindingEvent>;
+  /** Tells who has held ports: the present holders, and then the earlier ones, latest first. */
+  listHistory: handleUnaryCall<ListHistoryRequest, ListHistoryResponse>;
+  /** Lists the routers that serve pools, by name and instance. */
+  listRouters: handleUnaryCall<ListRoutersRequest, ListRoutersResponse>;
+  /** Cordons or drains one router, or puts it back into service. */
+  setRouterMode: handleUnaryCall<SetRouterModeRequest, Router>;
+  /**
+   * Forgets a stopped or lost router, which frees the ports that are withheld for it. Call it only if the router's
+   * machine is gone, or no longer gets traffic.
+   */
+  deleteRouter: handleUnaryCall<DeleteRouterRequest, DeleteRouterResponse>;
   /** Tells what comparing the database with the cluster would do now, as every start does. It changes nothing. */
   planAdoption: handleUnaryCall<PlanAdoptionRequest, AdoptionPlan>;
 }
@@ -5905,6 +9066,41 @@ export interface PortAllocatorServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: Binding) => void,
   ): ClientUnaryCall;
+  /**
+   * Starts a binding's `ttl` anew, or gives it one. It never makes a binding, so it is safe as a heartbeat: it fails
+   * with NOT_FOUND or FAILED_PRECONDITION once the binding with that uid has been released.
+   */
+  renewBinding(
+    request: RenewBindingRequest,
+    callback: (error: ServiceError | null, response: Binding) => void,
+  ): ClientUnaryCall;
+  renewBinding(
+    request: RenewBindingRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: Binding) => void,
+  ): ClientUnaryCall;
+  renewBinding(
+    request: RenewBindingRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: Binding) => void,
+  ): ClientUnaryCall;
+  /** Changes a binding's labels or keep window, or closes it to new sessions. */
+  updateBinding(
+    request: UpdateBindingRequest,
+    callback: (error: ServiceError | null, response: Binding) => void,
+  ): ClientUnaryCall;
+  updateBinding(
+    request: UpdateBindingRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: Binding) => void,
+  ): ClientUnaryCall;
+  updateBinding(
+    request: UpdateBindingRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: Binding) => void,
+  ): ClientUnaryCall;
   /** Stops a binding's traffic, and frees its ports at once or after its keep window. */
   release(
     request: ReleaseRequest,
@@ -5953,13 +9149,83 @@ export interface PortAllocatorServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: ListBindingsResponse) => void,
   ): ClientUnaryCall;
-  /** Streams the current bindings, then each change. A reader that falls too far behind gets ABORTED. */
+  /**
+   * Streams the current bindings, then each change. A reader that falls too far behind gets ABORTED. After any break,
+   * send the last `resume_token` to get only what has changed or gone since.
+   */
   watchBindings(request: WatchBindingsRequest, options?: Partial<CallOptions>): ClientReadableStream<BindingEvent>;
   watchBindings(
     request: WatchBindingsRequest,
     metadata?: Metadata,
     options?: Partial<CallOptions>,
   ): ClientReadableStream<BindingEvent>;
+  /** Tells who has held ports: the present holders, and then the earlier ones, latest first. */
+  listHistory(
+    request: ListHistoryRequest,
+    callback: (error: ServiceError | null, response: ListHistoryResponse) => void,
+  ): ClientUnaryCall;
+  listHistory(
+    request: ListHistoryRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ListHistoryResponse) => void,
+  ): ClientUnaryCall;
+  listHistory(
+    request: ListHistoryRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ListHistoryResponse) => void,
+  ): ClientUnaryCall;
+  /** Lists the routers that serve pools, by name and instance. */
+  listRouters(
+    request: ListRoutersRequest,
+    callback: (error: ServiceError | null, response: ListRoutersResponse) => void,
+  ): ClientUnaryCall;
+  listRouters(
+    request: ListRoutersRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ListRoutersResponse) => void,
+  ): ClientUnaryCall;
+  listRouters(
+    request: ListRoutersRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ListRoutersResponse) => void,
+  ): ClientUnaryCall;
+  /** Cordons or drains one router, or puts it back into service. */
+  setRouterMode(
+    request: SetRouterModeRequest,
+    callback: (error: ServiceError | null, response: Router) => void,
+  ): ClientUnaryCall;
+  setRouterMode(
+    request: SetRouterModeRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: Router) => void,
+  ): ClientUnaryCall;
+  setRouterMode(
+    request: SetRouterModeRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: Router) => void,
+  ): ClientUnaryCall;
+  /**
+   * Forgets a stopped or lost router, which frees the ports that are withheld for it. Call it only if the router's
+   * machine is gone, or no longer gets traffic.
+   */
+  deleteRouter(
+    request: DeleteRouterRequest,
+    callback: (error: ServiceError | null, response: DeleteRouterResponse) => void,
+  ): ClientUnaryCall;
+  deleteRouter(
+    request: DeleteRouterRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: DeleteRouterResponse) => void,
+  ): ClientUnaryCall;
+  deleteRouter(
+    request: DeleteRouterRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: DeleteRouterResponse) => void,
+  ): ClientUnaryCall;
   /** Tells what comparing the database with the cluster would do now, as every start does. It changes nothing. */
   planAdoption(
     request: PlanAdoptionRequest,

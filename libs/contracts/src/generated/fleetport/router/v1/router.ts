@@ -89,6 +89,12 @@ export interface WatchListenersRequest {
   address: string;
   /** Why this agent cannot forward UDP. Empty if it can. */
   udpProblem: string;
+  /** The IP on which its ports listen. An agent takes the place of an absent one with the same specific address. */
+  bindAddress: string;
+  /** The Kubernetes node on whose network it runs, if any. */
+  node: string;
+  /** Whether the allocator should advertise that node's external address in place of `address`. */
+  advertiseNode: boolean;
 }
 
 /** A change of what is wanted. */
@@ -105,6 +111,10 @@ export interface ListenerUpdate {
   round: string;
   /** Whether the agent should compare all that it forwards with what is wanted, and trust nothing that it remembers. */
   repair: boolean;
+  /** Whether the agent should take no new sessions. Only set with `full`. */
+  draining: boolean;
+  /** For how long after it last reached the allocator the agent may take new sessions. Only set with `full`. */
+  leaseSeconds: number;
 }
 
 /** Adjacent ports. */
@@ -129,6 +139,14 @@ export interface Listener {
   targetPort: number;
   /** The binding's uid. When it changes, the sessions of the earlier holder are ended. */
   holder: string;
+  /** The target's address in the other IP version, if it has one. */
+  otherTargetAddress: string;
+  /** Whether the slot takes no new sessions, while open ones go on. */
+  closed: boolean;
+  /** The version of the PROXY protocol to send to a TCP target, or 0 for none. */
+  proxyVersion: number;
+  /** The binding's `NAMESPACE/NAME`, for metrics. */
+  binding: string;
 }
 
 /** An agent's state. */
@@ -141,6 +159,26 @@ export interface ConfirmListenersRequest {
   round: string;
   /** Every slot that is not as wanted. */
   failures: ListenerFailure[];
+  /** Why the agent forwards no TCP at present. Empty if it does. */
+  tcpProblem: string;
+  /** The same for UDP. */
+  udpProblem: string;
+  /** The TCP ports of pools that the agent cannot have. */
+  heldTcpPorts: PortRange[];
+  /** The same for UDP. */
+  heldUdpPorts: PortRange[];
+  /** Set while the agent drains. */
+  drain:
+    | Drain
+    | undefined;
+  /** The agent is stopping. Its TCP ports close, and its lease for UDP is cut to two minutes. */
+  leaving: boolean;
+}
+
+/** How far a drain has come. */
+export interface Drain {
+  /** The TCP connections and UDP flows that are still open. */
+  sessions: number;
 }
 
 /** A slot that an agent could not set up or remove. */
@@ -158,7 +196,7 @@ export interface ConfirmListenersResponse {
 }
 
 function createBaseWatchListenersRequest(): WatchListenersRequest {
-  return { name: "", instanceId: "", address: "", udpProblem: "" };
+  return { name: "", instanceId: "", address: "", udpProblem: "", bindAddress: "", node: "", advertiseNode: false };
 }
 
 export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
@@ -174,6 +212,15 @@ export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
     }
     if (message.udpProblem !== "") {
       writer.uint32(34).string(message.udpProblem);
+    }
+    if (message.bindAddress !== "") {
+      writer.uint32(42).string(message.bindAddress);
+    }
+    if (message.node !== "") {
+      writer.uint32(50).string(message.node);
+    }
+    if (message.advertiseNode !== false) {
+      writer.uint32(56).bool(message.advertiseNode);
     }
     return writer;
   },
@@ -223,6 +270,30 @@ export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
             message.udpProblem = reader.string();
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.bindAddress = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.node = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.advertiseNode = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -249,6 +320,17 @@ export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
         : isSet(object.udp_problem)
         ? globalThis.String(object.udp_problem)
         : "",
+      bindAddress: isSet(object.bindAddress)
+        ? globalThis.String(object.bindAddress)
+        : isSet(object.bind_address)
+        ? globalThis.String(object.bind_address)
+        : "",
+      node: isSet(object.node) ? globalThis.String(object.node) : "",
+      advertiseNode: isSet(object.advertiseNode)
+        ? globalThis.Boolean(object.advertiseNode)
+        : isSet(object.advertise_node)
+        ? globalThis.Boolean(object.advertise_node)
+        : false,
     };
   },
 
@@ -266,6 +348,15 @@ export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
     if (message.udpProblem !== "") {
       obj.udpProblem = message.udpProblem;
     }
+    if (message.bindAddress !== "") {
+      obj.bindAddress = message.bindAddress;
+    }
+    if (message.node !== "") {
+      obj.node = message.node;
+    }
+    if (message.advertiseNode !== false) {
+      obj.advertiseNode = message.advertiseNode;
+    }
     return obj;
   },
 
@@ -278,12 +369,24 @@ export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
     message.instanceId = object.instanceId ?? "";
     message.address = object.address ?? "";
     message.udpProblem = object.udpProblem ?? "";
+    message.bindAddress = object.bindAddress ?? "";
+    message.node = object.node ?? "";
+    message.advertiseNode = object.advertiseNode ?? false;
     return message;
   },
 };
 
 function createBaseListenerUpdate(): ListenerUpdate {
-  return { full: false, tcpRanges: [], ports: [], listeners: [], round: "", repair: false };
+  return {
+    full: false,
+    tcpRanges: [],
+    ports: [],
+    listeners: [],
+    round: "",
+    repair: false,
+    draining: false,
+    leaseSeconds: 0,
+  };
 }
 
 export const ListenerUpdate: MessageFns<ListenerUpdate> = {
@@ -309,6 +412,12 @@ export const ListenerUpdate: MessageFns<ListenerUpdate> = {
     }
     if (message.repair !== false) {
       writer.uint32(48).bool(message.repair);
+    }
+    if (message.draining !== false) {
+      writer.uint32(56).bool(message.draining);
+    }
+    if (message.leaseSeconds !== 0) {
+      writer.uint32(64).int32(message.leaseSeconds);
     }
     return writer;
   },
@@ -384,6 +493,22 @@ export const ListenerUpdate: MessageFns<ListenerUpdate> = {
             message.repair = reader.bool();
             continue;
           }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.draining = reader.bool();
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.leaseSeconds = reader.int32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -410,6 +535,12 @@ export const ListenerUpdate: MessageFns<ListenerUpdate> = {
         : [],
       round: isSet(object.round) ? globalThis.String(object.round) : "",
       repair: isSet(object.repair) ? globalThis.Boolean(object.repair) : false,
+      draining: isSet(object.draining) ? globalThis.Boolean(object.draining) : false,
+      leaseSeconds: isSet(object.leaseSeconds)
+        ? globalThis.Number(object.leaseSeconds)
+        : isSet(object.lease_seconds)
+        ? globalThis.Number(object.lease_seconds)
+        : 0,
     };
   },
 
@@ -433,6 +564,12 @@ export const ListenerUpdate: MessageFns<ListenerUpdate> = {
     if (message.repair !== false) {
       obj.repair = message.repair;
     }
+    if (message.draining !== false) {
+      obj.draining = message.draining;
+    }
+    if (message.leaseSeconds !== 0) {
+      obj.leaseSeconds = Math.round(message.leaseSeconds);
+    }
     return obj;
   },
 
@@ -447,6 +584,8 @@ export const ListenerUpdate: MessageFns<ListenerUpdate> = {
     message.listeners = object.listeners?.map((e) => Listener.fromPartial(e)) || [];
     message.round = object.round ?? "";
     message.repair = object.repair ?? false;
+    message.draining = object.draining ?? false;
+    message.leaseSeconds = object.leaseSeconds ?? 0;
     return message;
   },
 };
@@ -545,7 +684,18 @@ export const PortRange: MessageFns<PortRange> = {
 };
 
 function createBaseListener(): Listener {
-  return { protocol: Protocol.PROTOCOL_UNSPECIFIED, port: 0, length: 0, targetAddress: "", targetPort: 0, holder: "" };
+  return {
+    protocol: Protocol.PROTOCOL_UNSPECIFIED,
+    port: 0,
+    length: 0,
+    targetAddress: "",
+    targetPort: 0,
+    holder: "",
+    otherTargetAddress: "",
+    closed: false,
+    proxyVersion: 0,
+    binding: "",
+  };
 }
 
 export const Listener: MessageFns<Listener> = {
@@ -567,6 +717,18 @@ export const Listener: MessageFns<Listener> = {
     }
     if (message.holder !== "") {
       writer.uint32(50).string(message.holder);
+    }
+    if (message.otherTargetAddress !== "") {
+      writer.uint32(58).string(message.otherTargetAddress);
+    }
+    if (message.closed !== false) {
+      writer.uint32(64).bool(message.closed);
+    }
+    if (message.proxyVersion !== 0) {
+      writer.uint32(72).int32(message.proxyVersion);
+    }
+    if (message.binding !== "") {
+      writer.uint32(82).string(message.binding);
     }
     return writer;
   },
@@ -632,6 +794,38 @@ export const Listener: MessageFns<Listener> = {
             message.holder = reader.string();
             continue;
           }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.otherTargetAddress = reader.string();
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.closed = reader.bool();
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.proxyVersion = reader.int32();
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.binding = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -660,6 +854,18 @@ export const Listener: MessageFns<Listener> = {
         ? globalThis.Number(object.target_port)
         : 0,
       holder: isSet(object.holder) ? globalThis.String(object.holder) : "",
+      otherTargetAddress: isSet(object.otherTargetAddress)
+        ? globalThis.String(object.otherTargetAddress)
+        : isSet(object.other_target_address)
+        ? globalThis.String(object.other_target_address)
+        : "",
+      closed: isSet(object.closed) ? globalThis.Boolean(object.closed) : false,
+      proxyVersion: isSet(object.proxyVersion)
+        ? globalThis.Number(object.proxyVersion)
+        : isSet(object.proxy_version)
+        ? globalThis.Number(object.proxy_version)
+        : 0,
+      binding: isSet(object.binding) ? globalThis.String(object.binding) : "",
     };
   },
 
@@ -683,6 +889,18 @@ export const Listener: MessageFns<Listener> = {
     if (message.holder !== "") {
       obj.holder = message.holder;
     }
+    if (message.otherTargetAddress !== "") {
+      obj.otherTargetAddress = message.otherTargetAddress;
+    }
+    if (message.closed !== false) {
+      obj.closed = message.closed;
+    }
+    if (message.proxyVersion !== 0) {
+      obj.proxyVersion = Math.round(message.proxyVersion);
+    }
+    if (message.binding !== "") {
+      obj.binding = message.binding;
+    }
     return obj;
   },
 
@@ -697,12 +915,27 @@ export const Listener: MessageFns<Listener> = {
     message.targetAddress = object.targetAddress ?? "";
     message.targetPort = object.targetPort ?? 0;
     message.holder = object.holder ?? "";
+    message.otherTargetAddress = object.otherTargetAddress ?? "";
+    message.closed = object.closed ?? false;
+    message.proxyVersion = object.proxyVersion ?? 0;
+    message.binding = object.binding ?? "";
     return message;
   },
 };
 
 function createBaseConfirmListenersRequest(): ConfirmListenersRequest {
-  return { name: "", instanceId: "", round: "", failures: [] };
+  return {
+    name: "",
+    instanceId: "",
+    round: "",
+    failures: [],
+    tcpProblem: "",
+    udpProblem: "",
+    heldTcpPorts: [],
+    heldUdpPorts: [],
+    drain: undefined,
+    leaving: false,
+  };
 }
 
 export const ConfirmListenersRequest: MessageFns<ConfirmListenersRequest> = {
@@ -718,6 +951,24 @@ export const ConfirmListenersRequest: MessageFns<ConfirmListenersRequest> = {
     }
     for (const v of message.failures) {
       ListenerFailure.encode(v!, writer.uint32(34).fork()).join();
+    }
+    if (message.tcpProblem !== "") {
+      writer.uint32(42).string(message.tcpProblem);
+    }
+    if (message.udpProblem !== "") {
+      writer.uint32(50).string(message.udpProblem);
+    }
+    for (const v of message.heldTcpPorts) {
+      PortRange.encode(v!, writer.uint32(58).fork()).join();
+    }
+    for (const v of message.heldUdpPorts) {
+      PortRange.encode(v!, writer.uint32(66).fork()).join();
+    }
+    if (message.drain !== undefined) {
+      Drain.encode(message.drain, writer.uint32(74).fork()).join();
+    }
+    if (message.leaving !== false) {
+      writer.uint32(80).bool(message.leaving);
     }
     return writer;
   },
@@ -767,6 +1018,54 @@ export const ConfirmListenersRequest: MessageFns<ConfirmListenersRequest> = {
             message.failures.push(ListenerFailure.decode(reader, reader.uint32()));
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.tcpProblem = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.udpProblem = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.heldTcpPorts.push(PortRange.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.heldUdpPorts.push(PortRange.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.drain = Drain.decode(reader, reader.uint32());
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.leaving = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -791,6 +1090,28 @@ export const ConfirmListenersRequest: MessageFns<ConfirmListenersRequest> = {
       failures: globalThis.Array.isArray(object?.failures)
         ? object.failures.map((e: any) => ListenerFailure.fromJSON(e))
         : [],
+      tcpProblem: isSet(object.tcpProblem)
+        ? globalThis.String(object.tcpProblem)
+        : isSet(object.tcp_problem)
+        ? globalThis.String(object.tcp_problem)
+        : "",
+      udpProblem: isSet(object.udpProblem)
+        ? globalThis.String(object.udpProblem)
+        : isSet(object.udp_problem)
+        ? globalThis.String(object.udp_problem)
+        : "",
+      heldTcpPorts: globalThis.Array.isArray(object?.heldTcpPorts)
+        ? object.heldTcpPorts.map((e: any) => PortRange.fromJSON(e))
+        : globalThis.Array.isArray(object?.held_tcp_ports)
+        ? object.held_tcp_ports.map((e: any) => PortRange.fromJSON(e))
+        : [],
+      heldUdpPorts: globalThis.Array.isArray(object?.heldUdpPorts)
+        ? object.heldUdpPorts.map((e: any) => PortRange.fromJSON(e))
+        : globalThis.Array.isArray(object?.held_udp_ports)
+        ? object.held_udp_ports.map((e: any) => PortRange.fromJSON(e))
+        : [],
+      drain: isSet(object.drain) ? Drain.fromJSON(object.drain) : undefined,
+      leaving: isSet(object.leaving) ? globalThis.Boolean(object.leaving) : false,
     };
   },
 
@@ -808,6 +1129,24 @@ export const ConfirmListenersRequest: MessageFns<ConfirmListenersRequest> = {
     if (message.failures?.length) {
       obj.failures = message.failures.map((e) => ListenerFailure.toJSON(e));
     }
+    if (message.tcpProblem !== "") {
+      obj.tcpProblem = message.tcpProblem;
+    }
+    if (message.udpProblem !== "") {
+      obj.udpProblem = message.udpProblem;
+    }
+    if (message.heldTcpPorts?.length) {
+      obj.heldTcpPorts = message.heldTcpPorts.map((e) => PortRange.toJSON(e));
+    }
+    if (message.heldUdpPorts?.length) {
+      obj.heldUdpPorts = message.heldUdpPorts.map((e) => PortRange.toJSON(e));
+    }
+    if (message.drain !== undefined) {
+      obj.drain = Drain.toJSON(message.drain);
+    }
+    if (message.leaving !== false) {
+      obj.leaving = message.leaving;
+    }
     return obj;
   },
 
@@ -820,6 +1159,79 @@ export const ConfirmListenersRequest: MessageFns<ConfirmListenersRequest> = {
     message.instanceId = object.instanceId ?? "";
     message.round = object.round ?? "";
     message.failures = object.failures?.map((e) => ListenerFailure.fromPartial(e)) || [];
+    message.tcpProblem = object.tcpProblem ?? "";
+    message.udpProblem = object.udpProblem ?? "";
+    message.heldTcpPorts = object.heldTcpPorts?.map((e) => PortRange.fromPartial(e)) || [];
+    message.heldUdpPorts = object.heldUdpPorts?.map((e) => PortRange.fromPartial(e)) || [];
+    message.drain = (object.drain !== undefined && object.drain !== null) ? Drain.fromPartial(object.drain) : undefined;
+    message.leaving = object.leaving ?? false;
+    return message;
+  },
+};
+
+function createBaseDrain(): Drain {
+  return { sessions: 0 };
+}
+
+export const Drain: MessageFns<Drain> = {
+  encode(message: Drain, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessions !== 0) {
+      writer.uint32(8).int32(message.sessions);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Drain {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDrain();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.sessions = reader.int32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Drain {
+    return { sessions: isSet(object.sessions) ? globalThis.Number(object.sessions) : 0 };
+  },
+
+  toJSON(message: Drain): unknown {
+    const obj: any = {};
+    if (message.sessions !== 0) {
+      obj.sessions = Math.round(message.sessions);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Drain>): Drain {
+    return Drain.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Drain>): Drain {
+    const message = createBaseDrain();
+    message.sessions = object.sessions ?? 0;
     return message;
   },
 };
@@ -998,7 +1410,8 @@ export const RouterAgentServiceService = {
     responseDeserialize: (value: Buffer): ListenerUpdate => ListenerUpdate.decode(value),
   },
   /**
-   * Says how far an agent has got, and that it is alive. A binding is ready once every live agent has confirmed it.
+   * Says how far an agent has got, and that it is alive. A binding is ready once every live agent has answered for it
+   * and one forwards it. A call that succeeds renews the agent's lease.
    * Fails with NOT_FOUND if the agent is not registered, which should then call WatchListeners again.
    */
   confirmListeners: {
@@ -1021,7 +1434,8 @@ export interface RouterAgentServiceServer extends UntypedServiceImplementation {
    */
   watchListeners: handleServerStreamingCall<WatchListenersRequest, ListenerUpdate>;
   /**
-   * Says how far an agent has got, and that it is alive. A binding is ready once every live agent has confirmed it.
+   * Says how far an agent has got, and that it is alive. A binding is ready once every live agent has answered for it
+   * and one forwards it. A call that succeeds renews the agent's lease.
    * Fails with NOT_FOUND if the agent is not registered, which should then call WatchListeners again.
    */
   confirmListeners: handleUnaryCall<ConfirmListenersRequest, ConfirmListenersResponse>;
@@ -1039,7 +1453,8 @@ export interface RouterAgentServiceClient extends Client {
     options?: Partial<CallOptions>,
   ): ClientReadableStream<ListenerUpdate>;
   /**
-   * Says how far an agent has got, and that it is alive. A binding is ready once every live agent has confirmed it.
+   * Says how far an agent has got, and that it is alive. A binding is ready once every live agent has answered for it
+   * and one forwards it. A call that succeeds renews the agent's lease.
    * Fails with NOT_FOUND if the agent is not registered, which should then call WatchListeners again.
    */
   confirmListeners(

@@ -1,0 +1,54 @@
+// Deadlines are kept on a clock that stands still while the service or its database is down, because nobody can renew a
+// lease or come back for a kept port then. That clock is the time of day, less all outages so far.
+import { defineTable, type Transaction, type View } from '#libs/store';
+import { expiringBindings } from './binding.js';
+
+export const HEARTBEAT_MS = 500;
+/** A longer time without a heartbeat is an outage. */
+const OUTAGE_MS = 2 * HEARTBEAT_MS;
+/** What overdue deadlines get after an outage of unknown length, as in a database that has no heartbeat yet. */
+const UNKNOWN_OUTAGE_GRACE_MS = 30_000;
+const ID = 'uptime';
+
+export interface Uptime {
+  readonly id: string;
+  /** When a replica last committed a heartbeat. Null while nothing has a deadline, so that an idle service writes nothing. */
+  readonly aliveAtMs: number | null;
+  readonly downMs: number;
+}
+
+export const UPTIME = defineTable<Uptime>('ports_uptime');
+
+const downMsOf = (view: View): number => view.get(UPTIME, ID)?.downMs ?? 0;
+
+export function uptimeAt(view: View, timeOfDayMs: number): number {
+  return timeOfDayMs - downMsOf(view);
+}
+
+export function timeOfDayAt(view: View, uptimeMs: number): number {
+  return uptimeMs + downMsOf(view);
+}
+
+function firstDeadlineIn(view: View): number {
+  const [[api], [cluster]] = [expiringBindings(view, 'api'), expiringBindings(view, 'cluster')];
+  return Math.min(api?.phase.expiresAtMs ?? Infinity, cluster?.phase.expiresAtMs ?? Infinity);
+}
+
+export function needsHeartbeat(view: View): boolean {
+  return (view.get(UPTIME, ID)?.aliveAtMs ?? null) !== null || firstDeadlineIn(view) !== Infinity;
+}
+
+/** Records that the service is up, and any outage that has just ended. Call it before a deadline is judged. Gives `nowMs`. */
+export function noteAlive(tx: Transaction, nowMs: number): number {
+  const { aliveAtMs = null, downMs = 0 } = tx.get(UPTIME, ID) ?? {};
+  if (aliveAtMs !== null && Math.abs(nowMs - aliveAtMs) < HEARTBEAT_MS / 2) return nowMs;
+  const deadlineMs = timeOfDayAt(tx, firstDeadlineIn(tx));
+  if (deadlineMs === Infinity) {
+    if (aliveAtMs !== null) tx.put(UPTIME, { id: ID, aliveAtMs: null, downMs });
+    return nowMs;
+  }
+  const isOverdue = nowMs - deadlineMs > OUTAGE_MS;
+  const gapMs = nowMs - (aliveAtMs ?? (isOverdue ? deadlineMs - UNKNOWN_OUTAGE_GRACE_MS : nowMs));
+  tx.put(UPTIME, { id: ID, aliveAtMs: nowMs, downMs: downMs + (gapMs > OUTAGE_MS ? gapMs : 0) });
+  return nowMs;
+}

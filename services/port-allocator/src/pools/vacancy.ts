@@ -1,0 +1,53 @@
+// What keeps a freed slot from its next holder: a load balancer that may still forward it, and the last holder's clients.
+import type { Transaction, View } from '#libs/store';
+import { itemNamed, POOLS } from './pool.js';
+import { freeSlotsOf, parseSlotId, type Slot, SLOTS, SLOTS_AWAITING, type Vacancy } from './slots.js';
+
+/** Who asks for a slot, and when. */
+export interface Taker {
+  readonly namespace: string;
+  readonly nowMs: number;
+  readonly coolDownMs: number;
+}
+
+/** How much longer the taker must wait for a slot that another namespace has freed. It is 0 or less if not at all. */
+export function coolingMsOf(slot: Slot | undefined, { namespace, nowMs, coolDownMs }: Taker): number {
+  const vacancy = slot?.vacancy;
+  return vacancy && vacancy.namespace !== namespace ? vacancy.sinceMs + coolDownMs - nowMs : 0;
+}
+
+export function vacate(tx: Transaction, id: string, vacancy: Vacancy | null): void {
+  const isAwaited = vacancy !== null && vacancy.awaiting.length > 0;
+  const rank = isAwaited ? null : freeSlotsOf(tx, parseSlotId(id).itemKey).nextRank();
+  tx.put(SLOTS, { id, holder: null, rank, vacancy });
+}
+
+export interface AwaitedSlot {
+  readonly row: Slot;
+  /** The slot's first port. */
+  readonly port: number;
+}
+
+export function firstPortOf(view: View, slotId: string): number | undefined {
+  const { itemKey, slot } = parseSlotId(slotId);
+  const [namespace = '', pool = '', ...name] = itemKey.split('/');
+  const item = itemNamed(view.get(POOLS, `${namespace}/${pool}`), name.join('/'));
+  return item && item.startPort + slot * item.segmentLength;
+}
+
+/** The freed slots that wait for this load balancer to confirm that they forward nothing. */
+export function slotsAwaiting(view: View, balancer: string): AwaitedSlot[] {
+  return [...view.index(SLOTS_AWAITING).get(balancer)].flatMap((id) => {
+    const [row, port] = [view.get(SLOTS, id), firstPortOf(view, id)];
+    return row && port !== undefined ? [{ row, port }] : [];
+  });
+}
+
+/** Skips a slot that has been held again since it was read. */
+export function confirmRemoval(tx: Transaction, balancer: string, slots: readonly AwaitedSlot[]): void {
+  for (const { row } of slots) {
+    const vacancy = tx.get(SLOTS, row.id)?.vacancy;
+    if (!vacancy?.awaiting.includes(balancer) || vacancy.sinceMs !== row.vacancy?.sinceMs) continue;
+    vacate(tx, row.id, { ...vacancy, awaiting: vacancy.awaiting.filter((id) => id !== balancer) });
+  }
+}
