@@ -1,29 +1,28 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
-import { chromium, type Page } from 'playwright-core';
+import { connectPolicy } from '#libs/contracts/policy';
+import { connectPorts } from '#libs/contracts/ports';
+import { connectRouter } from '#libs/contracts/router';
 import { createAuthority } from '#test/authority';
+import { openBrowser } from '#test/browser';
 import { onCleanUp, scratchFolder } from '#test/cleanup';
 import { startExporter } from '#test/exporter';
+import { PROJECT_ROOT } from '#test/find-tool';
 import { startFleet } from '#test/fleet';
 import { sampleValue, scrape } from '#test/metrics';
 import { freePorts } from '#test/ports';
-import { serve } from '#test/processes';
-import { describeWithTools, findTool } from '#test/tools';
-import { eventually } from '#test/wait';
+import { fleetport, serve } from '#test/processes';
+import { describeWithTools } from '#test/tools';
+import { eventually, waitFor } from '#test/wait';
 
 const MARKUP = '<img src=x onerror=alert(1)><b>&amp;';
 
 describeWithTools(['chromium'], 'the overview, in a browser and in a terminal', () => {
   let fleet: Awaited<ReturnType<typeof startFleet>>;
-  let page: Page;
-  const requested: string[] = [];
-  const complaints: string[] = [];
+  let page, section, rowsOf, screenshot, requested, complaints;
 
   const home = () => `http://${fleet.gateway.httpAddress}/`;
-  const section = (name: string) => page.getByRole('region', { name, exact: true });
-  const rowsOf = async (name: string) =>
-    (await section(name).locator('tbody tr').allInnerTexts()).map((row) => row.trim().split('\t'));
   const barsOf = (name: string) =>
     section(name)
       .getByRole('progressbar')
@@ -35,13 +34,7 @@ describeWithTools(['chromium'], 'the overview, in a browser and in a terminal', 
       `--target=node=${node.url}`,
       `--target=billing=http://127.0.0.1:${await freePorts()}/metrics`,
     ]);
-    // The browser may resolve no name, so its own background traffic stays at home too.
-    const args = ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--no-proxy-server'];
-    const browser = await chromium.launch({ executablePath: findTool('chromium'), args });
-    onCleanUp(() => browser.close());
-    page = await browser.newPage({ viewport: { width: 1200, height: 600 } });
-    page.on('request', (request) => requested.push(request.url()));
-    page.on('console', (message) => complaints.push(message.text()));
+    ({ page, section, rowsOf, screenshot, requested, complaints } = await openBrowser());
   });
 
   test('shows each service, whatever its target is called, and loads nothing else', async () => {
@@ -67,8 +60,16 @@ describeWithTools(['chromium'], 'the overview, in a browser and in a terminal', 
     });
     expect((await rowsOf('Targets'))[0].at(-1)).toContain('ECONNREFUSED');
     expect(await rowsOf('Port pools')).toEqual([
-      ['games/arena', 'eu-1', 'TCP', 'Ready', '9/10', '9', '0', '0'],
-      ['games/lobby', 'eu-1', 'TCP', 'Ready', '3/20', '0', '3', '0'],
+      ['games/arena', 'eu-1', 'TCP', 'Ready', '9/10', '9', '0', '0', ''],
+      ['games/lobby', 'eu-1', 'TCP', 'Ready', '3/20', '0', '3', '0', ''],
+    ]);
+    expect((await rowsOf('Ports by namespace'))[0]).toEqual([
+      'games/arena',
+      'games',
+      '9, no quota',
+      '9',
+      '0',
+      '0',
     ]);
     expect((await rowsOf('Policies'))[0]).toEqual([
       'global',
@@ -77,19 +78,74 @@ describeWithTools(['chromium'], 'the overview, in a browser and in a terminal', 
       '12',
       '12',
       '0',
+      '',
     ]);
     expect([await barsOf('Port pools'), await barsOf('Rollouts')]).toEqual([[0.9, 0.15], [0.4]]);
     expect([...new Set(requested)]).toEqual([home()]);
     expect(complaints).toEqual([]);
-    // This is how docs/images/overview.png is made.
-    if (process.env.OVERVIEW_SCREENSHOT)
-      await page.screenshot({ path: process.env.OVERVIEW_SCREENSHOT, fullPage: true });
+    await screenshot('overview');
+  });
+
+  test('a pool opens to its bindings, and finds the holder of a port', async () => {
+    const { bindings } = await fleet.ports.listBindings({ pool: 'arena' });
+    const port = String(bindings[4].ports[0].startPort);
+    await page.goto(home());
+    await section('Port pools').getByRole('link', { name: 'games/arena' }).click();
+    await section('Bindings').waitFor();
+    expect((await rowsOf('Bindings')).map(([name]) => name).sort()).toEqual(
+      bindings.map(({ name }) => `games/${name}`),
+    );
+    await screenshot('pool');
+    await page.getByLabel('Port', { exact: true }).fill(port);
+    await Promise.all([page.waitForEvent('load'), page.keyboard.press('Enter')]);
+    expect((await rowsOf('Bindings')).map((row) => row.slice(0, 6))).toEqual([
+      ['games/arena-4', 'eu-1', 'TCP', port, '127.0.0.1', '127.0.0.1:7777'],
+    ]);
+  });
+
+  test.each([
+    ['pool=games/arena&source=ports&port=1', 'No binding of this pool has port 1.'],
+    ['pool=games/arena&source=ports&port=65536', 'A port is a number from 1 to 65535.'],
+    ['pool=games/arena&source=ports&after=x', 'pageToken is not from this list'],
+    ['pool=games/arena&source=node', 'There is no such pool.'],
+    ['rollout=absent&source=policies', 'There is no such rollout.'],
+    ['q=nowhere&targets-page=-1', 'No row matches.'],
+    ['targets-page=99', 'billing'],
+  ])('?%s says %j', async (query, words) => {
+    expect(await scrape(fleet.gateway.httpAddress, `/?${query}`)).toContain(words);
+  });
+
+  test('a rollout opens to its steps and clusters', async () => {
+    const example = (name: string) => fs.readFileSync(path.join(PROJECT_ROOT, 'deploy/staged', name), 'utf8');
+    const detector = connectPolicy(fleet.detector.grpcAddress);
+    onCleanUp(detector.close);
+    const policy = `${example('policy.yaml')}  priority: 9\n`;
+    for (const manifests of [
+      example('plan.yaml'),
+      policy,
+      example('apps.yaml'),
+      policy.replace('[member1]', '[member2]'),
+    ])
+      await detector.apply({ manifests });
+    await eventually(async () => {
+      await page.goto(home());
+      expect((await rowsOf('Rollouts')).map((row) => `${row[0]}: ${row[3]}`)).toContain('tutorial: 1 of 3');
+    });
+    await section('Rollouts').getByRole('link', { name: 'tutorial' }).click();
+    await section('Rollout steps').waitFor();
+    await screenshot('rollout');
+    expect((await rowsOf('Rollout steps')).map((row) => [row[1], row.at(-1)])).toEqual([
+      ['1 canary', 'Current'],
+      ['2', 'To come'],
+      ['3', 'To come'],
+    ]);
+    expect((await rowsOf('Rollouts by cluster')).map((row) => row[1]).sort()).toEqual(['member1', 'member2']);
   });
 
   test('fleetport status prints the same', async () => {
     await eventually(async () =>
       expect((await fleet.cli('status')).stdout).toMatch(
-        /^billing +Down .*^shop\/storefront +Running .* 4\/10 .*^Joined /ms,
+        /^billing +Down .*^Joined .*^shop\/storefront +Running .* 4\/10 /ms,
       ),
     );
     const { code, stdout } = await fleet.cli('status');
@@ -111,20 +167,26 @@ describeWithTools(['chromium'], 'the overview, in a browser and in a terminal', 
       const row = (await rowsOf('Targets')).find(([name]) => name === 'markup');
       expect(row.slice(-2)).toEqual([`${url}?q="><b>`, expect.stringContaining(MARKUP)]);
     });
-    expect(await page.locator('img, b, script').count()).toBe(0);
+    expect(await page.locator('img, b, main script').count()).toBe(0);
+    const typed = encodeURIComponent(`">${MARKUP}`);
+    for (const query of [
+      `q=${typed}&targets-state=${typed}`,
+      `pool=${typed}&source=${typed}&port=${typed}`,
+      `rollout=${typed}`,
+    ]) {
+      await page.goto(`${home()}?${query}`);
+      expect(await page.locator('img, b').count()).toBe(0);
+    }
   });
 
   test('both stay useful with one service gone and another hung', async () => {
+    await page.goto(home());
     await fleet.allocator.stop();
     fleet.federation.child.kill('SIGSTOP');
     await eventually(async () => {
       await page.goto(home());
-      expect(await section('Port pools').innerText()).toMatch(
-        /No target answers as port-allocator.*ports \(connect ECONNREFUSED/,
-      );
-      expect(await section('NeuVector federation').innerText()).toContain(
-        'No target answers as federation-join',
-      );
+      expect(await section('Port pools').innerText()).toMatch(/No answer from ports: connect ECONNREFUSED/);
+      expect((await rowsOf('NeuVector federation'))[0][0]).toBe('NoAnswer');
       expect((await rowsOf('Policies'))[0][0]).toBe('global');
     });
 
@@ -136,6 +198,56 @@ describeWithTools(['chromium'], 'the overview, in a browser and in a terminal', 
       `No answer from port-allocator: connect ECONNREFUSED ${fleet.allocator.grpcAddress}`,
     );
     expect(stdout).toMatch(/No answer from metrics-gateway.*^global /ms);
+  });
+});
+
+test('a quota and a lost router show in the overview, in fleetport status and in the metrics that alerts read', async () => {
+  const allocator = await serve('port-allocator');
+  const gateway = await serve('metrics-gateway', [`--target=ports=grpc://${allocator.grpcAddress}`]);
+  const [ports, router] = [connectPorts(allocator.grpcAddress), connectRouter(allocator.grpcAddress)];
+  onCleanUp(ports.close);
+  onCleanUp(router.close);
+  const cli = (name: string) => fleetport([`--allocator=${allocator.grpcAddress}`, name, 'port-allocator']);
+  const item = {
+    name: 'a',
+    loadBalancerIds: ['router:edge'],
+    startPort: 41_000,
+    endPort: 41_020,
+    protocols: ['PROTOCOL_TCP'],
+  };
+  await ports.applyPool({ pool: { name: 'shared', items: [item], namespaceQuotas: { default: 1 } } });
+  const updates = router.watchListeners({ name: 'edge', instanceId: 'one', address: '127.0.0.1' });
+  await router.confirmListeners({
+    name: 'edge',
+    instanceId: 'one',
+    round: (await updates.next()).value.round,
+  });
+  await waitFor(() =>
+    ports.allocate({ name: 'game', ports: [{ pool: 'shared', protocol: 'PROTOCOL_TCP', targetPort: 80 }] }),
+  );
+
+  expect((await cli('status')).stdout).toMatch(
+    /^default\/shared +default +\[#{10}\] 1\/1 .*^edge +one +Serving +127\.0\.0\.1/ms,
+  );
+  expect(await cli('check')).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/Ports by namespace +warning/),
+  });
+
+  await updates.return();
+  await eventually(async () => {
+    const page = await scrape(gateway.httpAddress);
+    expect([
+      sampleValue(page, 'fleetport_pool_routers', { router: 'edge', state: 'lost' }),
+      sampleValue(page, 'fleetport_pool_item_ready', { pool: 'shared', protocol: 'TCP' }),
+      sampleValue(page, 'fleetport_pool_namespace_slots', { user_namespace: 'default' }),
+      sampleValue(page, 'fleetport_pool_namespace_quota_slots', { user_namespace: 'default' }),
+    ]).toEqual([1, 0, 1, 1]);
+  });
+  expect(await scrape(gateway.httpAddress, '/')).toMatch(/Routers<\/a>: <span class="bad">1 problem</);
+  expect(await cli('check')).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/Routers +problem +Router: edge, Instance: one, State: Lost/),
   });
 });
 

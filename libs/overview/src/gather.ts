@@ -1,9 +1,10 @@
+import { isCallError, isUnimplemented } from '#libs/contracts/call-error';
 import { type CallOptions, listAll } from '#libs/contracts/client';
 import { formatEnum } from '#libs/contracts/enums';
 import type { FederationClient, JoinStatus, Store } from '#libs/contracts/federation';
 import type { MetricsClient, Target } from '#libs/contracts/metrics';
 import type { Policy, PolicyClient, Rollout } from '#libs/contracts/policy';
-import type { Pool, PortsClient, ProtocolUsage } from '#libs/contracts/ports';
+import type { NamespaceUsage, Pool, PortsClient, ProtocolUsage, Router } from '#libs/contracts/ports';
 
 // The fields that the overview shows. `fleetport status -o json` prints exactly these.
 const USAGE_KEYS = ['capacity', 'free', 'reserved', 'bound', 'kept'] as const;
@@ -33,6 +34,28 @@ export interface PoolUsage extends Pick<ProtocolUsage, (typeof USAGE_KEYS)[numbe
   readonly message: string;
 }
 
+/** How much of a pool the bindings of one namespace hold. */
+export interface QuotaUsage extends Omit<NamespaceUsage, 'namespace'> {
+  /** The pool's namespace. */
+  readonly namespace: string;
+  readonly pool: string;
+  readonly userNamespace: string;
+}
+
+export interface PortsReport {
+  readonly items: readonly PoolUsage[];
+  readonly namespaces: readonly QuotaUsage[];
+  readonly routers: readonly Router[];
+}
+
+export interface FederationReport {
+  readonly status: JoinStatus;
+  /** On a primary, the expected stores. */
+  readonly stores: readonly Store[];
+  /** Why the expected stores could not be listed. */
+  readonly storesError?: string;
+}
+
 export interface Propagation {
   readonly policies: readonly Pick<Policy, (typeof POLICY_KEYS)[number]>[];
   readonly rollouts: readonly Pick<Rollout, (typeof ROLLOUT_KEYS)[number]>[];
@@ -40,15 +63,20 @@ export interface Propagation {
 
 /** The data that one service returned, or the error that kept it from answering. */
 export type ServiceReply<T> = { readonly source: string } & (
-  { readonly data: T } | { readonly error: string }
+  | { readonly data: T }
+  | {
+      readonly error: string;
+      /** The ID that a store gave when it last answered. */
+      readonly storeId?: string | undefined;
+    }
 );
 
 /** Each field is a list, because a gateway may have several installations of one service among its targets. */
 export interface Overview {
   readonly targets: readonly ServiceReply<readonly Target[]>[];
-  readonly pools: readonly ServiceReply<readonly PoolUsage[]>[];
+  readonly pools: readonly ServiceReply<PortsReport>[];
   readonly propagation: readonly ServiceReply<Propagation>[];
-  readonly join: readonly ServiceReply<JoinStatus>[];
+  readonly join: readonly ServiceReply<FederationReport>[];
 }
 
 function pick<T, Key extends keyof T>(object: T, keys: readonly Key[]): Pick<T, Key> {
@@ -81,11 +109,24 @@ export function readTargets(gateway: MetricsClient, options?: CallOptions): Prom
   );
 }
 
-export function readPools(allocator: PortsClient, options?: CallOptions): Promise<PoolUsage[]> {
-  return listAll(
+function quotasOf({ namespace, name: pool, namespaceUsage }: Pool): QuotaUsage[] {
+  return namespaceUsage.map((usage) => ({ ...usage, namespace, pool, userNamespace: usage.namespace }));
+}
+
+export async function readPorts(allocator: PortsClient, options?: CallOptions): Promise<PortsReport> {
+  const pools = await listAll(
     (paging) => allocator.listPools(paging, options),
-    ({ pools }) => pools.flatMap(usagesOf),
+    (page) => page.pools,
   );
+  const routers = await listAll(
+    (paging) => allocator.listRouters(paging, options),
+    (page) => page.routers,
+  ).catch((error: unknown) => {
+    // During an upgrade, the allocator may be of a release that lists no routers.
+    if (isUnimplemented(error)) return [];
+    throw error;
+  });
+  return { items: pools.flatMap(usagesOf), namespaces: pools.flatMap(quotasOf), routers };
 }
 
 export async function readPropagation(detector: PolicyClient, options?: CallOptions): Promise<Propagation> {
@@ -100,8 +141,17 @@ export async function readPropagation(detector: PolicyClient, options?: CallOpti
   return { policies, rollouts };
 }
 
-export function readJoin(federation: FederationClient, options?: CallOptions): Promise<JoinStatus> {
-  return federation.getStatus({}, options);
+export async function readJoin(
+  federation: FederationClient,
+  options?: CallOptions,
+): Promise<FederationReport> {
+  const status = await federation.getStatus({}, options);
+  try {
+    return { status, stores: status.hasExpectedStores ? await readStores(federation, options) : [] };
+  } catch (error) {
+    if (!isCallError(error)) throw error;
+    return { status, stores: [], storesError: `The expected stores cannot be listed: ${error.details}` };
+  }
 }
 
 export function readStores(federation: FederationClient, options?: CallOptions): Promise<Store[]> {

@@ -1,16 +1,16 @@
-import { Argument, type Command } from 'commander';
+import type { Command } from 'commander';
 import { connectTelemetry } from '#libs/contracts/telemetry';
 import { sectionsOf } from '#libs/overview';
 import { SERVICE_NAMES, type ServiceName, VERSION } from '#libs/service';
 import { describeFailure } from '../failure.js';
 import type { Session } from '../session.js';
 import { diagnoseNode, diagnoseService, diagnoseOverview, type CheckResult } from './diagnose.js';
-import { readOverview, STATUS_TIMEOUT_MS } from './status.js';
+import { readOverview, servicesArgument, STATUS_TIMEOUT_MS } from './status.js';
 
 const HELP = `
 It checks that each service answers, accepts your credentials, is ready, has its database and is of this
-release, that NeuVector's metrics arrive, and that no config file, target, pool, policy, rollout or join
-has failed. It exits with 1 if it finds a problem.
+release, that NeuVector's metrics arrive, and that no config file, target, pool, router, policy, rollout or
+store has failed. It exits with 1 if it finds a problem.
 
 Examples:
   fleetport check
@@ -58,9 +58,7 @@ export function addCheck(program: Command, session: Session): void {
   program
     .command('check')
     .description('tell what is wrong with an installation')
-    .addArgument(
-      new Argument('[services...]', 'the services that are installed, if not all').choices(SERVICE_NAMES),
-    )
+    .addArgument(servicesArgument())
     .addHelpText('after', HELP)
     .action((services: ServiceName[]) => check(session, services.length > 0 ? services : SERVICE_NAMES));
 }

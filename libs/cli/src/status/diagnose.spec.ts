@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { JoinStatus, Store } from '#libs/contracts/federation';
 import { sectionsOf } from '#libs/overview';
 import { diagnoseNode, diagnoseService, diagnoseOverview } from './diagnose.js';
 
@@ -50,6 +51,41 @@ test('Node must be 20.20 or later', () => {
 const workOf = (findings) =>
   diagnoseOverview(sectionsOf({ targets: [], pools: [], propagation: [], join: [], ...findings }));
 
+const ports = (parts) => ({ items: [], namespaces: [], routers: [], ...parts });
+const resultsOf = (findings) => workOf(findings).map(({ result }) => result);
+
+test.each([
+  ['SERVING', []],
+  ['STOPPED', ['warning']],
+  ['FAILING', ['problem']],
+  ['LOST', ['problem']],
+])('a router that is %s gives %j', (state, results) => {
+  const routers = [{ name: 'edge', instance: 'a', state: `ROUTER_STATE_${state}` }];
+  expect(resultsOf({ pools: [{ source: '', data: ports({ routers }) }] })).toEqual(results);
+});
+
+test.each([
+  [{ state: 'JOIN_STATE_JOINED', membership: { linkStatus: 'connected' } }, []],
+  [{ state: 'JOIN_STATE_JOINED', membership: { linkStatus: 'disconnected' } }, ['problem']],
+  [{ state: 'JOIN_STATE_SKIPPED' }, ['problem']],
+  [{ state: 'JOIN_STATE_LEFT', membershipWanted: true }, ['problem']],
+  [{ state: 'JOIN_STATE_LEFT' }, []],
+  [{ state: 'JOIN_STATE_RETRYING' }, ['warning']],
+  [{ state: 'JOIN_STATE_DISABLED' }, []],
+])('a store with %j gives %j', (status, results) => {
+  expect(
+    resultsOf({ join: [{ source: '', data: { status: JoinStatus.create(status), stores: [] } }] }),
+  ).toEqual(results);
+});
+
+test("a fleet's outage gives a hundred findings, and a count of the rest", () => {
+  const stores = Array.from({ length: 3000 }, (_, i) =>
+    Store.create({ storeId: `s${i}`, state: 'STORE_STATE_MISSING' }),
+  );
+  const findings = workOf({ join: [{ source: '', data: { status: JoinStatus.create(), stores } }] });
+  expect([findings.length, findings.at(-1).message]).toEqual([101, expect.stringContaining('And 2900 more')]);
+});
+
 test('a list that could not be read is a problem', () => {
   expect(workOf({ pools: [{ source: '', error: 'No answer.' }] })).toEqual([
     { subject: 'Port pools', result: 'problem', message: 'No answer.' },
@@ -61,7 +97,7 @@ test.each([
   ['Draining', 0],
 ])('an item that is %s and has no free slot makes %d problems', (state, count) => {
   const use = { namespace: 'a', pool: 'b', state, capacity: 3, free: 0 };
-  expect(workOf({ pools: [{ source: '', data: [use] }] })).toHaveLength(count);
+  expect(workOf({ pools: [{ source: '', data: ports({ items: [use] }) }] })).toHaveLength(count);
 });
 
 test.each([
@@ -71,9 +107,9 @@ test.each([
   [{ state: 'Draining' }, 1],
 ])('a full item beside one with room that has %j makes %d problems', (other, count) => {
   const full = { namespace: 'a', pool: 'b', protocol: 'TCP', state: 'Ready', capacity: 3, free: 0 };
-  expect(workOf({ pools: [{ source: '', data: [full, { ...full, free: 3, ...other }] }] })).toHaveLength(
-    count,
-  );
+  expect(
+    workOf({ pools: [{ source: '', data: ports({ items: [full, { ...full, free: 3, ...other }] }) }] }),
+  ).toHaveLength(count);
 });
 
 test('a malformed policy is a problem', () => {

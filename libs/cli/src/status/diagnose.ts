@@ -1,8 +1,12 @@
-import { type Cell, isBad, type Section } from '#libs/overview';
+import { isBad, type Row, type Section, toneOf } from '#libs/overview';
 import type { ServiceName } from '#libs/service';
 
 const DAY_MS = 86_400_000;
 const CERTIFICATE_WARNING_DAYS = 14;
+/** For each table, so that a fleet's outage does not bury the other findings. */
+const MAX_FINDINGS = 100;
+/** In the other tables a warning marks ordinary work, such as a held change. */
+const SECTIONS_THAT_WARN = ['routers', 'namespaces', 'stores'];
 
 export interface CheckResult {
   readonly subject: string;
@@ -88,10 +92,19 @@ export function diagnoseService(
 
 /** Reports what the overview marks as bad, such as a target that is down, a full pool or a list that failed. */
 export function diagnoseOverview(sections: readonly Section[]): CheckResult[] {
-  return sections.flatMap(({ title, headers, rows, note }) => {
-    const describe = (row: readonly Cell[]): string =>
-      row.flatMap(({ text }, column) => (text === '' ? [] : `${headers[column] ?? ''}: ${text}`)).join(', ');
-    const messages = note?.tone === 'bad' ? [note.text] : rows.filter(isBad).map(describe);
-    return messages.map((message) => ({ subject: title, result: 'problem' as const, message }));
+  return sections.flatMap(({ id, title: subject, headers, rows, failures }): CheckResult[] => {
+    const describe = ({ cells }: Row): string =>
+      cells
+        .flatMap(({ text }, column) => (text === '' ? [] : `${headers[column] ?? ''}: ${text}`))
+        .join(', ');
+    const resultOf = (row: Row): CheckResult['result'] => (isBad(row) ? 'problem' : 'warning');
+    const found = rows.filter((row) => isBad(row) || (toneOf(row) && SECTIONS_THAT_WARN.includes(id)));
+    const [shown, [firstLeftOut]] = [found.slice(0, MAX_FINDINGS), found.slice(MAX_FINDINGS)];
+    const rest = `And ${found.length - shown.length} more. "fleetport status" pages through them.`;
+    return [
+      ...failures.map((message) => ({ subject, result: 'problem' as const, message })),
+      ...shown.map((row) => ({ subject, result: resultOf(row), message: describe(row) })),
+      ...(firstLeftOut ? [{ subject, result: resultOf(firstLeftOut), message: rest }] : []),
+    ];
   });
 }

@@ -19,6 +19,12 @@ const LOGIN_STATES: Readonly<Record<Status['login'], LoginState>> = {
   mustChange: LoginState.LOGIN_STATE_PASSWORD_CHANGE_REQUIRED,
 };
 
+const STORE_STATES: Readonly<Record<Store['state'], StoreState>> = {
+  connected: StoreState.STORE_STATE_CONNECTED,
+  disconnected: StoreState.STORE_STATE_DISCONNECTED,
+  missing: StoreState.STORE_STATE_MISSING,
+};
+
 const ROLES = new Map<string, FederationRole>([
   [ROLE.standalone, FederationRole.FEDERATION_ROLE_STANDALONE],
   [ROLE.primary, FederationRole.FEDERATION_ROLE_PRIMARY],
@@ -60,8 +66,5 @@ export function encodeStatus(status: Status): JoinStatus {
 }
 
 export function encodeStore(store: Store): StoreMessage {
-  return {
-    ...store,
-    state: StoreState[`STORE_STATE_${store.state.toUpperCase() as Uppercase<Store['state']>}`],
-  };
+  return { ...store, state: STORE_STATES[store.state] };
 }

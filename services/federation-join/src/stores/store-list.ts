@@ -18,5 +18,7 @@ export function parseStoreList(bytes: Uint8Array): string[] {
       throw new Error(`line ${position + 1} is ${quote(id)}: ${messageOf(error)}`, { cause: error });
     }
   }
+  // A failed export leaves an empty file, which would otherwise end every store's alert.
+  if (ids.size === 0) throw new Error('it names no store');
   return [...ids.values()].sort(compareText);
 }

@@ -19,6 +19,7 @@ it.each([
   ['s1\ns2,s3', 'line 2 is "s2,s3": expected up to 200 letters'],
   ['s1\n'.repeat(400_000), 'longer than'],
   ['s1\0', 'not UTF-8'],
+  ['# None\n', 'it names no store'],
 ])('refuses a bad list (%#)', (text, cause) =>
   expect(() => parseStoreList(Buffer.from(text))).toThrow(cause),
 );
