@@ -65,6 +65,6 @@ export function encodeStatus(status: Status): JoinStatus {
   };
 }
 
-export function encodeStore(store: Store): StoreMessage {
-  return { ...store, state: STORE_STATES[store.state] };
+export function encodeStore({ state, ...rest }: Store): StoreMessage {
+  return { ...rest, state: STORE_STATES[state] };
 }

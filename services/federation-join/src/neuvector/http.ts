@@ -62,9 +62,9 @@ function connectorFor({ verify, ...tls }: TlsOptions): buildConnector.connector 
       if (error) return callback(error, null);
       verify(socket as TLSSocket).then(
         () => callback(null, socket),
-        (refusal: Error) => {
+        (refusal: unknown) => {
           socket.destroy();
-          callback(refusal, null);
+          callback(refusal as Error, null);
         },
       );
     });
