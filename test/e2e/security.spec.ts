@@ -120,7 +120,8 @@ describeWithTools(['openssl', 'sqlite3', 'grpcurl'], 'secured services', () => {
 
     test('a read-only token may call just the RPCs that read, and they change nothing', async () => {
       const before = await storedState();
-      const allowed = (method) => (method.path.endsWith('PlanAdoption') ? 'NO_CLUSTER' : 'OK');
+      const unconfigured = { PlanAdoption: 'NO_CLUSTER', ListStores: 'NO_EXPECTED_STORES' };
+      const allowed = (method) => unconfigured[method.path.split('/').at(-1)] ?? 'OK';
       expect(await callEveryMethod(TOKENS.viewer)).toEqual(
         forEachMethod((method) => (onlyReads(method) ? allowed(method) : 'READ_ONLY')),
       );
