@@ -89,14 +89,14 @@ describeWithTools(['openssl', 'sqlite3', 'grpcurl'], 'secured services', () => {
       }
     }, 300_000);
 
-    /** The stored rows, without those about router agents, whose registrations expire by themselves. */
+    /** The stored rows, without the uptime and those about router agents, which change by themselves. */
     async function storedState() {
       const dumps = services.map(({ sample }) =>
         run('sqlite3', [path.join(folder, `${sample.name}.sqlite`), '.dump']),
       );
       const rows = (await Promise.all(dumps)).flatMap(({ stdout }) => stdout.split('\n'));
       return rows.filter(
-        (row) => /^INSERT/.test(row) && !/router|ports_(change_log|revision)|routed/.test(row),
+        (row) => /^INSERT/.test(row) && !/router|ports_(change_log|revision|uptime)|routed/.test(row),
       );
     }
 
