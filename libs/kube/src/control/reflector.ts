@@ -17,6 +17,8 @@ interface ReflectorStore<T extends KubeObject> {
   /** Replaces the contents with a complete list, and gives the list's version. Changes nothing if a page fails. */
   replace(pages: AsyncIterable<Page<T>>): Promise<string>;
   apply(event: WatchEvent<T>): void;
+  /** Called after each failure, and once when the store is current again. */
+  faultChanged(): void;
 }
 
 /** Keeps a store current: it lists the resource, watches from the list's version, and lists again if a watch breaks. */
@@ -95,8 +97,10 @@ export class Reflector<T extends KubeObject> {
   private confirm(lastVersion: string | undefined): void {
     this.lastVersion = lastVersion;
     this.confirmedMs = this.runtime.clock.nowMs();
-    if (this.fault) this.runtime.logger.info({ resource: this.name }, 'the cache is current again');
+    if (!this.fault) return;
+    this.runtime.logger.info({ resource: this.name }, 'the cache is current again');
     this.fault = undefined;
+    this.store.faultChanged();
   }
 
   private handleFailure(error: unknown, signal: AbortSignal): void {
@@ -111,5 +115,6 @@ export class Reflector<T extends KubeObject> {
     if (fault !== this.fault?.message)
       this.runtime.logger.warn({ resource: this.name, fault }, 'cannot follow the cluster; trying again');
     this.fault = { message: fault, status: kubeStatusOf(error) };
+    this.store.faultChanged();
   }
 }

@@ -16,6 +16,8 @@ export interface CacheOptions<T, Cached> extends Omit<ListOptions, 'signal'> {
    * object by object, as it does a watch's events, and counts as synced after the last object.
    */
   readonly gradual?: boolean;
+  /** Called after each failed list or watch, and once when the cache is current again. `fault` says which. */
+  readonly onFault?: () => void;
 }
 
 export interface Change<Cached> {
@@ -59,6 +61,7 @@ export class WatchCache<T extends KubeObject, Cached = T> {
     this.reflector = new Reflector(runtime, resource, options, {
       replace: (pages) => this.replace(pages),
       apply: (event) => this.apply(event),
+      faultChanged: () => options.onFault?.(),
     });
   }
 
