@@ -40,7 +40,7 @@ spec:
               required: [to]
               properties:
                 host:
-                  description: The DNS name to serve. The namespace with the oldest Route for a host owns it.
+                  description: The DNS name to serve. The namespace that claimed a host first owns it.
                   type: string
                   maxLength: 253
                 subdomain:

@@ -106,11 +106,31 @@ describeWithTools(['helm'], 'the chart, rendered', () => {
   test('has the roles of the plain manifests, and no more', async () => {
     const detector = ['rbac', 'rbac-standalone', 'rbac-apply'].map((file) => `policy-detector/${file}`);
     expect(rulesOf(everything.objects)).toEqual(
-      rulesOf(plain('port-allocator/rbac', 'router/rbac', ...detector)),
+      rulesOf(plain('port-allocator/rbac', 'router/rbac', 'router/rbac-tenants', ...detector)),
     );
     expect(rulesOf(defaults.objects)).toEqual(rulesOf(plain('port-allocator/rbac')));
     const companion = await render(alone('policyDetector', { inCluster: true }));
     expect(rulesOf(companion.objects)).toEqual(rulesOf(plain(detector[0])));
+  });
+
+  test('gives the router its class and its time to stop, and tenants their policy except on OpenShift', async () => {
+    const kinds = ['IngressClass', 'ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'];
+    const shard = await render(alone('router', { routes: { readAllSecrets: true } }), { release: 'shard' });
+    const [ingressClass, policy, binding] = kinds.map((kind) => shard.all(kind)[0]);
+    const pod = shard.podOf('fleetport-router');
+    expect(pod.containers[0].args).toContain(`--ingress-class=${ingressClass.metadata.name}`);
+    expect(binding.spec.policyName).toBe(policy.metadata.name);
+    expect(shard.one('ClusterRole', 'shard-fleetport-router-secrets').rules[0].resources).toEqual([
+      'secrets',
+    ]);
+    expect(shard.one('ConfigMap', 'shard-fleetport-router-settings').data).toEqual({
+      FLEETPORT_SHUTDOWN_GRACE: '30s',
+    });
+    expect(pod.terminationGracePeriodSeconds).toBeGreaterThan(
+      pod.containers[0].lifecycle.preStop.sleep.seconds + 45 + 30,
+    );
+    const openShift = await render(alone('router'), { flags: ['--api-versions=config.openshift.io/v1'] });
+    expect(kinds.map((kind) => openShift.all(kind).length)).toEqual([1, 0, 0]);
   });
 
   test('has the webhooks of the plain manifests, each with a failure policy and a timeout', () => {

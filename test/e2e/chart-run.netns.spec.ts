@@ -37,7 +37,13 @@ const aGamePod = (name: string, entry: string, port: object = {}) => ({
 describeInOwnNetwork(TOOLS, "the chart's workloads", () => {
   const values = {
     portAllocator: { args: ['--reservation-ttl=3s'] },
-    router: { enabled: true, replicas: 2, routes: { httpPort: 80 }, pools: { udpMode: 'masquerade' } },
+    router: {
+      enabled: true,
+      replicas: 2,
+      settings: { ROUTER_GRACEFUL_SHUTDOWN_DELAY: '0s', FLEETPORT_SHUTDOWN_GRACE: '1s' },
+      routes: { httpPort: 80 },
+      pools: { udpMode: 'masquerade' },
+    },
   };
   let cluster: Awaited<ReturnType<typeof startCluster>>;
   let release: Awaited<ReturnType<typeof releaseOn>>;

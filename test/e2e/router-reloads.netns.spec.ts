@@ -1,18 +1,31 @@
+import { once } from 'node:events';
 import fs from 'node:fs';
+import net from 'node:net';
 import path from 'node:path';
 import { afterEach, beforeAll, expect, test } from '@jest/globals';
 import { parseInfo } from '#libs/haproxy';
 import { sendCommand } from '#test/haproxy';
+import { createAuthority } from '#test/authority';
 import { scratchFolder } from '#test/cleanup';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
 import { PROJECT_ROOT } from '#test/find-tool';
 import { sampleValue, scrape } from '#test/metrics';
 import { describeInOwnNetwork } from '#test/network-suite';
 import { freePorts } from '#test/ports';
-import { fleetport, grpcurl, run, start } from '#test/processes';
+import { grpcurl, run, start } from '#test/processes';
 import { startPrometheus } from '#test/prometheus';
-import { aRoute, aSlice, ROUTES, startPod, startRouteCluster, startRouter } from '#test/routes';
+import {
+  aRoute,
+  aSlice,
+  customTemplate,
+  pemOf,
+  ROUTES,
+  startPod,
+  startRouteCluster,
+  startRouter,
+} from '#test/routes';
 import { describeWithConformanceData } from '#test/tools';
+import { startBackends } from '#test/traffic';
 import { eventually, waitFor } from '#test/wait';
 
 const TOOLS = ['haproxy', 'wrk', 'grpcurl', 'prometheus', 'promtool', ...CONTROL_PLANE_TOOLS];
@@ -31,11 +44,7 @@ describeInOwnNetwork(TOOLS, "the router's reloads, failures and metrics", () => 
   let routers = [];
   const startOurs = async (args = [], options?) => {
     const dataDir = scratchFolder();
-    const router = await startRouter(
-      cluster,
-      ['--data-dir', dataDir, '--shutdown-grace', '200ms', ...args],
-      options,
-    );
+    const router = await startRouter(cluster, ['--data-dir', dataDir, ...args], options);
     routers.push(router);
     const socket = path.join(dataDir, 'router-public/haproxy.sock');
     const haproxyPid = async () => Number(parseInfo(await sendCommand(socket, 'show info', 1000)).get('Pid'));
@@ -43,11 +52,6 @@ describeInOwnNetwork(TOOLS, "the router's reloads, failures and metrics", () => 
   };
   const served2xx = (router, route) =>
     router.metric('haproxy_server_http_responses_total', { route, code: '2xx' });
-  const customTemplate = async (edit) => {
-    const file = path.join(scratchFolder(), 'custom.eta');
-    fs.writeFileSync(file, edit((await fleetport(['router', 'template'])).stdout));
-    return file;
-  };
 
   beforeAll(async () => {
     cluster = await startRouteCluster();
@@ -97,6 +101,152 @@ describeInOwnNetwork(TOOLS, "the router's reloads, failures and metrics", () => 
     ).toBe(pod.served);
     expect(readings).toEqual(readings.toSorted((a, b) => a - b));
     expect((await router.reloads()) - before).toBe(15);
+  });
+
+  test('under wrk, with a template of your own and Routes being added, a rolling backend fails no request', async () => {
+    const template = customTemplate((text) =>
+      text.replace('<% if (cookie) { %>', '  http-response set-header X-Own yes\n$&'),
+    );
+    const router = await startOurs(['--template', template, '--reload-interval', '1s']);
+    let pod = await startPod('rolling-0');
+    await cluster.admit(aSlice('rolling', [pod]), aRoute('rolling', { to: { name: 'rolling' } }));
+    await eventually(async () =>
+      expect((await router.request('http://rolling.test')).headers['x-own']).toBe('yes'),
+    );
+    const wrk = start('wrk', [
+      '-t1',
+      '-c10',
+      '-d1h',
+      '--timeout',
+      '20s',
+      '-H',
+      'Host: rolling.test',
+      `http://127.0.0.1:${router.httpPort}/`,
+    ]);
+    for (let step = 1; step <= 8; step++) {
+      const [old, next] = [pod, await startPod(`rolling-${step}`)];
+      await cluster.apply([aRoute(`added-${step}`), aSlice('rolling', [next])]);
+      // As in a rollout, the old pod ends once the new one has had all the traffic for a while.
+      let [oldServed, nextServed] = [-1, 0];
+      await wrk.until(() => {
+        if (old.served !== oldServed) [oldServed, nextServed] = [old.served, next.served];
+        return next.served > nextServed + 200;
+      }, 'traffic at the new pod');
+      old.stop();
+      pod = next;
+      if (step % 2 === 0) await cluster.verdict(`added-${step}`);
+    }
+    const { stdout } = await wrk.stop('SIGINT');
+    expect(stdout).toMatch(/\d{4} requests in/);
+    expect(stdout).not.toMatch(/Socket errors|Non-2xx/);
+    expect(await router.metric('fleetport_router_server_commands_total')).toBeGreaterThan(0);
+  });
+
+  test.each([
+    ['the built-in template', undefined, 'other'],
+    [
+      'a template that changes the server lines',
+      (text) => text.replace('...server.options]', "...server.options, 'maxqueue', 100]"),
+      503,
+    ],
+  ])(
+    'with %s, a connection to an old process reaches no removed pod and no withdrawn Route',
+    async (_, edit, rolled) => {
+      const router = await startOurs(edit ? ['--template', customTemplate(edit)] : []);
+      const tls = { termination: 'edge', insecureEdgeTerminationPolicy: 'Allow' };
+      await cluster.admit(
+        aSlice('kept', [web]),
+        aRoute('kept', { to: { name: 'kept' }, tls }),
+        aRoute('withdrawn'),
+      );
+      await eventually(async () => expect((await router.request('http://kept.test')).pod).toBe('web'));
+      const connections = [];
+      for (const url of ['http://kept.test', 'https://kept.test', 'http://withdrawn.test'])
+        connections.push(await router.keepConnection(url));
+      await cluster.admit(aRoute('unrelated'));
+      await cluster.apply(aSlice('kept', [other]));
+      await cluster.remove('withdrawn');
+      await eventually(async () => {
+        expect((await router.request('http://kept.test')).pod).toBe('other');
+        expect((await router.request('http://withdrawn.test')).status).toBe(503);
+      });
+      await cluster.admit(aRoute('later'));
+      const answers = await Promise.all(connections.map((request) => request()));
+      expect(answers.map(({ pod, status }) => pod ?? status)).toEqual([rolled, rolled, 503]);
+      expect(answers[0].headers.connection).toBe('close');
+      await eventually(async () => expect(await router.metric('fleetport_router_old_workers')).toBe(0));
+    },
+  );
+
+  test("an old process gives up Routes' connections at --route-drain-timeout, and keeps those of pool ports", async () => {
+    const port = await startBackends();
+    const poolPort = await freePorts();
+    // The frontend stands in for that of the pools, which would need an allocator.
+    const template = customTemplate((text) =>
+      text.replace(
+        "<%~ file('http.map') %>",
+        `frontend ports from tcp\n  bind 127.0.0.1:${poolPort}\n  default_backend game\nbackend game from tcp\n  server game 127.0.0.1:${port}\n$&`,
+      ),
+    );
+    const router = await startOurs(['--template', template, '--route-drain-timeout', '500ms']);
+    await cluster.admit(aRoute('chatty'));
+    const player = net.connect(poolPort, '127.0.0.1');
+    const play = async () => String((await Promise.all([once(player, 'data'), player.write('move')]))[0][0]);
+    await play();
+    const sockets = [await router.webSocket('http://chatty.test')];
+    await cluster.admit(aRoute('first-change'));
+    sockets.push(await router.webSocket('http://chatty.test'));
+    await cluster.admit(aRoute('second-change'));
+    await Promise.all(sockets.map(({ closed }) => closed));
+    await eventually(async () => expect(await router.metric('fleetport_router_old_workers')).toBe(1));
+    expect(await play()).toBe(`127.0.0.1:${port}`);
+    player.destroy();
+    await eventually(async () => expect(await router.metric('fleetport_router_old_workers')).toBe(0));
+  });
+
+  test('after SIGTERM a running request is answered, while new connections are refused', async () => {
+    const router = await startOurs(['--shutdown-grace', '1h']);
+    const slow = await startPod('slow');
+    await cluster.admit(aSlice('slow', [slow]), aRoute('slow', { to: { name: 'slow' } }));
+    await eventually(async () => expect((await router.request('http://slow.test')).pod).toBe('slow'));
+    const answer = router.request('http://slow.test/hang');
+    await waitFor(() => slow.hanging.length > 0, 'the request to arrive');
+    const stopped = router.stop();
+    await eventually(() => expect(router.request('http://slow.test')).rejects.toThrow(/ECONNREFUSED/));
+    slow.release();
+    expect([(await answer).pod, (await stopped).code]).toEqual(['slow', 0]);
+  });
+
+  test('a start while the API server is away serves what was last served, and then catches up', async () => {
+    const first = await startOurs();
+    const authority = createAuthority();
+    const good = pemOf(authority.issue('/CN=good'));
+    const saved = (tls) => aRoute('saved', { to: { name: 'saved' }, tls: { termination: 'edge', ...tls } });
+    await cluster.admit(aSlice('saved', [web]), saved(good), aRoute('doomed'));
+    await cluster.apply([
+      saved({ ...good, key: pemOf(authority.issue('/CN=other')).key }),
+      aSlice('saved', [other]),
+    ]);
+    await eventually(async () => {
+      expect((await cluster.verdict('saved')).conditions[0].message).toMatch(/last good certificate/);
+      expect((await first.request('https://saved.test')).pod).toBe('other');
+    });
+    await first.stop();
+    await cluster.remove('doomed');
+    await cluster.apply(aSlice('saved', [web]));
+    await cluster.stop();
+    let again;
+    try {
+      again = await startOurs(['--data-dir', first.dataDir]);
+      expect(await again.request('https://saved.test')).toMatchObject({ pod: 'other', subject: 'good' });
+      expect((await again.request('http://doomed.test')).pod).toBe('web');
+    } finally {
+      await cluster.resume();
+    }
+    await eventually(async () => {
+      expect((await again.request('http://doomed.test')).status).toBe(503);
+      expect(await again.request('https://saved.test')).toMatchObject({ pod: 'web', subject: 'good' });
+    });
   });
 
   test('the first change reloads at once and later ones wait together, while endpoints do not wait', async () => {
@@ -189,10 +339,11 @@ describeInOwnNetwork(TOOLS, "the router's reloads, failures and metrics", () => 
     expect(await first.isReady()).toBe(true);
   });
 
-  test('a template of your own is used, reloads for endpoints, and a failed reload counts nothing twice', async () => {
+  test('a template of your own is used, reloads for endpoints if it changes the server lines, and a failed reload counts nothing twice', async () => {
     const blocked = `127.0.0.1:${await freePorts()}`;
-    const template = await customTemplate((text) =>
+    const template = customTemplate((text) =>
       text
+        .replace('...server.options]', "...server.options, 'maxqueue', 100]")
         .replace(
           '<% if (cookie) { %>',
           `  http-response set-header X-Team <%= route.annotations.team ?? 'none' %>\n$&`,
@@ -235,7 +386,7 @@ describeInOwnNetwork(TOOLS, "the router's reloads, failures and metrics", () => 
   });
 
   test('a Route that a template refuses for its endpoints is admitted when they change', async () => {
-    const template = await customTemplate((text) =>
+    const template = customTemplate((text) =>
       text.replace('<% for (const server of route.servers) { %>', '$&\n  # <%= server.pod %>'),
     );
     const router = await startOurs(['--template', template]);
@@ -307,6 +458,16 @@ describeInOwnNetwork(TOOLS, "the router's reloads, failures and metrics", () => 
     expect(
       ['haproxy_up', 'haproxy_exporter_up', 'fleetport_build_info'].map((name) => sampleValue(page, name)),
     ).toEqual([1, 1, 1]);
+    const resident = /^VmRSS:\s+(\d+)/m.exec(
+      fs.readFileSync(`/proc/${await router.haproxyPid()}/status`, 'utf8'),
+    )[1];
+    expect(sampleValue(page, 'haproxy_process_resident_memory_bytes') / 1024 / Number(resident)).toBeCloseTo(
+      1,
+      0,
+    );
+    expect(sampleValue(page, 'haproxy_process_max_fds')).toBeGreaterThan(
+      sampleValue(page, 'haproxy_process_open_fds'),
+    );
     expect((await run('promtool', ['check', 'metrics'], { input: page })).stderr).not.toMatch(/error/);
     const { body } = await grpcurl(router.grpcAddress, 'fleetport.telemetry.v1.TelemetryService/Scrape');
     expect(Buffer.from(body.data, 'base64').toString()).toContain(

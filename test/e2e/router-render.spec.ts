@@ -19,8 +19,48 @@ describeWithTools(['haproxy'], 'fleetport router render', () => {
   });
 
   test('warns of a variable of the OpenShift router that would do nothing', async () => {
-    const { code, stderr } = await render(['-f', EXAMPLE], { env: { ROUTER_MUTUAL_TLS_AUTH: 'required' } });
-    expect([code, stderr]).toEqual([0, expect.stringContaining('ROUTER_MUTUAL_TLS_AUTH does nothing')]);
+    const { code, stderr } = await render(['-f', EXAMPLE], { env: { RELOAD_SCRIPT: '/bin/reload' } });
+    expect([code, stderr]).toEqual([0, expect.stringContaining('RELOAD_SCRIPT does nothing')]);
+  });
+
+  test('names what will differ from OpenShift, and what it skips', async () => {
+    const annotated = (name, key, value) =>
+      aRoute(name, {}, { annotations: { [`haproxy.router.openshift.io/${key}`]: value } });
+    const objects = [
+      annotated('commas', 'ip_whitelist', '192.0.2.1,192.0.2.2'),
+      annotated('folded', 'ip_whitelist', '192.0.2.0/24 198.51.100.0/24\n'),
+      annotated('mixed', 'ip_allowlist', '192.0.2.1, 192.0.2.2'),
+      annotated('plain', 'ip_allowlist', '192.0.2.1 192.0.2.2'),
+      annotated('typo', 'timeuot', '5s'),
+      annotated('case', 'h1-adjust-case', 'true'),
+      { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', metadata: { name: 'classless' }, spec: {} },
+      { apiVersion: 'gateway.networking.k8s.io/v1', kind: 'HTTPRoute', metadata: { name: 'new' } },
+    ];
+    const { code, stderr } = await render(['-f', '-'], { input: JSON.stringify(objects) });
+    expect([code, stderr.trim().split('\n')]).toEqual([
+      0,
+      [
+        /Ingress classless is skipped. Its class/,
+        /HTTPRoute new is skipped/,
+        /commas: OpenShift ignores the allowlist .* only 192.0.2.1 192.0.2.2/,
+        /folded: OpenShift ignores the allowlist/,
+        /mixed: OpenShift skips the entries/,
+        /typo: The annotation \S+timeuot does nothing/,
+        /Routes admitted: 6 of 6/,
+      ].map((line) => expect.stringMatching(line)),
+    ]);
+  });
+
+  test('renders the example of an Ingress', async () => {
+    const { code, stdout, stderr } = await render([
+      '-f',
+      path.join(PROJECT_ROOT, 'deploy/routes/ingress.yaml'),
+    ]);
+    expect([code, stderr]).toEqual([
+      0,
+      expect.stringMatching(/^HAProxy accepts.* Ingresses admitted whole: 1 of 1.\n$/),
+    ]);
+    expect(stdout).toMatch(/^blog.example.com\/ be_http:default:blog_\w+$/m);
   });
 
   test("takes the router's flags, names each rejected Route by its line, and then fails", async () => {
@@ -51,7 +91,6 @@ describeWithTools(['haproxy'], 'fleetport router render', () => {
     ['global\n  no-such-keyword\n', /haproxy.cfg:2\].*no-such-keyword.*check the template/],
     ['global\n<%= nothing %>\n', /fails at line 2: nothing is not defined/],
     ['\n', /--template .*it is empty/],
-    ['<% for await (const r of paced(routes)) {} %>', /--template .*line 1 calls paced.*Change each/],
     ['<% if ( %>', /--template .*Bad template syntax/],
     ['<%= "open %>', /--template .*unclosed string at line 1/],
   ])('says what is wrong with the template %j', async (text, cause) => {

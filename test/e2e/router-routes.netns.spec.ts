@@ -1,14 +1,27 @@
 import { execFileSync } from 'node:child_process';
+import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import http2 from 'node:http2';
 import path from 'node:path';
+import { connect } from 'node:tls';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { createAuthority } from '#test/authority';
 import { scratchFolder } from '#test/cleanup';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
 import { describeInOwnNetwork } from '#test/network-suite';
-import { aRoute, aSlice, pemOf, startPod, startRouteCluster, startRouter } from '#test/routes';
+import {
+  aGrantOf,
+  aNamespace,
+  aRoute,
+  aSlice,
+  aTlsSecret,
+  outlive,
+  pemOf,
+  startPod,
+  startRouteCluster,
+  startRouter,
+} from '#test/routes';
 import { eventually } from '#test/wait';
 
 const annotated = (values) => ({
@@ -20,7 +33,14 @@ const annotated = (values) => ({
   ),
 });
 const to = (name, weight?) => ({ kind: 'Service', name, weight });
-const namespace = (name, labels?) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } });
+
+function selfSigned(keyType, subject) {
+  const folder = scratchFolder();
+  const [certFile, keyFile] = [path.join(folder, 'crt'), path.join(folder, 'key')];
+  const request = ['req', '-x509', '-newkey', keyType, '-nodes', '-days', '90', '-subj', subject];
+  execFileSync('openssl', [...request, '-out', certFile, '-keyout', keyFile], { stdio: 'pipe' });
+  return { certFile, keyFile };
+}
 
 describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real cluster', () => {
   let cluster, router, authority, web, other, secure;
@@ -46,7 +66,7 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
       tls: pemOf(authority.issue('/CN=secure-pod', 'DNS:secure.default.svc')),
     });
     await cluster.apply([
-      namespace('rival'),
+      aNamespace('rival'),
       aSlice('web', [web]),
       aSlice('other', [other]),
       aSlice('secure', [secure]),
@@ -145,10 +165,7 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
 
     test('the older of two namespaces owns a host, and the other gets it when that one goes', async () => {
       const [first] = await cluster.apply(aRoute('owner', { host: 'claimed.test' }));
-      // Ages are in whole seconds.
-      await eventually(() =>
-        expect(Date.now()).toBeGreaterThan(Date.parse(first.metadata.creationTimestamp) + 1000),
-      );
+      await outlive(first);
       await cluster.apply(aRoute('late', { host: 'claimed.test', path: '/mine' }, { namespace: 'rival' }));
       await cluster.verdict('late', 'HostAlreadyClaimed', { namespace: 'rival' });
       expect(await podAt('http://claimed.test/mine')).toBe('web');
@@ -195,6 +212,87 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
       const socket = await router.webSocket('https://own.test');
       expect(await socket.echo('over TLS')).toBe('over TLS');
       socket.close();
+    });
+
+    test('HTTP/2 is offered only with a certificate of its own, and a misdirected request gets 421', async () => {
+      const tls = { termination: 'edge', ...pemOf(authority.issue('/CN=shared', 'DNS:*.test')) };
+      await cluster.admit(
+        aRoute('shared-a', { tls }),
+        aRoute('shared-b', { tls, to: to('other') }),
+        aRoute('shared-c', { tls: { termination: 'passthrough' }, to: to('secure') }),
+        aRoute('unshared', { tls: { termination: 'edge' } }),
+      );
+      const protocolOf = async ({ httpsPort }, servername) => {
+        const socket = connect({
+          host: '127.0.0.1',
+          port: httpsPort,
+          servername,
+          rejectUnauthorized: false,
+          ALPNProtocols: ['h2', 'http/1.1'],
+        });
+        await once(socket, 'secureConnect');
+        return socket.end().alpnProtocol;
+      };
+      const without = await startRouter(cluster, ['--update-status=false', '--disable-http2']);
+      const offers = [
+        [router, 'shared-a.test'],
+        [router, 'unshared.test'],
+        [router, ''],
+        [without, 'shared-a.test'],
+      ];
+      expect(await Promise.all(offers.map(([each, name]) => protocolOf(each, name)))).toEqual([
+        'h2',
+        'http/1.1',
+        'http/1.1',
+        'http/1.1',
+      ]);
+      await without.stop();
+
+      const client = http2.connect(`https://127.0.0.1:${router.httpsPort}`, {
+        servername: 'shared-a.test',
+        rejectUnauthorized: false,
+      });
+      const answers = [];
+      for (const name of ['shared-a', 'shared-b', 'shared-c', 'shared-nobody']) {
+        const [headers] = await once(client.request({ ':authority': `${name}.test` }).resume(), 'response');
+        answers.push(headers['x-pod'] ?? headers[':status']);
+      }
+      client.destroy();
+      expect(answers).toEqual(['web', 'other', 421, 421]);
+    });
+
+    test('a renewal goes live with no reload, and a bad one leaves the last good certificate', async () => {
+      const renewed = (pair) =>
+        aRoute('renewed', { tls: { termination: 'edge', insecureEdgeTerminationPolicy: 'Allow', ...pair } });
+      const [first, second] = [
+        pemOf(authority.issue('/CN=first')),
+        pemOf(selfSigned('rsa:2048', '/CN=second')),
+      ];
+      await cluster.admit(renewed(first));
+      const reloads = await router.reloads();
+      await cluster.apply(renewed(second));
+      await eventually(async () =>
+        expect((await router.request('https://renewed.test')).subject).toBe('second'),
+      );
+      await cluster.apply(renewed({ ...first, key: second.key }));
+      await eventually(async () =>
+        expect((await cluster.verdict('renewed')).conditions[0].message).toBe(
+          'spec.tls.key does not match the certificate. The last good certificate is still served.',
+        ),
+      );
+      expect([
+        (await router.request('https://renewed.test')).subject,
+        await podAt('http://renewed.test'),
+        await router.reloads(),
+      ]).toEqual(['second', 'web', reloads]);
+      const expiry = (namespace, route) =>
+        router.metric('fleetport_router_certificate_expiry_timestamp_seconds', { namespace, route });
+      expect(await expiry('default', 'renewed')).toBe(
+        Date.parse(new X509Certificate(second.certificate).validTo) / 1000,
+      );
+      expect(await expiry('', '')).toBe(Date.parse('9999-12-31T23:59:59Z') / 1000);
+      await cluster.admit(aRoute('after-renewal'));
+      expect((await router.request('https://renewed.test')).subject).toBe('second');
     });
 
     test('passthrough reaches the pod undecrypted', async () => {
@@ -249,15 +347,7 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
     });
 
     test('a certificate in a Secret is used once the router may read it, and follows its changes', async () => {
-      const secret = (subject) => {
-        const { certificate, key } = pemOf(authority.issue(subject));
-        return {
-          apiVersion: 'v1',
-          kind: 'Secret',
-          metadata: { name: 'site' },
-          stringData: { 'tls.crt': certificate, 'tls.key': key },
-        };
-      };
+      const secret = (subject) => aTlsSecret('site', pemOf(authority.issue(subject)));
       await cluster.apply([
         secret('/CN=first'),
         aRoute('external', { tls: { termination: 'edge', externalCertificate: { name: 'site' } } }),
@@ -265,17 +355,7 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
       expect((await cluster.verdict('external', 'ExtendedValidationFailed')).conditions[0].message).toMatch(
         /may not be read/,
       );
-      await cluster.apply(`
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata: { name: site }
-rules: [{ apiGroups: [''], resources: [secrets], resourceNames: [site], verbs: [get, list, watch] }]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: { name: site }
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: site }
-subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport }]`);
+      await cluster.apply(aGrantOf('site'));
       await cluster.verdict('external');
       await eventually(async () =>
         expect((await router.request('https://external.test')).subject).toBe('first'),
@@ -286,13 +366,8 @@ subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport 
       );
     });
 
-    test('a bad certificate is rejected alone, be it we or HAProxy that finds it, also at a cold start', async () => {
-      const folder = scratchFolder();
-      const weak = { certFile: path.join(folder, 'crt'), keyFile: path.join(folder, 'key') };
-      const request = ['req', '-x509', '-newkey', 'rsa:512', '-nodes', '-subj', '/CN=weak'];
-      execFileSync('openssl', [...request, '-out', weak.certFile, '-keyout', weak.keyFile], {
-        stdio: 'pipe',
-      });
+    test('a bad certificate is rejected alone, also at a cold start', async () => {
+      const weak = selfSigned('rsa:512', '/CN=weak');
       const mismatched = { ...pemOf(authority.issue('/CN=a')), key: pemOf(authority.issue('/CN=b')).key };
       await cluster.admit(aRoute('mismatched', { tls: { termination: 'edge' } }));
       await cluster.apply([
@@ -309,7 +384,7 @@ subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport 
         const messageOf = async (route) =>
           (await cluster.verdict(route, 'ExtendedValidationFailed', { router: name })).conditions[0].message;
         expect(await messageOf('mismatched')).toMatch(/key does not match/);
-        expect(await messageOf('weak')).toMatch(/^HAProxy refuses/);
+        expect(await messageOf('weak')).toMatch(/key of 512 bits, which is too small/);
         await eventually(async () =>
           expect((await each.request('https://mismatched.test')).status).toBe(503),
         );
@@ -402,7 +477,7 @@ subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport 
       });
       const verdict = (name, reason?) =>
         cluster.verdict(name, reason, { namespace: 'crowd', router: 'capped' });
-      await cluster.apply([namespace('crowd'), crowd('huge', 'huge'), crowd('modest', 'web', 'default')]);
+      await cluster.apply([aNamespace('crowd'), crowd('huge', 'huge'), crowd('modest', 'web', 'default')]);
       await verdict('huge');
       await cluster.apply(sliceOf('huge', 50, 100));
       await verdict('huge', 'TooManyEndpoints');
@@ -411,6 +486,39 @@ subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport 
       await verdict('huge');
       expect((await capped.request('http://huge.test')).pod).toBe('other');
       await capped.stop();
+    });
+
+    test('a pod that is terminating but serving is used only while no pod is ready', async () => {
+      await cluster.admit(
+        aSlice('ending', [{ ...web, terminating: true }, other]),
+        aRoute('ending', { to: to('ending') }),
+      );
+      await eventually(async () => expect(await shares('http://ending.test', 10)).toEqual({ other: 10 }));
+      await cluster.apply(
+        aSlice('ending', [
+          { ...web, terminating: true },
+          { ...other, ready: false },
+        ]),
+      );
+      await eventually(async () => expect(await shares('http://ending.test', 10)).toEqual({ web: 10 }));
+    });
+
+    test('the status explains a missing Service and a wrong port, for as long as they last', async () => {
+      const says = (message) =>
+        eventually(async () => expect((await cluster.verdict('lost')).conditions[0].message).toBe(message));
+      await cluster.apply(aRoute('lost', { to: to('lost'), port: { targetPort: 80 } }));
+      await says('The Service lost does not exist.');
+      await cluster.apply({
+        apiVersion: 'v1',
+        kind: 'Service',
+        metadata: { name: 'lost' },
+        spec: { ports: [{ port: 80 }] },
+      });
+      await says(undefined);
+      await cluster.apply(aSlice('lost', [web]));
+      await says('The pods of the Service lost have no port 80. They have 8080 (http).');
+      await cluster.apply(aSlice('lost', [web], { port: 80 }));
+      await says(undefined);
     });
 
     test('h2c is spoken to a port that asks for it', async () => {
@@ -429,6 +537,7 @@ subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport 
       ['/foo', '/', '/foo/bar?q=1', '/bar?q=1'],
       ['/foo', '/baz', '/foo/', '/baz/'],
       ['/foo/', '/', '/foo/bar', '/bar'],
+      ['/foo', '/x%%20y%20', '/foo/z', '/x%20y%20/z'],
       ['/a.b', `/x y'"\\1%[env(HOME)]`, '/a.b/c', `/x%20y'"\\1%[env(HOME)]/c`],
     ])('path %s with rewrite-target %s turns %s into %s', async (routePath, target, asked, want) => {
       await cluster.apply(aRoute('rewrite', { path: routePath }, annotated({ 'rewrite-target': target })));
@@ -494,6 +603,38 @@ subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport 
         adds ? String(router.httpPort) : undefined,
         undefined,
       ]);
+    });
+
+    test("pods learn the client's address after a Delete, and the protocol that a proxy reports under if-none", async () => {
+      const actions = { request: [{ name: 'X-Forwarded-For', action: { type: 'Delete' } }] };
+      await cluster.admit(
+        aRoute('unspoofed', { httpHeaders: { actions } }),
+        aRoute('proxied', {}, annotated({ 'set-forwarded-headers': 'if-none' })),
+      );
+      const headers = { 'x-forwarded-for': '192.0.2.1', 'x-forwarded-proto': 'https' };
+      expect((await router.request('http://unspoofed.test', { headers })).received['x-forwarded-for']).toBe(
+        '127.0.0.1',
+      );
+      expect((await router.request('http://proxied.test', { headers })).received.forwarded).toBe(
+        'for=127.0.0.1;host=proxied.test;proto=https',
+      );
+    });
+
+    test('no client can send the headers that name a client certificate', async () => {
+      await cluster.admit(
+        aRoute('trusting', { tls: { termination: 'edge', insecureEdgeTerminationPolicy: 'Allow' } }),
+      );
+      const headers = {
+        'X-SSL': '1',
+        'X-SSL-Client-DN': '/CN=admin',
+        'x-ssl-client-verify': '0',
+        'X-SSL-Issuer': 'me',
+        'X-SSL-Own': 'kept',
+      };
+      for (const [scheme, options] of [['http'], ['https'], ['https', { servername: '' }]]) {
+        const { received } = await router.request(`${scheme}://trusting.test`, { headers, ...options });
+        expect(Object.keys(received).filter((name) => name.startsWith('x-ssl'))).toEqual(['x-ssl-own']);
+      }
     });
 
     test('an allowlist admits only what it names, even if it names nothing valid', async () => {
@@ -571,7 +712,7 @@ subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport 
       labelled('wrong-name', reencrypt('impostor')),
     ]);
     await cluster.admit(labelled('elsewhere', {}, 'rival'));
-    await cluster.apply(namespace('default', { zone: 'a' }));
+    await cluster.apply(aNamespace('default', { zone: 'a' }));
     const notFound = path.join(scratchFolder(), '404.http');
     fs.writeFileSync(notFound, 'HTTP/1.1 404 Not Found\r\nContent-Length: 4\r\n\r\ngone');
     const shard = await startRouter(cluster, [], {
@@ -592,17 +733,19 @@ subjects: [{ kind: ServiceAccount, name: fleetport-router, namespace: fleetport 
     await expect(shard.request('https://unknown.test')).rejects.toThrow(/unrecognized name/);
     expect(shard.output.stderr).toContain('"variable":"RELOAD_SCRIPT"');
 
-    await cluster.apply(namespace('rival', { zone: 'a' }));
+    await cluster.apply(aNamespace('rival', { zone: 'a' }));
     await cluster.verdict('elsewhere', undefined, { namespace: 'rival', router: 'shard' });
     expect(
       (await cluster.get('elsewhere', 'rival')).status.ingress.map(({ routerName }) => routerName),
     ).toEqual(['public', 'shard']);
 
+    const reloads = await shard.reloads();
     fs.cpSync(path.dirname(authority.issue('/CN=renewed').certFile), path.dirname(certFile), {
       recursive: true,
     });
     await eventually(async () =>
       expect((await shard.request('https://in-shard.test')).subject).toBe('renewed'),
     );
+    expect(await shard.reloads()).toBe(reloads);
   });
 });

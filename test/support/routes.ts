@@ -6,7 +6,7 @@ import https from 'node:https';
 import path from 'node:path';
 import { text } from 'node:stream/consumers';
 import type { TLSSocket } from 'node:tls';
-import { onCleanUp } from './cleanup.js';
+import { onCleanUp, scratchFolder } from './cleanup.js';
 import { startControlPlane } from './control-plane.js';
 import { PROJECT_ROOT } from './find-tool.js';
 import { sampleValue, scrape } from './metrics.js';
@@ -35,7 +35,7 @@ export function aRoute(name: string, spec: object = {}, metadata: object = {}) {
 
 export function aSlice(
   service: string,
-  pods: { ip: string; name?: string; ready?: boolean }[],
+  pods: { ip: string; name?: string; ready?: boolean; terminating?: boolean }[],
   { namespace = 'default', ...port } = {},
 ) {
   return {
@@ -44,12 +44,61 @@ export function aSlice(
     metadata: { namespace, name: service, labels: { 'kubernetes.io/service-name': service } },
     addressType: pods[0]?.ip.includes(':') ? 'IPv6' : 'IPv4',
     ports: [{ name: 'http', port: POD_PORT, ...port }],
-    endpoints: pods.map(({ ip, name, ready }) => ({
+    endpoints: pods.map(({ ip, name, ready, terminating }) => ({
       addresses: [ip],
-      conditions: { ready },
+      conditions: terminating ? { ready: false, serving: true, terminating } : { ready },
       targetRef: name && { kind: 'Pod', name },
     })),
   };
+}
+
+export const aNamespace = (name: string, labels?: object) => ({
+  apiVersion: 'v1',
+  kind: 'Namespace',
+  metadata: { name, labels },
+});
+
+export function aTlsSecret(name: string, { certificate, key }) {
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name },
+    stringData: { 'tls.crt': certificate, 'tls.key': key },
+  };
+}
+
+/** Lets the router read one Secret of the default namespace. */
+export function aGrantOf(name: string) {
+  const [apiGroup, metadata] = ['rbac.authorization.k8s.io', { name }];
+  const rules = [
+    { apiGroups: [''], resources: ['secrets'], resourceNames: [name], verbs: ['get', 'list', 'watch'] },
+  ];
+  const subjects = [{ kind: 'ServiceAccount', name: 'fleetport-router', namespace: 'fleetport' }];
+  return [
+    { apiVersion: `${apiGroup}/v1`, kind: 'Role', metadata, rules },
+    {
+      apiVersion: `${apiGroup}/v1`,
+      kind: 'RoleBinding',
+      metadata,
+      roleRef: { apiGroup, kind: 'Role', name },
+      subjects,
+    },
+  ];
+}
+
+/** Ages are in whole seconds, so this waits until a new object would be younger than the stored one. */
+export function outlive({ metadata }) {
+  return waitFor(() => Date.now() > Date.parse(metadata.creationTimestamp) + 1000, 'a second to pass');
+}
+
+/** Writes the built-in template with some edits, and gives the file. */
+export function customTemplate(edit: (text: string) => string) {
+  const file = path.join(scratchFolder(), 'custom.eta');
+  fs.writeFileSync(
+    file,
+    edit(fs.readFileSync(path.join(PROJECT_ROOT, 'services/router/templates/haproxy.cfg.eta'), 'utf8')),
+  );
+  return file;
 }
 
 /** The PEM texts of what an authority issued. */
@@ -59,15 +108,18 @@ export function pemOf({ certFile, keyFile }) {
 
 let podCount = 0;
 
-/** Answers with its name and the request, as JSON; never at `/hang`. After an upgrade it echoes. */
+/** Answers with its name and the request, as JSON; at `/hang` only once `release` is called. After an upgrade it echoes. */
 export async function startPod(name: string, { tls = undefined, createServer = undefined } = {}) {
   const pod = { name, ip: `10.244.0.${++podCount}`, served: 0, connections: 0 };
-  const answer = ({ url, headers, httpVersion }, response) => {
-    if (url === '/hang') return;
+  const hanging = [];
+  const answer = ({ url, method, headers, rawHeaders, httpVersion }, response) => {
+    if (url === '/hang') return void hanging.push(response);
     pod.served++;
     response.setHeader('x-pod', name);
-    response.end(JSON.stringify({ pod: name, url, headers, httpVersion }));
+    response.setHeader('content-type', 'application/json');
+    response.end(JSON.stringify({ pod: name, url, method, headers, rawHeaders, httpVersion }));
   };
+  const release = () => hanging.splice(0).forEach((response) => response.end(JSON.stringify({ pod: name })));
   const server = tls
     ? https.createServer({ cert: tls.certificate, key: tls.key }, answer)
     : (createServer ?? http.createServer)(answer);
@@ -87,7 +139,7 @@ export async function startPod(name: string, { tls = undefined, createServer = u
     for (const socket of sockets) socket.destroy();
   };
   onCleanUp(stop);
-  return Object.assign(pod, { stop });
+  return Object.assign(pod, { stop, hanging, release });
 }
 
 // The sample handshake of RFC 6455.
@@ -101,9 +153,9 @@ const SWITCHING =
   'HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n\r\n';
 
 /** A control plane that has our CRD and RBAC, in a network with room for pods. */
-export async function startRouteCluster() {
+export async function startRouteCluster(options?) {
   addPodNetwork();
-  const cluster = await startControlPlane();
+  const cluster = await startControlPlane(options);
   const kubeconfig = await cluster.kubeconfigFor('fleetport', 'fleetport-router');
   await cluster.applyFiles(
     ...['deploy/crds/routes.yaml', 'deploy/kubernetes/router/rbac.yaml'].map((file) =>
@@ -141,6 +193,8 @@ export async function startRouter(cluster, args: string[] = [], { env = {}, wait
       RELOAD_INTERVAL: '0s',
       ROUTER_METRICS_HAPROXY_BASE_SCRAPE_INTERVAL: '0s',
       ROUTER_MAX_CONNECTIONS: '2000',
+      ROUTER_GRACEFUL_SHUTDOWN_DELAY: '0s',
+      FLEETPORT_SHUTDOWN_GRACE: '200ms',
       ...env,
     },
   });
@@ -168,6 +222,16 @@ export async function startRouter(cluster, args: string[] = [], { env = {}, wait
     const { headers: received, ...seen } = body.startsWith('{') ? JSON.parse(body) : {};
     return { status: response.statusCode, headers: response.headers, body, subject, received, ...seen };
   };
+  /** Opens a connection with one request. Gives a function that sends further requests on that same connection. */
+  const keepConnection = async (url: string) => {
+    const agent = new (url.startsWith('https') ? https : http).Agent({ keepAlive: true, maxSockets: 1 });
+    onCleanUp(() => agent.destroy());
+    await request(url, { agent });
+    agent.createConnection = () => {
+      throw new Error('The router closed the connection.');
+    };
+    return () => request(url, { agent });
+  };
   const webSocket = async (url: string) => {
     const [, socket] = await once(open(url, { headers: WEBSOCKET }), 'upgrade');
     onCleanUp(() => socket.destroy());
@@ -179,5 +243,5 @@ export async function startRouter(cluster, args: string[] = [], { env = {}, wait
   const metric = async (name: string, labels?: Record<string, string>) =>
     sampleValue(await scrape(router.httpAddress), name, labels);
   const reloads = () => metric('template_router_reload_seconds_count');
-  return { ...router, httpPort, httpsPort, isReady, request, webSocket, metric, reloads };
+  return { ...router, httpPort, httpsPort, isReady, request, keepConnection, webSocket, metric, reloads };
 }

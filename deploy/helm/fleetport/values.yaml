@@ -109,6 +109,14 @@ router:
     httpsPort: 8443
     # A TLS Secret for the Routes that have no certificate.
     defaultCertificateSecret: ''
+    # The IngressClass that the router serves. Its default name is that of the release's other objects, such as fleetport.
+    ingressClass: { create: true, name: '', default: false }
+    # Lets the router read every Secret. Otherwise each namespace grants it those of its Ingresses and Routes.
+    readAllSecrets: false
+    # Gives the roles admin, edit and view their access to Routes. Left out on OpenShift, like the next.
+    tenantRoles: true
+    # Choosing a Route's host needs the right to create routes/custom-host, and changing it needs the right to update that.
+    hostPolicy: true
     # It has ports 80 and 443.
     service: { type: ClusterIP, annotations: {} }
   # Pools are served when this release has port-allocator, or when allocator.address names another's.
@@ -124,7 +132,9 @@ router:
       tokenSecret: ''
       # A Secret with "ca.crt", if that allocator speaks TLS.
       caSecret: ''
-  settings: {}
+  # After SIGTERM the router serves Routes for 45 s, and open connections then get this grace.
+  settings: { FLEETPORT_SHUTDOWN_GRACE: 30s }
+  terminationGracePeriodSeconds: 90
   existingSecret: ''
   resources:
     requests: { cpu: 200m, memory: 256Mi }

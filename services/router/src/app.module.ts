@@ -4,7 +4,7 @@ import { type Environment, invalidSetting, Logger } from '#libs/service';
 import { InjectEnvironment } from '#libs/service/nest';
 import { ReloadModule } from './reload/reload.module.js';
 import { ignoredVariablesIn } from './settings/ignored-variables.js';
-import type { RouterSettings } from './settings/settings.js';
+import { checkSettings, type RouterSettings } from './settings/settings.js';
 import { StatsModule } from './stats/stats.module.js';
 
 /** The agent that runs beside HAProxy. Its only gRPC API is telemetry, which every service has. */
@@ -16,6 +16,7 @@ export class AppModule implements OnModuleInit {
   ) {}
 
   static async register(settings: RouterSettings): Promise<DynamicModule> {
+    checkSettings(settings);
     const sources = [];
     if (wantsCluster(settings)) sources.push((await import('./cluster/cluster.module.js')).ClusterModule);
     if (settings.allocator !== undefined) sources.push((await import('./pools/pools.module.js')).PoolsModule);

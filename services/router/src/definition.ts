@@ -1,13 +1,13 @@
 import { defineService } from '#libs/service';
-import { routerSettings } from './settings/settings.js';
-import { onEveryInterface } from './settings/values.js';
+import { metricsAddressOf } from './settings/metrics-settings.js';
+import { routerSettings, shutdownDelayOf } from './settings/settings.js';
 
 export const service = defineService({
   name: 'router',
-  summary: "Runs HAProxy for OpenShift Routes (--kubeconfig) and for port-allocator's pools (--allocator).",
+  summary:
+    "Runs HAProxy for OpenShift Routes and Ingresses (--kubeconfig) and for port-allocator's pools (--allocator).",
   settings: routerSettings,
-  httpFallback: ({ listenAddr, statsPort, metrics }) =>
-    listenAddr ?? (metrics === 'csv' ? undefined : onEveryInterface(statsPort)),
-  shutdownDelayMs: ({ shutdownDelay }) => shutdownDelay,
+  httpFallback: (settings) => (settings.metricsTlsCert ? undefined : metricsAddressOf(settings)),
+  shutdownDelayMs: shutdownDelayOf,
   appModule: async (settings) => (await import('./app.module.js')).AppModule.register(settings),
 });

@@ -1,7 +1,9 @@
+import path from 'node:path';
 import { expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { parseManifests } from '#libs/manifests';
-import { aRoute, aSlice } from '#test/routes';
+import { createAuthority } from '#test/authority';
+import { aRoute, aSlice, customTemplate } from '#test/routes';
 import { describeWithTools } from '#test/tools';
 import { render } from './render.js';
 
@@ -37,7 +39,16 @@ describeWithTools(['haproxy'], 'the built-in template, checked by HAProxy', () =
       ],
       ['ROUTER_LOAD_BALANCE_ALGORITHM', 'leastconn', '  balance leastconn'],
       ['ROUTER_TCP_BALANCE_SCHEME', 'roundrobin', '  balance roundrobin'],
-      ['ROUTER_SYSLOG_ADDRESS', 'stdout', '  log stdout local1 warning'],
+      ['ROUTER_SYSLOG_ADDRESS', 'stdout', '  log stdout len 2000 local3 warning'],
+      ['ROUTER_LOG_MAX_LENGTH', '2000', 'global'],
+      ['ROUTER_LOG_FACILITY', 'local3', 'global'],
+      ['ROUTER_BUF_SIZE', '65536', '  tune.bufsize 65536'],
+      ['ROUTER_MAX_REWRITE_SIZE', '4096', '  tune.maxrewrite 4096'],
+      ['ROUTER_CLIENT_FIN_TIMEOUT', '5s', '  timeout client-fin 5000ms'],
+      ['ROUTER_DEFAULT_SERVER_FIN_TIMEOUT', '6s', '  timeout server-fin 6000ms'],
+      ['ROUTER_ABORT_ON_CLOSE', 'true', '  option abortonclose'],
+      ['ROUTER_DONT_LOG_NULL', 'true', '  option dontlognull'],
+      ['ROUTER_HTTP_IGNORE_PROBES', 'true', '  option http-ignore-probes'],
     ];
     const routes = [
       aRoute('a', {}, annotations({ 'pod-concurrent-connections': '9' })),
@@ -71,6 +82,89 @@ describeWithTools(['haproxy'], 'the built-in template, checked by HAProxy', () =
       'source',
       '1',
     ]);
+  });
+
+  it('overrides hosts, and selects by field and by namespace', async () => {
+    const objects = [
+      aRoute('moved', { host: 'a.old.test' }),
+      aRoute('stays'),
+      aRoute('admin', { to: { name: 'admin' } }),
+      aRoute('foreign', {}, { namespace: 'other' }),
+    ];
+    const env = {
+      ROUTER_SUBDOMAIN: '${name}.new.test',
+      ROUTER_OVERRIDE_DOMAINS: 'old.test',
+      ROUTE_FIELDS: 'spec.to.name!=admin',
+    };
+    const hostsWith = async (more) =>
+      (await rendered(objects, ['--namespace=default'], { ...env, ...more })).routes.map(({ host }) => host);
+    expect(await hostsWith({})).toEqual(['moved.new.test', 'stays.test']);
+    expect(await hostsWith({ ROUTER_OVERRIDE_HOSTNAME: 'true' })).toEqual([
+      'moved.new.test',
+      'stays.new.test',
+    ]);
+  });
+
+  it('shuffles the servers if asked', async () => {
+    const many = aSlice(
+      'web',
+      Array.from({ length: 30 }, (_, index) => ({ ip: `10.0.0.${100 + index}` })),
+    );
+    const names = (
+      await configOf([many, aRoute('a')], { ROUTER_BACKEND_PROCESS_ENDPOINTS: 'shuffle' })
+    ).match(/ept:\S+/g);
+    expect(new Set(names).size).toBe(30);
+    expect(names).not.toEqual(names.toSorted());
+  });
+
+  it.each([
+    ['adds a rule', '<% if (cookie) { %>', '  http-response set-header A b\n$&', true],
+    [
+      'leaves a Route out',
+      '<% for (const route of routes) { %>',
+      "$&<% if (route.name === 'b') continue %>",
+      true,
+    ],
+    ['adds a server option', '...server.options]', "...server.options, 'backup']", false],
+    ['gives servers a default', '<% if (cookie) { %>', '  default-server maxqueue 9\n$&', false],
+    ['counts the servers', '<% if (cookie) { %>', '  retries <%= route.servers.length %>\n$&', false],
+    [
+      'lists the servers in a map',
+      "<%~ file('sni.map') %>",
+      "<%~ file('pods.list') %><%= routes.flatMap((route) => route.servers.map(({ ip }) => ip)) %>$&",
+      false,
+    ],
+  ])('when a template %s', async (_, from, to, keepsRuntimeUpdates) => {
+    const template = customTemplate((text) => text.replace(from, to));
+    const { warnings } = await rendered([pods, aRoute('a'), aRoute('b')], ['--template', template]);
+    expect(warnings).toEqual(keepsRuntimeUpdates ? [] : [expect.stringMatching(/will be a reload/)]);
+  });
+
+  it.each([
+    [/\.\.\.\(clientCa \?.*/, /TLS bind without "verify required"/],
+    [/^ +(acl|http-request deny unless) allowed_client.*/gm, /does not apply --mutual-tls-filter/],
+    [/^ +http-request del-header X-SSL.*/gm, /does not remove X-SSL headers/],
+  ])('refuses client certificates with a template that lacks %s', async (lacking, message) => {
+    const template = customTemplate((text) => text.replace(lacking, ''));
+    const args = [
+      '--mutual-tls=required',
+      '--mutual-tls-filter=a',
+      '--mutual-tls-ca',
+      createAuthority().caFile,
+    ];
+    await expect(rendered([aRoute('a')], ['--template', template, ...args])).rejects.toThrow(message);
+  });
+
+  it("takes the first release's template, with runtime updates but not with client certificates", async () => {
+    const args = ['--template', path.join(import.meta.dirname, 'testing/first-release.cfg.eta')];
+    const objects = [pods, aRoute('a', { tls: { termination: 'edge' } })];
+    const { files, warnings } = await rendered(objects, args);
+    expect(files.get('https.map')).toContain('a.test/ be_edge_http:default:a');
+    expect(warnings).toEqual([expect.stringMatching(/does not remove X-SSL headers/)]);
+    const mutualTls = ['--mutual-tls=required', '--mutual-tls-ca', createAuthority().caFile];
+    await expect(rendered(objects, [...args, ...mutualTls])).rejects.toThrow(
+      /TLS bind without "verify required"/,
+    );
   });
 
   it('keeps the password of the stats page out of the configuration', async () => {

@@ -2,105 +2,52 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { z } from 'zod';
 import { systemClock } from '#libs/async';
-import { isJsonObject } from '#libs/json';
 import { keyOf } from '#libs/kube/resources';
-import { checkEach, lenient, type Manifest, matchesSelector, parseSelector } from '#libs/manifests';
+import type { Manifest } from '#libs/manifests';
 import { type Environment, readSettings } from '#libs/service';
 import { Readiness } from '#libs/service/health/readiness';
 import { createLogger } from '#libs/service/logger';
 import { BackgroundTasks } from '#libs/service/tasks/background-tasks';
 import { FileWatcher } from '#libs/service/tasks/file-watcher';
-import { routeInputOf, secretContentOf } from './cluster/objects.js';
 import { ConfigBuilder } from './config/builder.js';
 import { followDefaultTls } from './config/default-tls.js';
 import { ConfigFolders } from './config/folders.js';
-import type { DefaultTls } from './config/model.js';
-import type { Files } from './config/output.js';
-import { Template } from './config/template.js';
 import { HaproxyProgram } from './config/haproxy-program.js';
+import type { ConfigPlan, DefaultTls } from './config/plan.js';
+import type { Files } from './config/output.js';
 import { readStatsLogin } from './config/stats-login.js';
-import { secretNameOf } from './routes/check-route.js';
-import { ENDPOINT_SLICE, EndpointIndex, SERVICE_LABEL, subsetOf } from './routes/endpoints.js';
+import { Template } from './config/template.js';
+import { forgedHeaderFault } from './config/template-checks.js';
+import { type ManifestRoutes, readRoutes } from './manifest-routes.js';
+import { differencesOf } from './routes/differences.js';
+import { type IngressOutcome, outcomeOf } from './routes/ingress.js';
 import type { Verdict } from './routes/route.js';
-import { RouteTable } from './routes/route-table.js';
+import type { RouteDecision } from './routes/route-table.js';
 import { ignoredVariablesIn } from './settings/ignored-variables.js';
-import { type RouterSettings, routerSettings } from './settings/settings.js';
+import { checkSettings, type RouterSettings, routerSettings } from './settings/settings.js';
 
 export { DEFAULT_TEMPLATE_FILE } from './config/template.js';
 
+interface Finding {
+  readonly key: string;
+  /** The file and the line. */
+  readonly origin: string;
+  /** What it does otherwise than on OpenShift. */
+  readonly differences: readonly string[];
+}
+
 export interface Rendered {
   readonly files: Files;
-  readonly routes: readonly (Verdict & { readonly key: string; readonly origin: string })[];
-  /** How many Routes of the input the label selectors left out. */
+  readonly routes: readonly (Finding & Verdict)[];
+  readonly ingresses: readonly (Finding & IngressOutcome)[];
+  /** How many Routes and Ingresses of the input the selectors left out. */
   readonly unselected: number;
-  /** Variables of the OpenShift router that are set, and do nothing here. */
-  readonly ignoredVariables: readonly string[];
+  /** What the operator should know about the settings, the template and the objects that were skipped. */
+  readonly warnings: readonly string[];
 }
 
-const CRD_DEFAULT_WEIGHT = 100;
-
-const METADATA = z.object({
-  uid: lenient.text.optional(),
-  creationTimestamp: lenient.text.optional(),
-  labels: lenient.labels.optional(),
-  annotations: lenient.annotations.optional(),
-});
-const TEXTS = z.record(z.string(), z.string()).optional();
-const SECRET = z.object({ data: TEXTS, stringData: TEXTS });
-
-function metadataOf(manifest: Manifest): z.infer<typeof METADATA> & { namespace: string; name: string } {
-  return { ...manifest.check(METADATA, ['metadata']), namespace: manifest.namespace, name: manifest.name };
-}
-
-function withDefaultWeights(spec: unknown): unknown {
-  if (!isJsonObject(spec)) return spec;
-  const fill = (target: unknown = null): unknown => {
-    if (Array.isArray(target)) return target.map((each) => fill(each));
-    return isJsonObject(target) ? { ...target, weight: target.weight ?? CRD_DEFAULT_WEIGHT } : target;
-  };
-  return { ...spec, to: fill(spec.to), alternateBackends: fill(spec.alternateBackends) };
-}
-
-function endpointsAmong(manifests: readonly Manifest[], { allowLoopback }: RouterSettings): EndpointIndex {
-  const index = new EndpointIndex();
-  const slices = manifests.filter((manifest) => manifest.is('EndpointSlice'));
-  checkEach(slices, (slice) => {
-    const name = metadataOf(slice).labels?.[SERVICE_LABEL];
-    const subset = subsetOf(slice.check(ENDPOINT_SLICE), allowLoopback);
-    if (name !== undefined) index.set(keyOf({ namespace: slice.namespace, name }), keyOf(slice), subset);
-  });
-  return index;
-}
-
-function tableOf(
-  routes: readonly Manifest[],
-  manifests: readonly Manifest[],
-  settings: RouterSettings,
-  endpoints: EndpointIndex,
-): RouteTable {
-  const table = new RouteTable(settings, endpoints);
-  const byKey = (kind: string, key: (manifest: Manifest) => string): Map<string, Manifest> =>
-    new Map(manifests.filter((manifest) => manifest.is(kind)).map((manifest) => [key(manifest), manifest]));
-  const [secrets, namespaces] = [byKey('Secret', keyOf), byKey('Namespace', ({ name }) => name)];
-  const routeSelector = parseSelector(settings.routeLabels ?? '');
-  const namespaceSelector = parseSelector(settings.namespaceLabels ?? '');
-  checkEach(routes.entries(), ([position, route]) => {
-    const input = routeInputOf({ metadata: metadataOf(route), spec: withDefaultWeights(route.value.spec) });
-    const namespace = namespaces.get(route.namespace);
-    if (!matchesSelector(routeSelector, input.labels)) return;
-    if (!matchesSelector(namespaceSelector, namespace && metadataOf(namespace).labels)) return;
-    const secret = secrets.get(keyOf({ namespace: route.namespace, name: secretNameOf(input) }));
-    // A Route without a creationTimestamp counts as newer than all others, in the order of the input.
-    const createdMs = Number.isNaN(input.createdMs)
-      ? Number.MAX_SAFE_INTEGER - routes.length + position
-      : input.createdMs;
-    const content = secret && secretContentOf({ metadata: {}, ...secret.check(SECRET) });
-    table.set(keyOf(route), { ...input, createdMs }, content);
-  });
-  return table;
-}
+const originOf = (manifest: Manifest): string => `${manifest.file}:${manifest.lineOf()}`;
 
 async function readDefaultTls(settings: RouterSettings): Promise<DefaultTls> {
   const logger = createLogger('router', 'error');
@@ -110,6 +57,50 @@ async function readDefaultTls(settings: RouterSettings): Promise<DefaultTls> {
   return (await followDefaultTls(new FileWatcher(tasks, systemClock, logger), settings, () => undefined))();
 }
 
+function findingsOf(
+  { sources }: ManifestRoutes,
+  { admitted, verdicts }: RouteDecision,
+): Pick<Rendered, 'routes' | 'ingresses'> {
+  const differences = new Map(admitted.map((route) => [route.key, differencesOf(route)]));
+  // A later manifest of the same object replaces an earlier one.
+  const routes = new Map<string, Rendered['routes'][number]>();
+  const ingresses = new Map<string, Rendered['ingresses'][number]>();
+  for (const { manifest, ingress } of sources) {
+    const key = keyOf(manifest);
+    const all = (ingress?.inputs.map(keyOf) ?? [key]).flatMap((each) => differences.get(each) ?? []);
+    const finding = { key, origin: originOf(manifest), differences: [...new Set(all)] };
+    const outcome = ingress && outcomeOf(ingress, (input) => verdicts.get(keyOf(input))?.verdict);
+    const verdict = ingress ? undefined : verdicts.get(key)?.verdict;
+    if (outcome) ingresses.set(key, { ...finding, ...outcome });
+    if (verdict) routes.set(key, { ...finding, ...verdict });
+  }
+  return { routes: [...routes.values()], ingresses: [...ingresses.values()] };
+}
+
+function warningsOf(
+  { skipped }: ManifestRoutes,
+  plan: ConfigPlan,
+  files: Files,
+  settings: RouterSettings,
+  env: Environment,
+): string[] {
+  return [
+    ...ignoredVariablesIn(env).map(
+      (variable) => `${variable} does nothing in this router; see docs/router-from-openshift.md.`,
+    ),
+    settings.mutualTls !== 'none' &&
+      !settings.mutualTlsCrl &&
+      'No client certificate counts as revoked. OpenShift downloads the lists that a CA names; here, give --mutual-tls-crl.',
+    forgedHeaderFault(files, settings),
+    !plan.runtimeUpdates &&
+      settings.runtimeUpdates === undefined &&
+      'The template changes the server lines, so each change of endpoints will be a reload; see docs/router-template.md.',
+    ...skipped.map(
+      ({ manifest, why }) => `${originOf(manifest)}: ${manifest.kind} ${manifest.name} is skipped. ${why}`,
+    ),
+  ].filter((warning) => typeof warning === 'string');
+}
+
 /** `args` are flags of `fleetport serve router`. */
 export async function render(
   manifests: readonly Manifest[],
@@ -117,18 +108,14 @@ export async function render(
   env: Environment,
 ): Promise<Rendered> {
   const settings = readSettings(routerSettings, args, env);
+  checkSettings(settings);
   const login = await readStatsLogin(settings);
   const template = await Template.load(settings.template);
   const program = new HaproxyProgram(settings, env, login);
   await program.onModuleInit();
   const tls = await readDefaultTls(settings);
-  // Knative also has a kind named Route.
-  const routes = manifests.filter(
-    (manifest) => manifest.is('Route') && /^(route\.openshift\.io)?$/i.test(manifest.group),
-  );
-  const origins = new Map(routes.map((route) => [keyOf(route), `${route.file}:${route.lineOf()}`]));
-  const endpoints = endpointsAmong(manifests, settings);
-  const table = tableOf(routes, manifests, settings, endpoints);
+  const input = readRoutes(manifests, settings);
+  const { table, endpoints, unselected } = input;
 
   const scratch = await mkdtemp(path.join(tmpdir(), 'fleetport-render-'));
   try {
@@ -136,18 +123,21 @@ export async function render(
     await folders.onModuleInit();
     const builder = new ConfigBuilder(settings, env, login, template, program, folders, endpoints);
     for (;;) {
-      const { admitted, verdicts } = table.decide();
-      const built = await builder.build({ routes: admitted, tls, poolPorts: [] }, () => true);
+      const decision = table.decide();
+      const plan = await builder.planOf({
+        routes: decision.admitted,
+        heldHosts: decision.heldHosts,
+        tls,
+        poolPorts: [],
+      });
+      const built = await builder.build(plan, () => true);
       if ('files' in built) {
+        const { files } = built;
         return {
-          files: built.files,
-          unselected: origins.size - verdicts.size,
-          ignoredVariables: ignoredVariablesIn(env),
-          routes: [...verdicts].map(([key, { verdict }]) => ({
-            key,
-            origin: origins.get(key) ?? '',
-            ...verdict,
-          })),
+          files,
+          unselected,
+          ...findingsOf(input, decision),
+          warnings: warningsOf(input, plan, files, settings, env),
         };
       }
       for (const [route, fault] of built.culprits) table.refuse(route, fault);

@@ -164,6 +164,8 @@ args:
   {{- if $routes.enabled }}
   - --listen-http={{ $host }}:{{ $routes.httpPort }}
   - --listen-https={{ $host }}:{{ $routes.httpsPort }}
+  - --ingress-class={{ $routes.ingressClass.name | default (include "fleetport.fullname" $root) }}
+  - --publish-service={{ $root.Release.Namespace }}/{{ $c.fullname }}-routes
   {{- if $routes.defaultCertificateSecret }}
   - --default-certificate-dir=/run/fleetport/default-certificate
   {{- end }}

@@ -14,6 +14,7 @@ automountServiceAccountToken: {{ $c.inCluster }}
 {{- if $c.inCluster }}
 {{- $files := list "rbac" }}
 {{- if eq ($c.values.mode | default "") "standalone" }}{{ $files = append $files "rbac-standalone" }}{{ end }}
+{{- if dig "routes" "readAllSecrets" false $c.values }}{{ $files = append $files "rbac-secrets" }}{{ end }}
 {{- if $c.values.allowApply }}{{ $files = append $files "rbac-apply" }}{{ end }}
 {{- range include "fleetport.objectsIn" (list $ (printf "files/kubernetes/%s/{%s}.yaml" $c.name (join "," $files))) | fromJsonArray }}
 {{- if has .kind (list "ClusterRole" "Role") }}

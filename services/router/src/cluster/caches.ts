@@ -1,57 +1,143 @@
+import { EventEmitter } from 'node:events';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { ENDPOINT_SLICES, Kube, type KubeObject, NAMESPACES, WatchCache } from '#libs/kube';
-import { BackgroundTasks, InjectSettings, Readiness } from '#libs/service/nest';
+import { textAt } from '#libs/json';
+import {
+  type CacheOptions,
+  CONFIG_MAPS,
+  ENDPOINT_SLICES,
+  Kube,
+  type KubeObject,
+  NAMESPACES,
+  type Resource,
+  SERVICES,
+  WatchCache,
+} from '#libs/kube';
+import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
 import { SERVICE_LABEL } from '../routes/endpoints.js';
+import type { IngressClass } from '../routes/ingress.js';
 import type { RouteInput } from '../routes/route.js';
 import type { RouterSettings } from '../settings/settings.js';
-import { routeInputOf, type RouteObject, ROUTES, secretKeysOf, type Slice, sliceOf } from './objects.js';
+import {
+  INGRESS_CLASSES,
+  ingressClassOf,
+  INGRESSES,
+  routeInputOf,
+  type RouteObject,
+  ROUTES,
+  type Service,
+  serviceOf,
+  type Slice,
+  sliceOf,
+} from './objects.js';
 
-interface CachedRoute {
+/** The ConfigMap in which routers record when Ingresses claimed their hosts. Each router's name is a key. */
+export const CLAIMS_CONFIG_MAP = 'fleetport-router-claims';
+
+/** A Route or an Ingress. */
+export interface CachedRoute {
   readonly input: RouteInput;
   readonly resourceVersion: string | undefined;
   readonly status: unknown;
 }
 
+type AnyCache = Pick<
+  WatchCache<KubeObject>,
+  'resourceName' | 'run' | 'obstacle' | 'synced' | 'whenSynced' | 'fault' | 'faultStatus'
+>;
+
+function cachedRouteOf(object: RouteObject): CachedRoute {
+  return {
+    input: routeInputOf(object),
+    resourceVersion: object.metadata.resourceVersion,
+    status: object.status,
+  };
+}
+
 /** The watch caches. They start after every `onModuleInit`, so a listener that is added in that hook misses nothing. */
 @Injectable()
 export class ClusterCaches implements OnApplicationBootstrap {
+  /** `progress` means that `isListed` or `isFailing` may have changed. */
+  readonly events = new EventEmitter<{ progress: [] }>();
   readonly routes: WatchCache<RouteObject, CachedRoute>;
   readonly slices: WatchCache<KubeObject, Slice>;
   /** The namespaces that match `--namespace-labels`. Undefined without that setting. */
   readonly namespaces: WatchCache<KubeObject, true> | undefined;
+  readonly services: WatchCache<KubeObject, Service>;
+  readonly ingresses: WatchCache<RouteObject, CachedRoute>;
+  /** The IngressClasses of this router. */
+  readonly classes: WatchCache<KubeObject, IngressClass>;
+  /** This router's part of the ConfigMap of claims. */
+  readonly claims: WatchCache<KubeObject, string>;
+
+  private readonly required: readonly AnyCache[];
+  /** A router that may not list these still serves Routes. */
+  private readonly optional: readonly AnyCache[];
 
   constructor(
-    @InjectSettings() { routeLabels, namespaceLabels, allowLoopback }: RouterSettings,
+    @InjectSettings() settings: RouterSettings,
     kube: Kube,
     private readonly tasks: BackgroundTasks,
-    private readonly readiness: Readiness,
   ) {
-    this.routes = new WatchCache<RouteObject, CachedRoute>(kube, ROUTES, {
+    const { namespace, routeLabels, namespaceLabels, allowLoopback } = settings;
+    const cacheOf = <T extends KubeObject, Cached>(
+      resource: Resource<T>,
+      options: CacheOptions<T, Cached>,
+    ): WatchCache<T, Cached> => {
+      const onFault = (): void => void this.events.emit('progress');
+      return new WatchCache(kube, resource, {
+        namespace: resource.namespaced ? namespace : undefined,
+        onFault,
+        ...options,
+      });
+    };
+    const byNamespace = ({ input }: CachedRoute): string[] => [input.namespace];
+    this.routes = cacheOf(ROUTES, {
       labelSelector: routeLabels,
-      transform: (object) => ({
-        input: routeInputOf(object),
-        resourceVersion: object.metadata.resourceVersion,
-        status: object.status,
-      }),
-      indexes: { namespace: ({ input }) => [input.namespace], secret: ({ input }) => secretKeysOf(input) },
+      transform: cachedRouteOf,
+      indexes: { namespace: byNamespace },
     });
-    this.slices = new WatchCache<KubeObject, Slice>(kube, ENDPOINT_SLICES, {
+    this.slices = cacheOf<KubeObject, Slice>(ENDPOINT_SLICES, {
       labelSelector: SERVICE_LABEL,
       transform: (object) => sliceOf(object, allowLoopback),
     });
-    if (namespaceLabels === undefined) return;
-    const options = { labelSelector: namespaceLabels, metadataOnly: true, transform: () => true as const };
-    this.namespaces = new WatchCache<KubeObject, true>(kube, NAMESPACES, options);
+    if (namespaceLabels !== undefined)
+      this.namespaces = cacheOf<KubeObject, true>(NAMESPACES, {
+        labelSelector: namespaceLabels,
+        metadataOnly: true,
+        transform: () => true,
+      });
+    this.services = cacheOf<KubeObject, Service>(SERVICES, { transform: serviceOf });
+    this.ingresses = cacheOf(INGRESSES, { transform: cachedRouteOf, indexes: { namespace: byNamespace } });
+    this.classes = cacheOf(INGRESS_CLASSES, {
+      transform: (object) => ingressClassOf(object, settings.ingressClass),
+    });
+    this.claims = cacheOf<KubeObject, string>(CONFIG_MAPS, {
+      namespace: kube.namespace,
+      fieldSelector: `metadata.name=${CLAIMS_CONFIG_MAP}`,
+      transform: (object) => textAt(object, 'data', settings.name) || undefined,
+    });
+    this.required = [this.routes, this.slices, this.namespaces].filter((cache) => cache !== undefined);
+    this.optional = [this.services, this.ingresses, this.classes, this.claims];
   }
 
-  get all(): Pick<WatchCache<KubeObject>, 'resourceName' | 'run' | 'obstacle' | 'synced' | 'whenSynced'>[] {
-    return [this.routes, this.slices, this.namespaces].filter((cache) => cache !== undefined);
+  get isListed(): boolean {
+    return this.obstacle() === undefined;
+  }
+
+  get isFailing(): boolean {
+    return this.required.some((cache) => cache.fault !== undefined);
+  }
+
+  /** Says what has not been listed yet. */
+  obstacle(): string | undefined {
+    const awaited = [...this.required, ...this.optional.filter((cache) => cache.faultStatus !== 403)];
+    return awaited.find((cache) => !cache.synced)?.obstacle();
   }
 
   onApplicationBootstrap(): void {
-    for (const cache of this.all) {
+    for (const cache of [...this.required, ...this.optional]) {
       this.tasks.run(`cache of ${cache.resourceName}`, (signal) => cache.run(signal));
-      this.readiness.addCheck(() => cache.obstacle());
+      void cache.whenSynced().then(() => this.events.emit('progress'));
     }
   }
 }

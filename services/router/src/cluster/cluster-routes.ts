@@ -1,71 +1,103 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { forEachYielding } from '#libs/async';
-import { FileWatcher, InjectSettings } from '#libs/service/nest';
+import { Clock, forEachYielding, Wakeup } from '#libs/async';
+import { BackgroundTasks, FileWatcher, InjectSettings, Readiness } from '#libs/service/nest';
 import { followDefaultTls } from '../config/default-tls.js';
-import type { DefaultTls } from '../config/model.js';
+import type { DefaultTls } from '../config/plan.js';
 import { ReloadQueue } from '../haproxy/reload-queue.js';
 import { ServerSync } from '../haproxy/server-sync.js';
 import { EndpointIndex } from '../routes/endpoints.js';
-import { serviceKeysOf } from '../routes/route.js';
-import { type RouteDecision, RouteTable } from '../routes/route-table.js';
-import { usesRuntimeUpdates } from '../settings/haproxy-settings.js';
+import { hostKeyOf } from '../routes/hosts.js';
+import { type Route, routesByService, serviceKeysOf } from '../routes/route.js';
+import type { RouteDecision, RouteTable } from '../routes/route-table.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { ClusterCaches } from './caches.js';
-import { secretKeysOf } from './objects.js';
+import { HostDates } from './host-dates.js';
+import { IngressStatus } from './ingress-status.js';
+import { LastRun } from './last-run.js';
+import { RouteFeed } from './route-feed.js';
+import { type SavedRoute, SavedRoutes, type SavedSlice } from './saved-routes.js';
 import { Secrets } from './secrets.js';
 import { StatusWriter } from './status-writer.js';
 
-/** Keeps the route table and the endpoint index in step with the cluster, and requests a reload when they change. */
+/** How long a start waits for the cluster before it serves the saved Routes, whose endpoints may be out of date. */
+const PATIENCE_MS = 2000;
+
+/** What the Reloader sees of the cluster: it gives the decision on every Route, and publishes it once it is served. */
 @Injectable()
 export class ClusterRoutes implements OnModuleInit {
   defaultTls!: () => DefaultTls;
-  readonly table = new RouteTable(this.settings, this.endpoints);
 
-  /** The Services whose endpoints affect the configuration. With runtime updates, only refused Routes' Services do. */
-  private servicesInConfig: ReadonlySet<string> = new Set();
-  /** Those of `servicesInConfig` whose endpoints have changed since the last `retryRefused`. */
+  private readonly progress = new Wakeup(this.clock);
+  /** Whether the cluster has been listed. From then on, the caches are used even while the API server is away. */
+  private isLive = false;
+  private decision: RouteDecision | undefined;
+  /** The admitted Routes that send traffic to each Service. */
+  private routesByService = routesByService([]);
+  /** The Services of refused Routes, and those of them whose endpoints have changed since the last `retryRefused`. */
+  private refusedServices: ReadonlySet<string> = new Set();
   private readonly changedServices = new Set<string>();
 
   constructor(
     @InjectSettings() private readonly settings: RouterSettings,
     private readonly caches: ClusterCaches,
+    private readonly feed: RouteFeed,
     private readonly secrets: Secrets,
-    private readonly status: StatusWriter,
+    private readonly dates: HostDates,
+    private readonly lastRun: LastRun,
+    private readonly saved: SavedRoutes,
+    private readonly routeStatus: StatusWriter,
+    private readonly ingressStatus: IngressStatus,
     private readonly endpoints: EndpointIndex,
     private readonly servers: ServerSync,
     private readonly reloads: ReloadQueue,
     private readonly files: FileWatcher,
+    private readonly readiness: Readiness,
+    private readonly tasks: BackgroundTasks,
+    private readonly clock: Clock,
   ) {}
 
+  private get table(): RouteTable {
+    return this.lastRun.table ?? this.feed.table;
+  }
+
   async onModuleInit(): Promise<void> {
-    const { routes, slices, namespaces } = this.caches;
-    routes.onChange(({ key, before }) => {
-      this.refreshRoute(key);
-      for (const secret of secretKeysOf(before?.input)) {
-        if (routes.keysBy('secret', secret).size === 0) this.secrets.forget(secret);
-      }
-    });
+    const { slices, services, claims, events } = this.caches;
     slices.onChange(({ key, before, after }) => {
       if (before) this.endpoints.set(before.service, key, undefined);
       if (after) this.endpoints.set(after.service, key, after.subset);
-      for (const slice of [before, after]) if (slice) this.serviceChanged(slice.service);
+      for (const slice of [before, after]) if (slice) this.endpointsChanged(slice.service);
     });
-    namespaces?.onChange(({ key }) => this.refreshRoutesBy('namespace', key));
-    this.secrets.events.on('change', (key) => this.refreshRoutesBy('secret', key));
-    for (const cache of this.caches.all) void cache.whenSynced().then(() => this.reloads.request());
+    this.endpoints.serviceExists = (key) => (services.synced ? services.get(key) !== undefined : undefined);
+    services.onChange(({ key }) => this.checkMessages(key));
+    // Another replica may have recorded another date for a claim, and all must go by the same.
+    claims.onChange(() => this.reloads.request());
+    this.caches.routes.onChange(({ key, after }) => {
+      if (after && this.dates.disagrees(after.status, this.decision?.verdicts.get(key)?.verdict))
+        this.reloads.request();
+    });
+    events.on('progress', () => {
+      this.progress.notify();
+      if (this.caches.isListed && !this.isLive) this.reloads.request();
+    });
+    this.readiness.addCheck(() => (this.decision ? undefined : this.caches.obstacle()));
     this.defaultTls = await followDefaultTls(this.files, this.settings, () => this.reloads.request());
   }
 
-  /** Gives undefined until every Route has been listed, since a partial list could give a host to the wrong Route. */
+  /** Never decides on a partial list, which could give a host to the wrong Route. Gives undefined if it has no list at all. */
   async decide(): Promise<RouteDecision | undefined> {
-    if (!this.caches.all.every((cache) => cache.synced)) return undefined;
-    await this.secrets.waitForFirstReads();
-    await forEachYielding(this.caches.routes.keys(), (key) => this.table.check(key));
-    const decision = this.table.decide();
-    const { admitted, refused } = decision;
-    const routes = usesRuntimeUpdates(this.settings) ? refused : [...admitted, ...refused];
-    this.servicesInConfig = new Set(routes.flatMap(serviceKeysOf));
+    if (this.lastRun.hasRoutes && !this.decision) await this.waitForCluster();
+    let decision: RouteDecision;
+    if (this.isLive || this.caches.isListed) decision = await this.decideLive();
+    else if (this.lastRun.hasRoutes) decision = await this.lastRun.decide();
+    else return undefined;
+    this.decision = decision;
+    this.routesByService = routesByService(decision.admitted);
+    this.refusedServices = new Set(decision.refused.flatMap(serviceKeysOf));
     return decision;
+  }
+
+  refuse(route: Route, message: string): void {
+    this.table.refuse(route, message);
   }
 
   retryRefused(): void {
@@ -74,26 +106,63 @@ export class ClusterRoutes implements OnModuleInit {
   }
 
   /** Called once HAProxy serves this decision. */
-  publish(decision: RouteDecision): Promise<void> {
-    return this.status.publish(decision);
+  async publish(decision: RouteDecision): Promise<void> {
+    if (!this.isLive) return;
+    for (const { key, uid, certificate } of decision.admitted)
+      this.table.keepCertificate(key, uid, certificate);
+    this.saved.save('routes', () => this.routesToSave(decision));
+    this.saved.save('slices', () => this.slicesToSave());
+    await this.routeStatus.publish(decision);
+    await this.ingressStatus.publish(decision);
   }
 
-  private serviceChanged(service: string): void {
-    if (usesRuntimeUpdates(this.settings)) this.servers.serviceChanged(service);
-    if (!this.servicesInConfig.has(service)) return;
+  private async waitForCluster(): Promise<void> {
+    const { caches, clock, progress, tasks } = this;
+    const deadlineMs = clock.nowMs() + PATIENCE_MS;
+    while (!caches.isListed && !caches.isFailing && clock.nowMs() < deadlineMs) {
+      if (!(await progress.wait(tasks.signal, deadlineMs - clock.nowMs()))) return;
+    }
+  }
+
+  private async decideLive(): Promise<RouteDecision> {
+    const { table } = this.feed;
+    await this.secrets.waitForFirstReads();
+    if (!this.isLive) for (const service of this.lastRun.end()) this.servers.serviceChanged(service);
+    this.isLive = true;
+    await forEachYielding(table.keys(), (key) => table.check(key));
+    return this.dates.during((dateHost) => table.decide(dateHost));
+  }
+
+  private endpointsChanged(service: string): void {
+    this.servers.serviceChanged(service);
+    this.checkMessages(service);
+    if (this.isLive && this.routesByService.has(service))
+      this.saved.save('slices', () => this.slicesToSave());
+    if (!this.refusedServices.has(service)) return;
     this.changedServices.add(service);
     this.reloads.request();
   }
 
-  private refreshRoutesBy(index: 'namespace' | 'secret', value: string): void {
-    for (const key of this.caches.routes.keysBy(index, value)) this.refreshRoute(key);
+  /** Asks for a new decision if what the status of a Service's Routes says about the Service is no longer true. */
+  private checkMessages(service: string): void {
+    const isStale = (route: Route): boolean =>
+      this.decision?.verdicts.get(route.key)?.verdict.message !== this.table.messageOf(route);
+    if (this.routesByService.get(service)?.some(isStale)) this.reloads.request();
   }
 
-  private refreshRoute(key: string): void {
-    const { routes, namespaces } = this.caches;
-    const cached = routes.get(key)?.input;
-    const input = cached && (!namespaces || namespaces.get(cached.namespace)) ? cached : undefined;
-    const [secret] = secretKeysOf(input).map((secretKey) => this.secrets.contentOf(secretKey));
-    if (this.table.set(key, input, secret)) this.reloads.request();
+  private *routesToSave({ verdicts }: RouteDecision): Generator<SavedRoute> {
+    for (const [key, { input, verdict }] of verdicts) {
+      const { secret, lastCertificate } = this.feed.table.get(key) ?? {};
+      const { host, wildcard, hostChangedMs } = verdict;
+      yield { key, input, secret, lastCertificate, hostKey: hostKeyOf(host, wildcard), hostChangedMs };
+    }
+  }
+
+  private slicesToSave(): SavedSlice[] {
+    const { slices } = this.caches;
+    return [...slices.keys()].flatMap((key) => {
+      const slice = slices.get(key);
+      return slice && this.routesByService.has(slice.service) ? { key, ...slice } : [];
+    });
   }
 }

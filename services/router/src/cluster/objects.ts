@@ -1,14 +1,17 @@
 // Reduces Kubernetes objects, from an API server or from a file, to the fields that the router uses.
 import { keyOf, type KubeObject, type Resource } from '#libs/kube/resources';
+import { listAt, textAt, valueAt } from '#libs/json';
 import { checkValue } from '#libs/manifests';
 import { dnsSubdomainFault } from '#libs/manifests/names';
 import { type SecretContent, secretNameOf } from '../routes/check-route.js';
 import { ENDPOINT_SLICE, SERVICE_LABEL, type Subset, subsetOf } from '../routes/endpoints.js';
+import { INGRESS_CONTROLLER, type IngressClass, type ServicePort } from '../routes/ingress.js';
 import type { RouteInput } from '../routes/route.js';
 
 // This annotation repeats the spec, including any private key, so templates must not see it.
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
+/** A Route or an Ingress. */
 export interface RouteObject extends KubeObject {
   spec?: unknown;
   status?: unknown;
@@ -25,6 +28,27 @@ export interface Slice {
   readonly subset: Subset | undefined;
 }
 
+export interface Service {
+  readonly ports: readonly ServicePort[];
+  /** Where clients reach the Service: at its load balancer, else at its external IPs, else inside the cluster. */
+  readonly addresses: readonly string[];
+}
+
+const NETWORKING = 'networking.k8s.io/v1';
+
+export const INGRESSES: Resource<RouteObject> = {
+  apiVersion: NETWORKING,
+  kind: 'Ingress',
+  plural: 'ingresses',
+  namespaced: true,
+};
+export const INGRESS_CLASSES: Resource = {
+  apiVersion: NETWORKING,
+  kind: 'IngressClass',
+  plural: 'ingressclasses',
+  namespaced: false,
+};
+
 export const ROUTES: Resource<RouteObject> = {
   apiVersion: 'route.openshift.io/v1',
   kind: 'Route',
@@ -33,9 +57,48 @@ export const ROUTES: Resource<RouteObject> = {
 };
 
 export function routeInputOf({ metadata, spec }: RouteObject): RouteInput {
-  const { namespace = '', name = '', uid = '', creationTimestamp = '', labels = {} } = metadata;
+  const { namespace = '', name = '', uid = '', creationTimestamp = '', labels = {}, generation } = metadata;
   const { [LAST_APPLIED]: _lastApplied, ...annotations } = metadata.annotations ?? {};
-  return { namespace, name, uid, createdMs: Date.parse(creationTimestamp), labels, annotations, spec };
+  return {
+    namespace,
+    name,
+    uid,
+    createdMs: Date.parse(creationTimestamp),
+    generation,
+    labels,
+    annotations,
+    spec,
+  };
+}
+
+/** Gives undefined for a class of another controller, or of another router. */
+export function ingressClassOf(object: KubeObject, only: string | undefined): IngressClass | undefined {
+  const { name = '', annotations } = object.metadata;
+  if (textAt(object, 'spec', 'controller') !== INGRESS_CONTROLLER || name !== (only ?? name))
+    return undefined;
+  return { name, isDefault: annotations?.['ingressclass.kubernetes.io/is-default-class'] === 'true' };
+}
+
+/** The addresses in the status of a Service or an Ingress. */
+export function loadBalancerAddressesOf(status: unknown): string[] {
+  return listAt(status, 'loadBalancer', 'ingress').map(
+    (entry) => textAt(entry, 'ip') || textAt(entry, 'hostname'),
+  );
+}
+
+export function serviceOf(object: unknown): Service {
+  const candidates = [
+    loadBalancerAddressesOf(valueAt(object, 'status')),
+    listAt(object, 'spec', 'externalIPs').map(String),
+    textAt(object, 'spec', 'type') === 'LoadBalancer' ? [] : listAt(object, 'spec', 'clusterIPs').map(String),
+  ];
+  return {
+    ports: listAt(object, 'spec', 'ports')
+      .filter((port) => !/^(UDP|SCTP)$/.test(textAt(port, 'protocol')))
+      .map((port) => ({ name: textAt(port, 'name'), port: Number(valueAt(port, 'port')) })),
+    addresses:
+      candidates.find((addresses) => addresses.length > 0)?.filter((address) => address !== 'None') ?? [],
+  };
 }
 
 /** The Secret that a Route names, as a list of at most one `NAMESPACE/NAME`. */

@@ -34,6 +34,6 @@ describe('the Secrets of Routes', () => {
     secrets.contentOf('shop/second');
     await waitFor(() => clock.pendingMs.includes(25), 'the second list to begin');
     await clock.advance(100);
-    expect(await settled).toEqual({ problem: 'does not exist' });
+    expect(await settled).toMatchObject({ problem: 'does not exist' });
   });
 });

@@ -1,15 +1,23 @@
 import { EventEmitter } from 'node:events';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Kube, SECRETS, splitKey, WatchCache } from '#libs/kube';
-import type { SecretContent } from '../routes/check-route.js';
+import { MISSING_SECRET, type SecretContent } from '../routes/check-route.js';
 import { secretContentOf, type SecretObject } from './objects.js';
 
 const LONGEST_WAIT_MS = 5000;
 const POLL_MS = 10;
+/** An API server that has just started refuses everything for a moment, until it has read its roles. */
+const FORBIDDEN_UNTIL_REVOKED_MS = 10_000;
+const FORBIDDEN = {
+  problem: 'may not be read by the router. Let its service account get, list and watch it',
+  withdrawn: true,
+} as const;
 
 interface SecretWatch {
   readonly cache: WatchCache<SecretObject, SecretContent>;
   readonly stop: AbortController;
+  forbiddenSinceMs?: number | undefined;
+  isRevoked?: boolean;
 }
 
 /**
@@ -26,10 +34,10 @@ export class Secrets implements OnApplicationShutdown {
 
   /** The first call for a Secret starts a watch on that Secret. */
   contentOf(key: string): SecretContent {
-    const { cache } = this.watches.get(key) ?? this.startWatch(key);
-    if (cache.synced) return cache.get(key) ?? { problem: 'does not exist' };
-    if (cache.faultStatus !== 403) return { problem: 'has not been read yet' };
-    return { problem: 'may not be read by the router. Let its service account get, list and watch it' };
+    const { cache, isRevoked } = this.watches.get(key) ?? this.startWatch(key);
+    if (isRevoked) return FORBIDDEN;
+    if (cache.synced) return cache.get(key) ?? MISSING_SECRET;
+    return cache.faultStatus === 403 ? FORBIDDEN : { problem: 'has not been read yet' };
   }
 
   forget(key: string): void {
@@ -46,8 +54,6 @@ export class Secrets implements OnApplicationShutdown {
     for (let waitedMs = 0; waitedMs < LONGEST_WAIT_MS && this.hasPendingReads(); waitedMs += POLL_MS) {
       await this.kube.clock.sleep(POLL_MS);
     }
-    // A cache does not call its listeners when it is forbidden to read, so that case is announced here.
-    for (const [key, { cache }] of this.watches) if (!cache.synced) this.events.emit('change', key);
   }
 
   /** This looks at every watch each time, because Routes may name more Secrets during the wait. */
@@ -57,14 +63,33 @@ export class Secrets implements OnApplicationShutdown {
 
   private startWatch(key: string): SecretWatch {
     const { namespace, name } = splitKey(key);
-    const options = { namespace, fieldSelector: `metadata.name=${name}`, transform: secretContentOf };
+    const announce = (): void => void this.events.emit('change', key);
+    const onFault = (): void => {
+      this.noteFault(watch);
+      announce();
+    };
+    const options = {
+      namespace,
+      fieldSelector: `metadata.name=${name}`,
+      transform: secretContentOf,
+      onFault,
+    };
     const cache = new WatchCache<SecretObject, SecretContent>(this.kube, SECRETS, options);
     const stop = new AbortController();
-    this.watches.set(key, { cache, stop });
-    const announce = (): void => void this.events.emit('change', key);
+    const watch: SecretWatch = { cache, stop };
+    this.watches.set(key, watch);
     cache.onChange(announce);
     cache.whenSynced(stop.signal).then(announce, () => undefined);
     void cache.run(stop.signal);
-    return { cache, stop };
+    return watch;
+  }
+
+  /** The API server checks the router's rights whenever a watch is opened again, which is every minute. */
+  private noteFault(watch: SecretWatch): void {
+    const { fault, faultStatus } = watch.cache;
+    const nowMs = this.kube.clock.nowMs();
+    watch.forbiddenSinceMs = faultStatus === 403 ? (watch.forbiddenSinceMs ?? nowMs) : undefined;
+    if (fault === undefined) watch.isRevoked = false;
+    else if (nowMs - (watch.forbiddenSinceMs ?? nowMs) >= FORBIDDEN_UNTIL_REVOKED_MS) watch.isRevoked = true;
   }
 }

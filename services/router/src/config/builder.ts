@@ -4,21 +4,23 @@ import { Inject, Injectable } from '@nestjs/common';
 import { forEachYielding } from '#libs/async';
 import { type Environment, FleetError, messageOf } from '#libs/service';
 import { InjectEnvironment, InjectSettings } from '#libs/service/program';
-import type { PemFile } from '../routes/certificates.js';
 import { EndpointIndex } from '../routes/endpoints.js';
 import type { Route } from '../routes/route.js';
 import { serverCountOf } from '../routes/server-limit.js';
-import { usesRuntimeUpdates } from '../settings/haproxy-settings.js';
+import { endpointsOf, type WeightedEndpoint } from '../routes/weights.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { findCulprits } from './bisect.js';
+import { pemFilesOf } from './certificate-files.js';
 import { ConfigFolders } from './folders.js';
 import { HaproxyProgram } from './haproxy-program.js';
 import type { Generation } from './layout.js';
-import { type ConfigPlan, modelOf } from './model.js';
+import { modelOf } from './model.js';
+import type { ConfigPlan } from './plan.js';
 import type { Files } from './output.js';
 import { type Server, serversOf } from './servers.js';
 import { STATS_LOGIN } from './stats-login.js';
 import { Template } from './template.js';
+import { keepsServerLines, mutualTlsFault } from './template-checks.js';
 
 /** A configuration on disk that has passed `haproxy -c`. */
 export interface CheckedConfig {
@@ -27,17 +29,18 @@ export interface CheckedConfig {
   readonly servers: ReadonlyMap<Route, readonly Server[]>;
 }
 
-export function pemFilesOf({ routes, tls }: ConfigPlan): PemFile[] {
-  const owners = tls ? [tls, ...routes] : routes;
-  return owners
-    .flatMap((owner) => [owner.certificate, owner.destinationCa])
-    .filter((pem) => pem !== undefined);
-}
-
 export function digestOfFiles(files: Files): string {
   const hash = createHash('sha256');
   for (const [name, text] of files) hash.update(`${name}\0`).update(text);
   return hash.digest('hex');
+}
+
+/** Endpoints of each kind that a template might treat differently. */
+function sampleEndpointsOf({ services }: Route): WeightedEndpoint[] {
+  return services.flatMap(({ name: service }) => [
+    { service, ip: '192.0.2.1', port: 8080, portName: 'http', pod: 'sample', h2c: false, weight: 1 },
+    { service, ip: '2001:db8::1', port: 8081, portName: '', pod: undefined, h2c: true, weight: 2 },
+  ]);
 }
 
 /** Turns plans into checked configurations. */
@@ -54,16 +57,35 @@ export class ConfigBuilder {
   ) {}
 
   /** A Route whose endpoints have outgrown the router's limit gets none. The next decision rejects it. */
-  serversOf(route: Route, { tls }: ConfigPlan): Server[] {
+  serversOf(route: Route, plan: ConfigPlan): Server[] {
     if (serverCountOf(route, this.endpoints) > this.settings.maxServers) return [];
-    return serversOf(route, this.endpoints, this.settings, tls?.destinationCa);
+    return serversOf(route, endpointsOf(route, this.endpoints), this.settings, plan);
+  }
+
+  /** Completes a plan. Runtime commands bypass a user's template, so it is tried with sample servers first. */
+  async planOf(contents: Omit<ConfigPlan, 'runtimeUpdates'>): Promise<ConfigPlan> {
+    const { runtimeUpdates, template } = this.settings;
+    const plan = { ...contents, runtimeUpdates: runtimeUpdates ?? true };
+    if (runtimeUpdates !== undefined || template === undefined) return plan;
+    const samples = new Map(
+      plan.routes.map((route) => [
+        route.backend,
+        serversOf(route, sampleEndpointsOf(route), this.settings, plan),
+      ]),
+    );
+    try {
+      const without = await this.render(plan, () => []);
+      const withSamples = await this.render(plan, ({ backend }) => samples.get(backend) ?? []);
+      return { ...plan, runtimeUpdates: keepsServerLines(without, withSamples, samples) };
+    } catch {
+      // `build` reports the failure, and finds the Route that causes it.
+      return { ...plan, runtimeUpdates: false };
+    }
   }
 
   /** Two plans have the same digest if going from one to the other needs no reload. Undefined if the template fails. */
   async digestOf(plan: ConfigPlan): Promise<string | undefined> {
-    const servers = usesRuntimeUpdates(this.settings)
-      ? () => []
-      : (route: Route) => this.serversOf(route, plan);
+    const servers = plan.runtimeUpdates ? () => [] : (route: Route) => this.serversOf(route, plan);
     return this.render(plan, servers).then(digestOfFiles, () => undefined);
   }
 
@@ -113,6 +135,8 @@ export class ConfigBuilder {
     } catch (error) {
       return { fault: messageOf(error) };
     }
+    const unsafe = mutualTlsFault(files, this.settings);
+    if (unsafe) return { fault: unsafe };
     const generation = await folders.write(files, pemFilesOf(plan));
     onWritten?.((performance.now() - startedMs) / 1000);
     let passed = false;

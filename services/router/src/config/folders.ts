@@ -15,7 +15,8 @@ function agentConfig(socketName: string): string {
 @Injectable()
 export class ConfigFolders implements OnModuleInit {
   readonly root: string;
-  private readonly certificates = new Set<string>();
+  /** The text of each file in `certs`. */
+  private readonly certificates = new Map<string, string>();
   private generations = 0;
 
   constructor(@Inject(DataFolder) folder: Pick<DataFolder, 'path'>) {
@@ -31,12 +32,19 @@ export class ConfigFolders implements OnModuleInit {
     await mkdir(path.join(this.root, CERTIFICATES), { mode: 0o700 });
   }
 
-  async write(files: ReadonlyMap<string, string>, pems: readonly PemFile[]): Promise<Generation> {
+  /** HAProxy reads these files only as it starts, so a file may be replaced while a process serves from it. */
+  async writePems(pems: readonly PemFile[]): Promise<void> {
     for (const { name, text } of pems) {
-      if (this.certificates.has(name)) continue;
+      if (this.certificates.get(name) === text) continue;
+      // After a failed write, the file holds neither text.
+      this.certificates.set(name, '');
       await writeFile(path.join(this.root, CERTIFICATES, name), text, { mode: 0o600 });
-      this.certificates.add(name);
+      this.certificates.set(name, text);
     }
+  }
+
+  async write(files: ReadonlyMap<string, string>, pems: readonly PemFile[]): Promise<Generation> {
+    await this.writePems(pems);
     const number = ++this.generations;
     const [folder, socketName] = [path.join(this.root, `config-${number}`), `admin-${number}.sock`];
     const allFiles = new Map(files).set(AGENT_CONFIG, agentConfig(socketName)).set(PORT_MAP, '');
@@ -59,7 +67,7 @@ export class ConfigFolders implements OnModuleInit {
     await this.link('current', path.basename(folder));
     await this.link('haproxy.sock', path.join(path.basename(folder), socketName));
     const used = new Set(pems.map(({ name }) => name));
-    for (const name of [...this.certificates].filter((known) => !used.has(known))) {
+    for (const name of [...this.certificates.keys()].filter((known) => !used.has(known))) {
       this.certificates.delete(name);
       await rm(path.join(this.root, CERTIFICATES, name), { force: true });
     }

@@ -1,13 +1,12 @@
 // A router's folder holds `certs`, and a numbered folder for each HAProxy process. The numbered folder is the
 // process's working directory, so every path in a configuration is relative and needs no escaping.
-import type { PemFile } from '../routes/certificates.js';
 
 export const MAIN_CONFIG = 'haproxy.cfg';
 export const AGENT_CONFIG = 'agent.cfg';
 export const PORT_MAP = 'ports.map';
 export const CERTIFICATES = 'certs';
 
-export function pathOfPem({ name }: PemFile): string {
+export function pathOfPem({ name }: { readonly name: string }): string {
   return `../${CERTIFICATES}/${name}`;
 }
 

@@ -1,35 +1,31 @@
 // The data that a template is given. docs/router-template.md describes every field: keep the two in step.
 import { hash } from 'node:crypto';
 import type { Address, Environment } from '#libs/service';
-import type { PemFile } from '../routes/certificates.js';
+import { ANY_HOST } from '../routes/hosts.js';
 import type { Route } from '../routes/route.js';
 import { routeAddressesOf } from '../settings/route-settings.js';
 import type { RouterSettings } from '../settings/settings.js';
-import { onEveryInterface } from '../settings/values.js';
+import { type IpMode, onEveryInterface } from '../settings/values.js';
 import { templateSettings } from '../settings/template-settings.js';
+import { certificateFilesOf, DEFAULT_CERTIFICATE } from './certificate-files.js';
 import { pathOfPem } from './layout.js';
+import type { ConfigPlan } from './plan.js';
 import type { Server } from './servers.js';
 
-/** Both ends are included. */
-export type PortSpan = readonly [first: number, last: number];
-
-export interface DefaultTls {
-  readonly certificate: PemFile;
-  readonly destinationCa: PemFile | undefined;
-}
-
-/** Everything that one configuration is made from, except the Routes' servers. */
-export interface ConfigPlan {
-  readonly routes: readonly Route[];
-  /** Undefined keeps the HTTP and HTTPS ports closed. */
-  readonly tls: DefaultTls | undefined;
-  readonly poolPorts: readonly PortSpan[];
-}
+export type { PortSpan } from './plan.js';
 
 const logFormat = (text: string): string => text.replaceAll('%', '%%');
 
 const bindOf = (address: Address | undefined): string | undefined =>
   address && `${address.host}:${address.port}`;
+
+/** The words of each `bind` for an address. One socket for both families would report IPv4 clients as `::ffff:…`. */
+function bindsOf(address: Address | undefined, ipMode: IpMode | undefined): string[][] {
+  if (!address) return [];
+  const { host, port } = address;
+  if (!/^[0:]+$/.test(host)) return [[`${host}:${port}`]];
+  return [...(ipMode === 'v6' ? [] : [[`0.0.0.0:${port}`]]), [`:::${port}`, 'v6only']];
+}
 
 function balanceOf(
   { options, services, termination }: Route,
@@ -63,22 +59,33 @@ function rewrittenPathOf({ path, options: { rewriteTarget } }: Route): string | 
   return `${logFormat(rewriteTarget)}%[${rewriteTarget === '/' ? `${rest},regsub(^/,)` : rest}]`;
 }
 
-type HostAndPath = Pick<Route, 'hostKey' | 'path'>;
+type HostAndPath = Pick<Route, 'hostKey' | 'path' | 'match'>;
 
-const prefixOf = ({ hostKey, path }: HostAndPath): string => hostKey + path;
+function keysOf({ hostKey, path, match }: HostAndPath): string[] {
+  const prefix = hostKey + path;
+  if (match === 'exact') return [`${prefix}?`];
+  return path.endsWith('/') ? [prefix] : [`${prefix}/`, `${prefix}?`];
+}
+
+/** Decides between Routes that need one key. The paths `/api` and `/api/` both need `/api/`, and the longer gets it. */
+function rankOf({ path, match }: HostAndPath): number {
+  if (match === 'exact') return Infinity;
+  return match === 'fallback' ? -1 : path.length;
+}
 
 /**
  * The entries of a longest-prefix map in which HAProxy looks up `HOST/PATH?`. The path `/api` gets the keys `/api/`
  * and `/api?`, so it matches `/api` and `/api/x`, but not `/apix`.
  */
 function* prefixEntries(routes: readonly HostAndPath[]): Generator<{ key: string; route: HostAndPath }> {
-  // The paths `/api` and `/api/` both need the key `/api/`. The longer path gets it.
-  const taken = new Set(routes.filter(({ path }) => path.endsWith('/')).map(prefixOf));
+  const holders = new Map<string, HostAndPath>();
   for (const route of routes) {
-    const prefix = prefixOf(route);
-    const keys = route.path.endsWith('/') ? [prefix] : [`${prefix}/`, `${prefix}?`];
-    for (const key of keys) if (key === prefix || !taken.has(key)) yield { key, route };
+    for (const key of keysOf(route)) {
+      const holder = holders.get(key);
+      if (!holder || rankOf(route) > rankOf(holder)) holders.set(key, route);
+    }
   }
+  for (const [key, route] of holders) yield { key, route };
 }
 
 /** The oldest of the given Routes on each host. */
@@ -96,7 +103,11 @@ export function modelOf(
 ): object {
   const { tls } = plan;
   const { http, https } = tls ? routeAddressesOf(settings) : {};
+  const stats =
+    settings.metrics === 'csv' ? onEveryInterface(settings.statsPort, settings.ipMode) : undefined;
+  const certificateFiles = certificateFilesOf(plan);
   const routes = plan.routes.map((route) => {
+    const certificate = route.certificate && certificateFiles.get(route.certificate.name);
     const authority =
       route.termination === 'reencrypt' ? (route.destinationCa ?? tls?.destinationCa) : undefined;
     return {
@@ -106,7 +117,7 @@ export function modelOf(
       servers: serversOf(route),
       // If the spread came first, V8 would give each copy a hidden class of its own.
       ...route,
-      certificate: route.certificate && pathOfPem(route.certificate),
+      certificate: certificate && pathOfPem(certificate),
       destinationCa: authority && pathOfPem(authority),
     };
   });
@@ -117,14 +128,25 @@ export function modelOf(
     listen: {
       http: bindOf(http),
       https: bindOf(https),
-      stats: settings.metrics === 'csv' ? bindOf(onEveryInterface(settings.statsPort)) : undefined,
+      stats: bindOf(stats),
       pools: plan.poolPorts.map(([first, last]) => `${settings.bindAddress}:${first}-${last}`),
     },
+    binds: {
+      http: bindsOf(http, settings.ipMode),
+      https: bindsOf(https, settings.ipMode),
+      stats: bindsOf(stats, settings.ipMode),
+    },
     hasStatsLogin,
-    defaultCertificate: tls && pathOfPem(tls.certificate),
+    defaultCertificate: tls && pathOfPem(DEFAULT_CERTIFICATE),
+    clientCa: tls?.clientCa && pathOfPem(tls.clientCa),
+    clientCrl: tls?.clientCrl && pathOfPem(tls.clientCrl),
+    heldHosts: plan.heldHosts,
+    anyHost: ANY_HOST,
     routes,
     logFormat,
     onePerHost,
     prefixEntries,
+    // Templates of the first release wrap their loops in this.
+    paced: (items: unknown) => items,
   };
 }

@@ -1,10 +1,14 @@
+import { hash, randomUUID } from 'node:crypto';
+import { compareText } from '#libs/text';
 import type { PemFile } from '../routes/certificates.js';
-import type { EndpointIndex } from '../routes/endpoints.js';
 import type { Route } from '../routes/route.js';
-import { endpointsOf, type WeightedEndpoint } from '../routes/weights.js';
-import { usesRuntimeUpdates } from '../settings/haproxy-settings.js';
+import type { WeightedEndpoint } from '../routes/weights.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { pathOfPem } from './layout.js';
+import type { ConfigPlan } from './plan.js';
+
+/** A shuffled order must stay the same within one agent, or every render would differ from the last. */
+const SHUFFLE_SEED = randomUUID();
 
 /** An HAProxy server. Both the template and the runtime commands are made from this, so the two always agree. */
 export interface Server extends WeightedEndpoint {
@@ -34,22 +38,24 @@ function protocolOptions(
 
 export function serversOf(
   route: Route,
-  index: EndpointIndex,
+  endpoints: readonly WeightedEndpoint[],
   settings: RouterSettings,
-  defaultCa?: PemFile,
+  { tls, runtimeUpdates }: ConfigPlan,
 ): Server[] {
   const { checkInterval = settings.checkInterval, podConnections } = route.options;
-  const endpoints = endpointsOf(route, index);
   const checked = endpoints.filter(({ weight }) => weight > 0).length > 1;
   // Runtime commands can switch a health check on and off but cannot add one, so every server is given a check.
-  const check = checked || usesRuntimeUpdates(settings) ? ['check', 'inter', `${checkInterval}ms`] : [];
+  const check = checked || runtimeUpdates ? ['check', 'inter', `${checkInterval}ms`] : [];
   const limit = podConnections ? ['maxconn', String(podConnections)] : [];
   // The fields are listed one by one, because a spread would make each server several times larger.
-  return endpoints.map((endpoint) => {
+  const servers = endpoints.map((endpoint) => {
     const { pod, service, portName, ip, port, h2c, weight } = endpoint;
     const name = [pod ? `pod:${pod}` : 'ept', service, portName, ip, port].join(':');
-    const options = protocolOptions(route, endpoint, settings, defaultCa).concat(check, limit);
+    const options = protocolOptions(route, endpoint, settings, tls?.destinationCa).concat(check, limit);
     const address = `${ip}:${port}`;
     return { name, address, weight, options, checked, ip, port, portName, pod, service, h2c };
   });
+  if (settings.endpointOrder === 'sorted') return servers;
+  const placeOf = ({ name }: Server): string => hash('sha256', SHUFFLE_SEED + name);
+  return servers.sort((a, b) => compareText(placeOf(a), placeOf(b)));
 }

@@ -36,15 +36,6 @@ describe('a template', () => {
     return expect(render('<%~ file(name) %>', name)).rejects.toThrow(/not a name/);
   });
 
-  it('that calls paced() is refused, with the line and the fix', () => {
-    const source = 'global\r\n<% for await (const route of paced(routes)) { %><% } %>';
-    expect(() => new Template(source)).toThrow(/^line 2 calls paced\(\).* to "for \(const x of items\)"$/);
-  });
-
-  it('may mention paced() in a comment', async () => {
-    expect(await render('<% /* Long loops go through paced(). */ %>a')).toEqual({ 'haproxy.cfg': 'a\n' });
-  });
-
   it('in Go is recognised', () => {
     expect(() => new Template('{{- define "conf/haproxy.config" }}')).toThrow(/Go template/);
   });

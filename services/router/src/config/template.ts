@@ -10,8 +10,9 @@ import { type Files, Output } from './output.js';
 const PACKAGE_ROOT = path.dirname(createRequire(import.meta.url).resolve('fleetport/package.json'));
 export const DEFAULT_TEMPLATE_FILE = path.join(PACKAGE_ROOT, 'services/router/templates/haproxy.cfg.eta');
 
+// Add no name here: a user's template may declare it too, and would no longer compile. Newer data is read from `it`.
 const DATA_NAMES =
-  'name, settings, env, listen, hasStatsLogin, defaultCertificate, routes, file, logFormat, onePerHost, prefixEntries';
+  'name, settings, env, listen, hasStatsLogin, defaultCertificate, routes, file, logFormat, onePerHost, prefixEntries, paced';
 // With `debug`, an error says which line of the template failed.
 const OPTIONS = { autoTrim: false, debug: true, functionHeader: `const { ${DATA_NAMES} } = it;` } as const;
 
@@ -21,13 +22,6 @@ function checkSource(source: string): void {
   if (source.trim() === '') throw new Error('it is empty; start from "fleetport router template"');
   if (/\{\{-?\s*define /.test(source)) {
     throw new Error('it is a Go template, and this router reads Eta; start from "fleetport router template"');
-  }
-  // A comment that mentions "paced()" is not a call.
-  const index = source.split('\n').findIndex((line) => /\bpaced\((?!\))/.test(line));
-  if (index >= 0) {
-    throw new Error(
-      `line ${index + 1} calls paced(), which no longer exists. Change each "for await (const x of paced(items))" to "for (const x of items)"`,
-    );
   }
 }
 

@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { ConfigModule } from '../config/config.module.js';
 import { MetricsModule } from '../metrics/metrics.module.js';
+import { OldServers } from './old-servers.js';
 import { ReloadQueue } from './reload-queue.js';
 import { ServerSync } from './server-sync.js';
 import { Supervisor } from './supervisor.js';
@@ -8,7 +9,7 @@ import { Supervisor } from './supervisor.js';
 /** Runs the HAProxy processes, changes their servers at run time, and collects requests for a reload. */
 @Module({
   imports: [ConfigModule, MetricsModule],
-  providers: [ReloadQueue, ServerSync, Supervisor],
+  providers: [OldServers, ReloadQueue, ServerSync, Supervisor],
   exports: [ConfigModule, MetricsModule, ReloadQueue, ServerSync, Supervisor],
 })
 export class HaproxyModule {}

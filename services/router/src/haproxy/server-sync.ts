@@ -5,19 +5,19 @@ import { commandOf } from '#libs/haproxy';
 import { Logger } from '#libs/service';
 import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
 import { type CheckedConfig, ConfigBuilder } from '../config/builder.js';
-import { type ConfigPlan, hasCookie } from '../config/model.js';
+import { hasCookie } from '../config/model.js';
+import type { ConfigPlan } from '../config/plan.js';
 import { AgentMetrics } from '../metrics/agent-metrics.js';
 import { EndpointIndex } from '../routes/endpoints.js';
-import { type Route, serviceKeysOf } from '../routes/route.js';
+import { type Route, routesByService } from '../routes/route.js';
 import { serverCountOf } from '../routes/server-limit.js';
-import { usesRuntimeUpdates } from '../settings/haproxy-settings.js';
 import type { RouterSettings } from '../settings/settings.js';
+import { takeBatch } from './batches.js';
+import { OldServers } from './old-servers.js';
 import { ReloadQueue } from './reload-queue.js';
 import { type Inventory, inventoryOf, planServerUpdate } from './server-commands.js';
 import type { Worker } from './worker.js';
 
-/** Batches are small, so that a fresh change never waits long behind the comparison of every backend. */
-const BACKENDS_PER_BATCH = 50;
 const DELETE_AGAIN_MS = 2000;
 /** Room for the servers that a template adds by itself. */
 const OWN_SERVERS = 10;
@@ -29,16 +29,6 @@ interface LiveProcess extends Inventory {
   needsReload: boolean;
 }
 
-function takeSome<T>(queue: Set<T>, count: number): T[] {
-  const taken = [];
-  for (const item of queue) {
-    if (taken.length >= count) break;
-    queue.delete(item);
-    taken.push(item);
-  }
-  return taken;
-}
-
 /** Keeps the running HAProxy's servers in step with the endpoints, without a reload. */
 @Injectable()
 export class ServerSync implements OnApplicationBootstrap {
@@ -47,7 +37,7 @@ export class ServerSync implements OnApplicationBootstrap {
   private readonly wakeup = new Wakeup(this.clock);
   private plan: ConfigPlan | undefined;
   private routesByBackend = new Map<string, Route>();
-  private readonly backendsByService = new Map<string, string[]>();
+  private routesByService = routesByService([]);
   /** The backends whose endpoints have changed. They go before the backlog. */
   private readonly urgent = new Set<string>();
   /** The other backends whose servers must be compared with the wanted ones, as all must be after a reload. */
@@ -61,6 +51,7 @@ export class ServerSync implements OnApplicationBootstrap {
     private readonly builder: ConfigBuilder,
     private readonly endpoints: EndpointIndex,
     private readonly reloads: ReloadQueue,
+    private readonly oldServers: OldServers,
     private readonly metrics: AgentMetrics,
     private readonly tasks: BackgroundTasks,
     private readonly clock: Clock,
@@ -68,12 +59,13 @@ export class ServerSync implements OnApplicationBootstrap {
   ) {}
 
   onApplicationBootstrap(): void {
-    if (usesRuntimeUpdates(this.settings)) this.tasks.run('servers', (signal) => this.run(signal));
+    this.tasks.run('servers', (signal) => this.run(signal));
   }
 
   /** `service` is `NAMESPACE/NAME`. */
   serviceChanged(service: string): void {
-    for (const backend of this.backendsByService.get(service) ?? []) {
+    for (const { key, backend } of this.routesByService.get(service) ?? []) {
+      this.oldServers.routeChanged(key);
       this.urgent.add(backend);
       this.changedSinceRender.add(backend);
     }
@@ -87,12 +79,16 @@ export class ServerSync implements OnApplicationBootstrap {
 
   /** Switches to a process that has just started with this configuration. */
   attach(worker: Worker, config: CheckedConfig, plan: ConfigPlan): void {
+    if (this.loaded && this.plan) {
+      const behind = [...this.urgent].flatMap((backend) => this.routesByBackend.get(backend)?.key ?? []);
+      this.oldServers.add(this.loaded.worker, this.loaded, this.plan, behind);
+    }
     this.loaded = { worker, needsReload: false, ...inventoryOf(config) };
     this.setPlan(plan);
     for (const backend of this.changedSinceRender) this.urgent.add(backend);
     this.withRetired.clear();
     this.backlog.clear();
-    this.addToBacklog(this.loaded.backends.keys());
+    this.addToBacklog(this.routesByBackend.keys());
   }
 
   /** Applies a plan that differs from the loaded one only in what needs no reload, such as weights. */
@@ -104,15 +100,9 @@ export class ServerSync implements OnApplicationBootstrap {
 
   private setPlan(plan: ConfigPlan): void {
     this.plan = plan;
+    this.oldServers.setPlan(plan);
     this.routesByBackend = new Map(plan.routes.map((route) => [route.backend, route]));
-    this.backendsByService.clear();
-    for (const route of plan.routes) {
-      for (const service of serviceKeysOf(route)) {
-        const backends = this.backendsByService.get(service);
-        if (backends) backends.push(route.backend);
-        else this.backendsByService.set(service, [route.backend]);
-      }
-    }
+    this.routesByService = routesByService(plan.routes);
   }
 
   private addToBacklog(backends: Iterable<string>): void {
@@ -127,13 +117,21 @@ export class ServerSync implements OnApplicationBootstrap {
         sweptMs = this.clock.nowMs();
         for (const backend of this.withRetired) this.backlog.add(backend);
       }
-      const batch = takeSome(this.urgent.size > 0 ? this.urgent : this.backlog, BACKENDS_PER_BATCH);
-      if (this.loaded) await this.syncOrReload(this.loaded, batch);
+      const batch = takeBatch(this.urgent.size > 0 ? this.urgent : this.backlog);
+      if (this.plan?.runtimeUpdates === false) this.leaveToReloader(batch);
+      else if (this.loaded) await this.syncOrReload(this.loaded, batch);
       if (this.urgent.size + this.backlog.size === 0) continue;
       this.wakeup.notify();
       // A batch that needs no command does no I/O, so the loop has to yield by itself.
       await setImmediate();
     }
+  }
+
+  /** Without runtime updates the servers are part of the configuration, which the Reloader compares as a whole. */
+  private leaveToReloader(batch: readonly string[]): void {
+    this.urgent.clear();
+    this.backlog.clear();
+    if (batch.length > 0) this.reloads.request();
   }
 
   private requestReload(loaded: LiveProcess): void {
@@ -146,7 +144,7 @@ export class ServerSync implements OnApplicationBootstrap {
       await this.update(loaded, backends);
       await this.deleteRetired(loaded, backends);
     } catch (err) {
-      // A process that has been replaced refuses commands, and its successor is being brought up to date.
+      // A process that has been replaced may refuse commands, and its successor is being brought up to date.
       if (loaded !== this.loaded) return;
       this.logger.warn({ err }, 'cannot change servers at run time, so HAProxy will be reloaded');
       this.requestReload(loaded);

@@ -12,6 +12,8 @@ import type { RouterSettings } from '../settings/settings.js';
 import { Worker } from './worker.js';
 
 const PROBE_EVERY_MS = 1000;
+const ROUTE_DRAIN_TIMEOUT_MS = 15 * 60_000;
+const POOLS_FRONTEND = 'ports';
 /** HAProxy counts as hung after this many times `--haproxy-timeout` without an answer. */
 const TIMEOUTS_UNTIL_HUNG = 3;
 
@@ -50,6 +52,7 @@ export class Supervisor implements OnApplicationBootstrap, OnApplicationShutdown
 
   /** Lets open connections finish, for at most `--shutdown-grace`. The loops have ended, so none starts HAProxy again. */
   async onApplicationShutdown(): Promise<void> {
+    this.current?.stop();
     this.retireCurrent();
     const timer = setTimeout(() => {
       this.graceOver.abort();
@@ -110,7 +113,7 @@ export class Supervisor implements OnApplicationBootstrap, OnApplicationShutdown
 
   private async retire(worker: Worker): Promise<void> {
     try {
-      worker.stopListening();
+      await this.stopListening(worker);
       await this.drain(worker);
       await this.beforeWorkerExit?.();
     } catch (err) {
@@ -122,14 +125,35 @@ export class Supervisor implements OnApplicationBootstrap, OnApplicationShutdown
     await this.folders.discard(worker.generation);
   }
 
+  /**
+   * An idle connection may still send one request, so the process must go on following the endpoints. A process with
+   * peers is stopped all the same, because only then does it hand its stick tables to its successor.
+   */
+  private async stopListening(worker: Worker): Promise<void> {
+    if (worker.isStopping || !this.settings.idleCloseOnResponse || (await worker.send('show peers')) !== '')
+      worker.stop();
+    else await worker.closeFrontends();
+  }
+
   // HAProxy's own `hard-stop-after` is not used, because the process would exit before its last counts were read.
   private async drain(worker: Worker): Promise<void> {
     const { clock, settings } = this;
     const deadlineMs = clock.nowMs() + (settings.hardStopAfter ?? Infinity);
+    const routesDeadlineMs =
+      clock.nowMs() + (settings.routeDrainTimeout ?? settings.hardStopAfter ?? ROUTE_DRAIN_TIMEOUT_MS);
     for (let polls = 0; clock.nowMs() < deadlineMs; polls++) {
       const waitMs = Math.min(backoffDelayMs(WORKER_DRAIN_BACKOFF, polls), deadlineMs - clock.nowMs());
       await clock.sleep(waitMs, this.graceOver.signal);
+      const inUse = [...(await worker.connections())]
+        .filter(([, count]) => count > 0)
+        .map(([frontend]) => frontend);
+      const servesRoutes = inUse.some((frontend) => frontend !== POOLS_FRONTEND);
+      if (!servesRoutes) worker.stop();
       if (await worker.isDrained()) return;
+      if (!servesRoutes || clock.nowMs() < routesDeadlineMs) continue;
+      // Sessions on pool ports, such as a game's players, cannot just connect again, so they keep the process alive.
+      if (!inUse.includes(POOLS_FRONTEND)) return;
+      await worker.endSessionsExcept(POOLS_FRONTEND);
     }
   }
 }

@@ -2,11 +2,13 @@ import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import { systemClock } from '#libs/async';
-import { parseInfo, RuntimeSession } from '#libs/haproxy';
+import { commandOf, parseInfo, RuntimeSession, streamCommand } from '#libs/haproxy';
 import { FleetError, type Logger } from '#libs/service';
-import type { Generation } from '../config/layout.js';
+import { type Generation, pathOfPem } from '../config/layout.js';
 import { CONFIG_ARGUMENTS, type HaproxyProgram, summarizeAlerts } from '../config/haproxy-program.js';
+import type { PemFile } from '../routes/certificates.js';
 import { withShortPath } from '../system/short-path.js';
 
 const LONGEST_START_MS = 120_000;
@@ -46,7 +48,11 @@ function spawnWrapped(program: HaproxyProgram, folder: string, args: readonly st
 
 /** One HAProxy process, and the connection to its runtime socket. */
 export class Worker {
+  /** Whether the process has been told to stop, after which it refuses every change to its servers. */
+  isStopping = false;
+
   private constructor(
+    readonly pid: number,
     readonly generation: Generation,
     readonly session: RuntimeSession,
     readonly exited: Promise<unknown>,
@@ -75,14 +81,18 @@ export class Worker {
       .on('error', (err: unknown) => logger.error({ err }, "cannot read HAProxy's messages"));
 
     const session = await connectOnceUp(socketOf(generation), ended.signal);
-    if (!session) {
+    const info = await session
+      ?.send('show info', AbortSignal.timeout(LONGEST_COMMAND_MS))
+      .catch(() => undefined);
+    if (!session || info === undefined) {
+      session?.close();
       wrapper.stdin.end();
       await exited;
       const message = `HAProxy did not start: ${summarizeAlerts(startOutput.join('\n')) || 'it gave no reason.'}`;
       throw new FleetError('FAILED_PRECONDITION', 'HAPROXY_DID_NOT_START', message);
     }
     startOutput = undefined;
-    return new Worker(generation, session, exited, wrapper);
+    return new Worker(Number(parseInfo(info).get('Pid')), generation, session, exited, wrapper);
   }
 
   send(command: string): Promise<string> {
@@ -99,9 +109,45 @@ export class Worker {
     return info.get('Stopping') === '1' && info.get('CurrConns') === '0';
   }
 
-  /** The process goes on serving the connections that are already open. */
-  stopListening(): void {
-    this.wrapper.stdin.write('USR1\n');
+  /** The open connections of each frontend. */
+  async connections(): Promise<Map<string, number>> {
+    const rows = (await this.send('show stat -1 1 -1')).matchAll(/^([^,]+),FRONTEND,[^,]*,[^,]*,(\d+)/gm);
+    return new Map([...rows].map(([, frontend = '', count]) => [frontend, Number(count)]));
+  }
+
+  /**
+   * Stops listening, and closes each HTTP connection after its next response. Unlike `stop`, this leaves the backends
+   * running, so that their servers can still follow the endpoints.
+   */
+  async closeFrontends(): Promise<void> {
+    const frontends = [...(await this.connections()).keys()];
+    await this.sendAll(frontends.map((frontend) => commandOf('shutdown', 'frontend', frontend)));
+  }
+
+  /** Stops listening and checking health. The process goes on serving the connections that are already open. */
+  stop(): void {
+    if (!this.isStopping) this.wrapper.stdin.write('USR1\n');
+    this.isStopping = true;
+  }
+
+  /** Cuts the sessions of every frontend but one. */
+  async endSessionsExcept(spared: string): Promise<void> {
+    const sessions = [...(await this.send('show sess')).matchAll(/^(0x[\da-f]+): .*? fe=(\S+)/gm)];
+    // GLOBAL is the runtime socket.
+    const doomed = sessions.filter(([, , frontend]) => frontend !== spared && frontend !== 'GLOBAL');
+    await this.sendAll(doomed.map(([, id = '']) => commandOf('shutdown', 'session', id)));
+  }
+
+  /** Replaces a certificate that the process has loaded under this name. Gives false if HAProxy refuses. */
+  async replaceCertificate(pem: PemFile): Promise<boolean> {
+    const file = pathOfPem(pem);
+    // A payload changes the prompt, so it is sent on a connection of its own.
+    const line = `${commandOf('set', 'ssl', 'cert', file)} <<\n${pem.text}`;
+    const answer = await withShortPath(socketOf(this.generation), (socket) =>
+      text(streamCommand(socket, line, AbortSignal.timeout(LONGEST_COMMAND_MS))),
+    );
+    if (!answer.startsWith('Transaction ')) return false;
+    return (await this.send(commandOf('commit', 'ssl', 'cert', file))).includes('Success!');
   }
 
   async kill(): Promise<void> {

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Counter, Gauge, Registry, Summary } from 'prom-client';
 import { InjectSettings } from '#libs/service/nest';
+import type { ConfigPlan } from '../config/plan.js';
 import type { Verdict } from '../routes/route.js';
 import type { RouterSettings } from '../settings/settings.js';
 
@@ -18,6 +19,7 @@ export class AgentMetrics {
   readonly requestBytes: Summary;
   readonly responseBytes: Summary;
   private readonly routes: Gauge;
+  private readonly certificateExpiry: Gauge;
 
   constructor(@InjectSettings() { metrics, maxConnections }: RouterSettings, registry: Registry) {
     // In the other modes the metrics go to a registry that nothing reads, so the telemetry RPC does not have them.
@@ -65,12 +67,25 @@ export class AgentMetrics {
       'Routes, as Admitted or by the reason for their rejection.',
       'state',
     );
+    this.certificateExpiry = gauge(
+      'fleetport_router_certificate_expiry_timestamp_seconds',
+      "When a Route's certificate expires. Both labels are empty for the default certificate.",
+      'namespace',
+      'route',
+    );
     this.oldWorkers = gauge(
       'fleetport_router_old_workers',
       'Replaced HAProxy processes that still serve connections.',
     );
     if (maxConnections === undefined) return;
     gauge('haproxy_max_connections', 'How many connections HAProxy takes at once.').set(maxConnections);
+  }
+
+  reportCertificates({ routes, tls }: ConfigPlan): void {
+    this.certificateExpiry.reset();
+    for (const { namespace, name, certificate } of [{ namespace: '', name: '', ...tls }, ...routes]) {
+      if (certificate) this.certificateExpiry.set({ namespace, route: name }, certificate.expiresMs / 1000);
+    }
   }
 
   countRoutes(decided: Iterable<{ readonly verdict: Verdict }>): void {

@@ -11,6 +11,7 @@ import { eventually } from '#test/wait';
 import { ConfigBuilder } from '../config/builder.js';
 import { ConfigFolders } from '../config/folders.js';
 import { Template } from '../config/template.js';
+import { OldServers } from '../haproxy/old-servers.js';
 import { ReloadQueue } from '../haproxy/reload-queue.js';
 import { ServerSync } from '../haproxy/server-sync.js';
 import { AgentMetrics } from '../metrics/agent-metrics.js';
@@ -28,7 +29,11 @@ async function aRig() {
   const supervisor = {
     current: undefined,
     events: new EventEmitter(),
-    replace: async () => (supervisor.current = { sendAll: async (commands) => commands.map(() => '') }),
+    replace: async () =>
+      (supervisor.current = {
+        exited: new Promise(() => undefined),
+        sendAll: async (commands) => commands.map(() => ''),
+      }),
   };
   const admitted = [];
   const routes = {
@@ -49,7 +54,14 @@ async function aRig() {
     folders,
     endpoints,
   );
-  const servers = new ServerSync(settings, builder, endpoints, queue, ...common);
+  const servers = new ServerSync(
+    settings,
+    builder,
+    endpoints,
+    queue,
+    new OldServers(builder, tasks, systemClock, logger),
+    ...common,
+  );
   const reloader = new Reloader(settings, queue, builder, folders, supervisor, servers, ...common, routes);
   await reloader.onApplicationBootstrap();
   const serve = (route) => {
@@ -78,7 +90,7 @@ describe('the reloader', () => {
     );
   });
 
-  it('keeps nothing of past Routes where servers are never synced, as with a template of your own', async () => {
+  it('keeps no backlog of past Routes', async () => {
     const { servers, serve } = await aRig();
     for (const name of ['a', 'b', 'c']) await serve(aCheckedRoute({}, { name }));
     expect([...servers.backlog]).toEqual(['be_http:shop:c']);

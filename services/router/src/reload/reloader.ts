@@ -5,10 +5,12 @@ import { Clock } from '#libs/async';
 import { Logger } from '#libs/service';
 import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
 import type { ClusterRoutes } from '../cluster/cluster-routes.js';
-import { type CheckedConfig, ConfigBuilder, digestOfFiles, pemFilesOf } from '../config/builder.js';
+import { type CheckedConfig, ConfigBuilder, digestOfFiles } from '../config/builder.js';
+import { pemFilesOf, renewedBetween } from '../config/certificate-files.js';
 import { ConfigFolders } from '../config/folders.js';
 import { PORT_MAP } from '../config/layout.js';
-import type { ConfigPlan } from '../config/model.js';
+import type { ConfigPlan } from '../config/plan.js';
+import { forgedHeaderFault } from '../config/template-checks.js';
 import { ReloadQueue } from '../haproxy/reload-queue.js';
 import { ServerSync } from '../haproxy/server-sync.js';
 import { Supervisor } from '../haproxy/supervisor.js';
@@ -16,7 +18,6 @@ import { AgentMetrics } from '../metrics/agent-metrics.js';
 import { TcpForwarder } from '../pools/tcp-forwarder.js';
 import type { Route } from '../routes/route.js';
 import { CLUSTER_ROUTES, type RouteDecision } from '../routes/route-table.js';
-import { usesRuntimeUpdates } from '../settings/haproxy-settings.js';
 import type { RouterSettings } from '../settings/settings.js';
 
 /** Keeps an HAProxy that dies at once from being started in a tight loop. */
@@ -28,6 +29,8 @@ export class Reloader implements OnApplicationBootstrap {
   /** Whether HAProxy has been given the cluster's Routes. */
   private synced = false;
   private loadedDigest: string | undefined;
+  private loadedPlan: ConfigPlan | undefined;
+  private templateFault: string | undefined;
   private served: ReadonlySet<Route> = new Set();
   private nextReloadMs = 0;
   private nextRestartMs = 0;
@@ -72,8 +75,9 @@ export class Reloader implements OnApplicationBootstrap {
       const plan = await this.planFor(decision);
       const digest = await this.builder.digestOf(plan);
       const isLoaded = digest !== undefined && digest === this.loadedDigest && !servers.loaded?.needsReload;
-      if (isLoaded && this.supervisor.current) servers.applyWithoutReload(plan);
+      if (isLoaded && (await this.renewCertificates(plan))) servers.applyWithoutReload(plan);
       else if ((await this.waitForInterval()) || !(await this.load(plan, digest))) continue;
+      this.metrics.reportCertificates(plan);
       this.served = new Set(plan.routes);
       this.synced = decision !== undefined || !routes;
       if (decision) await routes?.publish(decision);
@@ -83,11 +87,33 @@ export class Reloader implements OnApplicationBootstrap {
 
   private async planFor(decision: RouteDecision | undefined): Promise<ConfigPlan> {
     const listens = decision !== undefined || !this.settings.bindPortsAfterSync;
-    return {
+    return this.builder.planOf({
       routes: decision?.admitted ?? [],
+      heldHosts: decision?.heldHosts ?? new Map(),
       tls: listens ? this.routes?.defaultTls() : undefined,
       poolPorts: (await this.pools?.listeners.portsToOpen()) ?? [],
-    };
+    });
+  }
+
+  /** Gives the serving process the plan's certificates. Gives false if that takes a reload. */
+  private async renewCertificates(plan: ConfigPlan): Promise<boolean> {
+    const worker = this.supervisor.current;
+    if (!worker || !this.loadedPlan) return false;
+    const renewed = renewedBetween(this.loadedPlan, plan);
+    for (const pem of renewed) {
+      // HAProxy's answer is not logged, because it may repeat a part of the key.
+      if (await worker.replaceCertificate(pem).catch(() => false)) continue;
+      this.logger.warn(
+        { file: pem.name },
+        'cannot renew a certificate at run time, so HAProxy will be reloaded',
+      );
+      this.loadedDigest = undefined;
+      return false;
+    }
+    this.loadedPlan = plan;
+    await this.folders.writePems(pemFilesOf(plan));
+    if (renewed.length > 0) this.logger.info({ certificates: renewed.length }, 'renewed certificates');
+    return true;
   }
 
   /** Waits until the next load is allowed. Gives false if no wait was needed. */
@@ -114,17 +140,23 @@ export class Reloader implements OnApplicationBootstrap {
       (seconds) => this.metrics.writeConfigSeconds.observe(seconds),
     );
     if ('culprits' in config) {
-      for (const [route, fault] of config.culprits) this.routes?.table.refuse(route, fault);
+      for (const [route, fault] of config.culprits) this.routes?.refuse(route, fault);
       return false;
     }
     this.nextRestartMs = startedMs + RESTART_INTERVAL_MS;
     await this.switchTo(config, plan);
     // Without runtime updates the digest covers the servers, which may have changed since `digest` was computed.
-    this.loadedDigest = usesRuntimeUpdates(this.settings) ? digest : digestOfFiles(config.files);
+    this.loadedDigest = plan.runtimeUpdates ? digest : digestOfFiles(config.files);
+    this.loadedPlan = plan;
     // The loads during start-up do not count, so the first change after them goes live at once.
     if (this.synced) this.nextReloadMs = startedMs + this.settings.reloadInterval;
     await this.folders.markCurrent(config.generation, pemFilesOf(plan));
-    this.logger.info({ routes: plan.routes.length }, 'loaded a new configuration');
+    const problem = forgedHeaderFault(config.files, this.settings);
+    if (problem && problem !== this.templateFault)
+      this.logger.warn({ problem }, 'the template is out of date');
+    this.templateFault = problem;
+    const { routes, runtimeUpdates } = plan;
+    this.logger.info({ routes: routes.length, runtimeUpdates }, 'loaded a new configuration');
     return true;
   }
 

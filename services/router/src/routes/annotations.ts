@@ -4,7 +4,7 @@ import { integerFrom, messageOf, oneOf, parseBoolean, type Parser, quote } from 
 import { parseBalance, parseForwardedMode } from '../settings/template-settings.js';
 import { parseCookieName, parseHaproxyTimeMs } from '../settings/values.js';
 
-const HAPROXY = 'haproxy.router.openshift.io/';
+export const HAPROXY = 'haproxy.router.openshift.io/';
 const ROUTER = 'router.openshift.io/';
 
 export const UNVERIFIED_REENCRYPT = 'fleetport.io/unverified-reencrypt';
@@ -12,8 +12,12 @@ export const UNVERIFIED_REENCRYPT = 'fleetport.io/unverified-reencrypt';
 const parseCount = integerFrom(0, 2 ** 31 - 1);
 
 function parseRewriteTarget(text: string): string {
-  if (/^\/[^\p{Cc}#]{0,4095}$/u.test(text)) return text.replaceAll(' ', '%20');
-  throw new Error('expected one line that begins with "/" and has no "#"');
+  if (!/^\/[^\p{Cc}#]{0,4095}$/u.test(text))
+    throw new Error('expected one line that begins with "/" and has no "#"');
+  // Targets that were written for HAProxy's log format have each "%" doubled, and OpenShift takes both forms.
+  return text
+    .replace(/%+/g, (run) => (run.length % 2 === 0 ? run.slice(run.length / 2) : run))
+    .replaceAll(' ', '%20');
 }
 
 function parseHsts(text: string): string {
@@ -23,15 +27,18 @@ function parseHsts(text: string): string {
   throw new Error('expected max-age=SECONDS, and optionally ;includeSubDomains and ;preload');
 }
 
-function isAddressOrCidr(entry: string): boolean {
+export function isAddressOrCidr(entry: string): boolean {
   const [, address = '', bits = '0'] = /^([^/%]+)(?:\/(\d{1,3}))?$/.exec(entry) ?? [];
   const version = isIP(address);
   return version !== 0 && Number(bits) <= (version === 4 ? 32 : 128);
 }
 
-function optionsIn(annotations: Labels, warnings: string[]) {
-  const read = <T>(key: string, parse: Parser<T>): T | undefined => {
-    const text = annotations[key];
+type AnnotationLookup = (key: string) => string | undefined;
+
+/** Gives a function that parses one annotation. An invalid annotation counts as absent, and adds a warning. */
+export function annotationReader(textOf: AnnotationLookup, warnings: string[]) {
+  return <T>(key: string, parse: Parser<T>): T | undefined => {
+    const text = textOf(key);
     if (!text) return undefined;
     try {
       return parse(text.trim());
@@ -40,6 +47,10 @@ function optionsIn(annotations: Labels, warnings: string[]) {
       return undefined;
     }
   };
+}
+
+function optionsIn(textOf: AnnotationLookup, warnings: string[]) {
+  const read = annotationReader(textOf, warnings);
   const parseAllowlist = (text: string): string[] => {
     const entries = text.match(/[^\s,]+/g) ?? [];
     const invalid = entries.find((entry) => !isAddressOrCidr(entry));
@@ -69,6 +80,7 @@ function optionsIn(annotations: Labels, warnings: string[]) {
     rewriteTarget: read(`${HAPROXY}rewrite-target`, parseRewriteTarget),
     hsts: read(`${HAPROXY}hsts_header`, parseHsts),
     forwardedHeaders: read(`${HAPROXY}set-forwarded-headers`, parseForwardedMode),
+    adjustHeaderCase: read(`${HAPROXY}h1-adjust-case`, parseBoolean),
     unverifiedReencrypt: read(UNVERIFIED_REENCRYPT, parseBoolean),
     checkInterval: read(`${ROUTER}haproxy.health.check.interval`, parseHaproxyTimeMs),
   };
@@ -80,5 +92,14 @@ export type RouteOptions = Readonly<ReturnType<typeof optionsIn>>;
 /** An invalid annotation is ignored with a warning. An allowlist with invalid entries stays in force without them. */
 export function readAnnotations(annotations: Labels): { options: RouteOptions; warnings: string[] } {
   const warnings: string[] = [];
-  return { options: optionsIn(annotations, warnings), warnings };
+  return { options: optionsIn((key) => annotations[key], warnings), warnings };
+}
+
+/** The annotations that are meant for a router or an ingress controller, and that do nothing here. */
+export function unusedAnnotations(annotations: Labels): string[] {
+  const forRouters =
+    /^(((haproxy\.)?router\.openshift\.io|(\w+\.)?ingress\.kubernetes\.io|haproxy\.org)\/|route\.openshift\.io\/dest)/;
+  const unused = new Set(Object.keys(annotations).filter((key) => forRouters.test(key)));
+  optionsIn((key) => (unused.delete(key) ? annotations[key] : undefined), []);
+  return [...unused];
 }

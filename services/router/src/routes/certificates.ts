@@ -1,12 +1,18 @@
 // HAProxy is given only certificates and keys that were parsed here and encoded again.
 // No error message quotes the input, because the input may hold a private key.
 import { createPrivateKey, hash, type KeyObject, X509Certificate } from 'node:crypto';
+import { createSecureContext } from 'node:tls';
 import { RouteError } from './route-error.js';
 
 export interface PemFile {
-  /** A hash of the text. A new certificate thus changes the configuration, which causes a reload. */
+  /** A hash of the text, unless the file was named for a configuration. */
   readonly name: string;
   readonly text: string;
+}
+
+/** A certificate with its chain and its key. */
+export interface Certificate extends PemFile {
+  readonly expiresMs: number;
 }
 
 export interface KeyPair {
@@ -17,6 +23,8 @@ export interface KeyPair {
 }
 
 const LONGEST_CHAIN = 20;
+// OpenSSL refuses smaller keys, with a message that does not say so.
+const LEAST_RSA_BITS = 2048;
 
 // The DER tag that follows the version number tells the three encodings of a key apart.
 const KEY_FORMS = new Map<string, { type: 'pkcs8' | 'pkcs1' | 'sec1'; secondTag: number }>([
@@ -100,11 +108,29 @@ function hasWeakSignature(certificate: X509Certificate): boolean {
   );
 }
 
+function checkSignatures(certificates: readonly X509Certificate[], field: string): void {
+  if (certificates.some(hasWeakSignature))
+    throw new RouteError(
+      `${field} or its chain is signed with SHA-1 or MD5. Have it issued again with SHA-256.`,
+    );
+}
+
+function checkKeySizes(certificates: readonly X509Certificate[], field: string): void {
+  for (const { publicKey } of certificates) {
+    const { modulusLength: bits = Infinity, namedCurve = '' } = publicKey.asymmetricKeyDetails ?? {};
+    const curveBits = /^\D+(1\d\d)\D/.exec(namedCurve)?.[1];
+    if (bits >= LEAST_RSA_BITS && !curveBits) continue;
+    throw new RouteError(
+      `${field} or its chain has a key of ${curveBits ?? bits} bits, which is too small. Use RSA with ${LEAST_RSA_BITS} bits or more, or ECDSA with P-256.`,
+    );
+  }
+}
+
 /**
  * Joins a certificate, its chain and its key in one file. The certificate may be expired or for another host.
  * Error messages put `prefix` before the name of a field.
  */
-export function bundleKeyPair(pair: KeyPair, prefix: string, extendedValidation = false): PemFile {
+export function bundleKeyPair(pair: KeyPair, prefix: string, extendedValidation = false): Certificate {
   const chain = certificatesIn(pair.certificate, `${prefix}certificate`);
   const key = privateKeyIn(
     pair.key ?? pair.certificate,
@@ -115,17 +141,35 @@ export function bundleKeyPair(pair: KeyPair, prefix: string, extendedValidation 
   const all = [...chain, ...authorities];
   if (all.length > LONGEST_CHAIN)
     throw new RouteError(`${prefix}certificate has a chain of over ${LONGEST_CHAIN}.`);
-  if (extendedValidation && all.some(hasWeakSignature)) {
-    throw new RouteError(
-      `${prefix}certificate or its chain is signed with SHA-1 or MD5. Have it issued again with SHA-256.`,
-    );
-  }
+  checkKeySizes(all, `${prefix}certificate`);
+  if (extendedValidation) checkSignatures(all, `${prefix}certificate`);
   if (extendedValidation && authorities.length > 0 && !chainsToAuthority(authorities, chain)) {
     throw new RouteError(`${prefix}certificate was not issued by ${prefix}caCertificate.`);
   }
-  return pemFileOf([...new Set(all.map(String)), key.export({ type: 'pkcs8', format: 'pem' }).toString()]);
+  const { name, text } = pemFileOf([
+    ...new Set(all.map(String)),
+    key.export({ type: 'pkcs8', format: 'pem' }).toString(),
+  ]);
+  return { name, text, expiresMs: Date.parse(chain[0].validTo) };
 }
 
-export function bundleAuthorities(text: string, field: string): PemFile {
-  return pemFileOf(certificatesIn(text, field).map(String));
+export function bundleAuthorities(text: string, field: string, extendedValidation = false): PemFile {
+  const authorities = certificatesIn(text, field);
+  if (extendedValidation) checkSignatures(authorities, field);
+  return pemFileOf(authorities.map(String));
+}
+
+export function bundleRevocationLists(text: string, field: string): PemFile {
+  const lists = blocksIn(text, field).filter(({ banner }) => banner === 'X509 CRL');
+  if (lists.length === 0) throw new RouteError(`${field} holds no revocation list.`);
+  const pems = lists.map(
+    ({ der }) =>
+      `-----BEGIN X509 CRL-----\n${der.toString('base64').replace(/.{1,64}/g, '$&\n')}-----END X509 CRL-----\n`,
+  );
+  try {
+    createSecureContext({ crl: pems });
+  } catch {
+    throw new RouteError(`${field} holds a revocation list that cannot be read.`);
+  }
+  return pemFileOf(pems);
 }

@@ -7,9 +7,12 @@ import fc from 'fast-check';
 import { createAuthority } from '#test/authority';
 import { describeWithTools } from '#test/tools';
 import { selfSignedPem } from '../config/self-signed.js';
+import { pemOf } from '#test/routes';
 import { aCheckedRoute, anInput, settingsWith } from '../testing/samples.js';
 import { readAnnotations } from './annotations.js';
-import { checkRoute } from './check-route.js';
+import { checkRoute, MISSING_SECRET } from './check-route.js';
+import { EndpointIndex } from './endpoints.js';
+import { RouteTable } from './route-table.js';
 
 function hostOrRejection(spec, env = {}, secret = undefined) {
   const checked = checkRoute(anInput(spec), secret, settingsWith(env));
@@ -184,5 +187,38 @@ describeWithTools(['openssl'], 'the certificates of a Route', () => {
     const certificate = execFileSync('openssl', request, { encoding: 'utf8' });
     expect(edge({ ...pair, certificate })).toMatch(/SHA-1/);
     expect(edge({ ...pair, certificate }, { EXTENDED_VALIDATION: 'false' })).toBe('web.test');
+    expect(
+      hostOrRejection({ tls: { termination: 'reencrypt', destinationCACertificate: certificate } }),
+    ).toMatch(/destinationCACertificate or its chain is signed with SHA-1/);
+  });
+
+  it("falls back to the last good one if HAProxy refuses it, and never to another Route's", () => {
+    const table = new RouteTable(settingsWith(), new EndpointIndex());
+    const admit = (keyPair, uid = '1') => {
+      table.set('shop/web', anInput({ tls: { termination: 'edge', ...keyPair } }, { uid }));
+      return table.decide().admitted[0];
+    };
+    const { certificate } = admit(pair);
+    table.keepCertificate('shop/web', '1', certificate);
+    table.refuse(admit(pemOf(authority.issue('/CN=next'))), 'Refused.');
+    expect(table.decide().admitted).toMatchObject([
+      { certificate, warnings: [expect.stringMatching(/^Refused. The last good/)] },
+    ]);
+    expect(admit({ certificate: 'no PEM' }, '2')).toBeUndefined();
+  });
+
+  it('of a Secret that was taken away never comes back as the last good one', () => {
+    const table = new RouteTable(settingsWith(), new EndpointIndex());
+    const admit = (name, secret) => {
+      table.set('shop/web', anInput({ tls: { termination: 'edge', externalCertificate: { name } } }), secret);
+      return table.decide().admitted[0]?.certificate;
+    };
+    const certificate = admit('site', pair);
+    table.keepCertificate('shop/web', '1', certificate);
+    expect(admit('site', { problem: 'needs both tls.crt and tls.key' })).toBe(certificate);
+    expect([admit('site', MISSING_SECRET), admit('next', { problem: 'has not been read yet' })]).toEqual([
+      undefined,
+      undefined,
+    ]);
   });
 });

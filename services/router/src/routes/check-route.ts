@@ -2,16 +2,27 @@ import { textAt } from '#libs/json';
 import { checkValue, formatPath } from '#libs/manifests';
 import type { RouterSettings } from '../settings/settings.js';
 import { readAnnotations, UNVERIFIED_REENCRYPT } from './annotations.js';
-import { bundleAuthorities, bundleKeyPair, type KeyPair, type PemFile } from './certificates.js';
-import { hostFault, hostKeyOf } from './hosts.js';
+import { bundleAuthorities, bundleKeyPair, type Certificate, type KeyPair } from './certificates.js';
+import { hostFault, hostKeyOf, isInDomain } from './hosts.js';
 import type { Route, RouteInput, Verdict } from './route.js';
 import { RouteError } from './route-error.js';
 import { NAME_PART, ROUTE_SPEC, type RouteSpec, type TlsSpec } from './route-spec.js';
 
 /** The certificate in a Secret, or the reason why the router cannot use the Secret. */
-export type SecretContent = KeyPair | { readonly problem: string };
+export type SecretContent = KeyPair | { readonly problem: string; readonly withdrawn?: true };
+
+/** `withdrawn` means that the Secret's owner took it away, so not even an earlier version of it may be served. */
+export const MISSING_SECRET = { problem: 'does not exist', withdrawn: true } as const;
+
+export const KEEPS_LAST_CERTIFICATE = 'The last good certificate is still served.';
 
 export type CheckResult = { readonly route: Route } | { readonly verdict: Verdict };
+
+interface Candidate {
+  readonly input: RouteInput;
+  readonly secret: SecretContent | undefined;
+  readonly lastCertificate: Certificate | undefined;
+}
 
 const BACKEND_PREFIXES = {
   none: 'be_http',
@@ -30,15 +41,17 @@ export function secretNameOf({ spec }: RouteInput): string | undefined {
 
 /** The Route's own host, or else one made from the router's settings. Empty if there is neither. */
 function hostOf(
-  { namespace, name, spec }: RouteInput,
-  { domain, hostTemplate = '' }: RouterSettings,
+  { namespace, name, spec, ingress }: RouteInput,
+  { domain, hostTemplate = '', overrideHostname, overrideDomains }: RouterSettings,
 ): string {
+  const normalize = (host: string): string => host.toLowerCase().replace(/\.$/, '');
   const subdomain = trimmedTextAt(spec, 'subdomain');
-  const generated =
-    subdomain && domain
-      ? `${subdomain}.${domain}`
-      : hostTemplate.replaceAll('${name}', name.replaceAll('.', '-')).replaceAll('${namespace}', namespace);
-  return (trimmedTextAt(spec, 'host') ?? generated).toLowerCase().replace(/\.$/, '');
+  const asked = normalize(
+    trimmedTextAt(spec, 'host') ?? (subdomain && domain ? `${subdomain}.${domain}` : ''),
+  );
+  if (asked && !overrideHostname && !overrideDomains.some((each) => isInDomain(asked, each))) return asked;
+  const label = (ingress?.name ?? name).replaceAll('.', '-');
+  return normalize(hostTemplate.replaceAll('${name}', label).replaceAll('${namespace}', namespace));
 }
 
 function parseSpec({ name, spec }: RouteInput): RouteSpec {
@@ -69,15 +82,14 @@ function certificateOf(
   tls: TlsSpec,
   secret: SecretContent | undefined,
   extendedValidation: boolean,
-): PemFile | undefined {
+): Certificate | undefined {
   const { certificate, key, caCertificate } = tls;
   const secretName = tls.externalCertificate?.name;
   if (secretName) {
     if (certificate ?? key)
       throw new RouteError('spec.tls has both a certificate and an externalCertificate. Keep one.');
-    const content = secret ?? { problem: 'does not exist' };
-    if ('problem' in content)
-      throw new RouteError(`The Secret ${secretName} of spec.tls.externalCertificate ${content.problem}.`);
+    const content = secret ?? MISSING_SECRET;
+    if ('problem' in content) throw new RouteError(`The Secret ${secretName} ${content.problem}.`);
     return bundleKeyPair({ ...content, caCertificate }, `Secret ${secretName}: the `, extendedValidation);
   }
   if (certificate) return bundleKeyPair({ certificate, key, caCertificate }, 'spec.tls.', extendedValidation);
@@ -86,23 +98,44 @@ function certificateOf(
   return undefined;
 }
 
+/**
+ * A bad renewal does not take a Route down: it keeps its last good certificate. An Ingress that has none is served
+ * with the default certificate, as its Secret is often issued only after the Ingress answers a challenge.
+ */
+function usableCertificateOf(
+  tls: TlsSpec,
+  { input, secret, lastCertificate }: Candidate,
+  { extendedValidation }: RouterSettings,
+  warnings: string[],
+): Certificate | undefined {
+  try {
+    return certificateOf(tls, secret, extendedValidation);
+  } catch (error) {
+    if (!lastCertificate && !input.ingress) throw error;
+    const outcome = lastCertificate ? KEEPS_LAST_CERTIFICATE : 'The default certificate is served.';
+    warnings.push(`${asRouteError(error).message} ${outcome}`);
+    return lastCertificate;
+  }
+}
+
+/** OpenSSL throws on keys and certificates of kinds that it parses but cannot use. */
+function asRouteError(error: unknown): RouteError {
+  return error instanceof RouteError ? error : new RouteError('spec.tls cannot be used.');
+}
+
 function servicesOf({ to, alternateBackends = [] }: RouteSpec): Route['services'] {
   const weights = new Map([to, ...alternateBackends].map(({ name, weight = 1 }) => [name, weight]));
   return [...weights].map(([name, weight]) => ({ name, weight }));
 }
 
-function routeOf(
-  input: RouteInput,
-  host: string,
-  secret: SecretContent | undefined,
-  settings: RouterSettings,
-): Route {
-  const { namespace, name, uid, createdMs, labels, annotations } = input;
+function routeOf(candidate: Candidate, host: string, settings: RouterSettings): Route {
+  const { input } = candidate;
+  const { namespace, name, uid, createdMs, labels, annotations, ingress } = input;
   const spec = parseSpec(input);
   const { tls, httpHeaders } = spec;
   const wildcard = spec.wildcardPolicy === 'Subdomain';
   const termination = tls?.termination ?? 'none';
-  const fault = hostFault(host, wildcard, settings);
+  const fault = hostFault(host, wildcard, settings, ingress !== undefined);
   if (fault) throw fault;
   checkTermination(spec);
   const { options, warnings } = readAnnotations(annotations);
@@ -126,15 +159,21 @@ function routeOf(
     wildcard,
     hostKey: hostKeyOf(host, wildcard),
     path: spec.path ?? '',
+    match: ingress?.match ?? 'prefix',
+    ingress,
     backend: `${BACKEND_PREFIXES[termination]}:${namespace}:${name}`,
     termination,
     insecurePolicy: tls ? (tls.insecureEdgeTerminationPolicy ?? 'None') : 'Allow',
-    certificate: tls && certificateOf(tls, secret, settings.extendedValidation),
+    certificate: tls && usableCertificateOf(tls, candidate, settings, warnings),
     destinationCa: tls?.destinationCACertificate
-      ? bundleAuthorities(tls.destinationCACertificate, 'spec.tls.destinationCACertificate')
+      ? bundleAuthorities(
+          tls.destinationCACertificate,
+          'spec.tls.destinationCACertificate',
+          settings.extendedValidation,
+        )
       : undefined,
     services: servicesOf(spec),
-    targetPort: spec.port?.targetPort,
+    targetPort: ingress?.targetPort ?? spec.port?.targetPort,
     requestHeaders: httpHeaders?.actions?.request ?? [],
     responseHeaders: httpHeaders?.actions?.response ?? [],
     options,
@@ -147,14 +186,13 @@ export function checkRoute(
   input: RouteInput,
   secret: SecretContent | undefined,
   settings: RouterSettings,
+  lastCertificate?: Certificate,
 ): CheckResult {
   const host = hostOf(input, settings);
   try {
-    return { route: routeOf(input, host, secret, settings) };
+    return { route: routeOf({ input, secret, lastCertificate }, host, settings) };
   } catch (error) {
-    // OpenSSL throws on keys and certificates of kinds that it parses but cannot use.
-    const { reason, message } =
-      error instanceof RouteError ? error : new RouteError('spec.tls cannot be used.');
+    const { reason, message } = asRouteError(error);
     const wildcard = trimmedTextAt(input.spec, 'wildcardPolicy')?.toLowerCase() === 'subdomain';
     return { verdict: { host: host.slice(0, 253), wildcard, reason, message } };
   }

@@ -6,6 +6,8 @@ import { NAME_PART } from './route-spec.js';
 
 export const SERVICE_LABEL = 'kubernetes.io/service-name';
 
+const MOST_PORTS_NAMED = 10;
+
 /** One port of one ready address. */
 export interface Endpoint {
   readonly ip: string;
@@ -18,6 +20,8 @@ export interface Endpoint {
 /** Each of these addresses on each of these ports. The two stay apart, because one slice can multiply to millions. */
 export interface Subset {
   readonly addresses: readonly Pick<Endpoint, 'ip' | 'pod'>[];
+  /** Pods that are shutting down but still answer. They are used only while a Service has no ready pod. */
+  readonly terminating?: Subset['addresses'];
   readonly ports: readonly Pick<Endpoint, 'port' | 'portName' | 'h2c'>[];
 }
 
@@ -36,7 +40,10 @@ export const ENDPOINT_SLICE = z.object({
     .array(
       z.object({
         addresses: z.array(lenient.text),
-        conditions: z.object({ ready: lenient.boolean.optional() }).optional(),
+        conditions: z
+          .object({ ready: lenient.boolean, serving: lenient.boolean, terminating: lenient.boolean })
+          .partial()
+          .optional(),
         targetRef: z.object({ kind: lenient.text.optional(), name: lenient.text.optional() }).optional(),
       }),
     )
@@ -52,15 +59,20 @@ export function backendAddressFault(address: string, allowLoopback: boolean): st
   return undefined;
 }
 
-/** The ready TCP endpoints of a slice. Forbidden addresses are dropped, and so are the names in an FQDN slice. */
+/** The usable TCP endpoints of a slice. Forbidden addresses are dropped, and so are the names in an FQDN slice. */
 export function subsetOf(slice: z.infer<typeof ENDPOINT_SLICE>, allowLoopback: boolean): Subset {
-  const ready = slice.endpoints.filter(({ conditions }) => conditions?.ready !== false);
-  return {
-    addresses: ready.flatMap(({ addresses, targetRef: { kind = 'Pod', name = '' } = {} }) => {
+  const addressesOf = (endpoints: typeof slice.endpoints): Subset['addresses'] =>
+    endpoints.flatMap(({ addresses, targetRef: { kind = 'Pod', name = '' } = {} }) => {
       // Kubernetes does not check the name in `targetRef`, and that name becomes part of an HAProxy server's name.
       const pod = kind.toLowerCase() === 'pod' && NAME_PART.test(name) ? name : undefined;
       return addresses.filter((ip) => !backendAddressFault(ip, allowLoopback)).map((ip) => ({ ip, pod }));
-    }),
+    });
+  const terminating = slice.endpoints.filter(
+    ({ conditions }) => conditions?.ready === false && conditions.serving && conditions.terminating,
+  );
+  return {
+    addresses: addressesOf(slice.endpoints.filter(({ conditions }) => conditions?.ready !== false)),
+    terminating: addressesOf(terminating),
     ports: slice.ports.flatMap(({ name: portName, port, protocol, appProtocol = '' }) =>
       port && protocol === 'TCP' ? { port, portName, h2c: /^(kubernetes\.io\/)?h2c$/.test(appProtocol) } : [],
     ),
@@ -78,6 +90,8 @@ function portsOf({ ports }: Subset, target: TargetPort): Subset['ports'] {
 
 /** The endpoints of each Service, joined from its slices. Services are named `NAMESPACE/NAME`. */
 export class EndpointIndex {
+  /** Whether a Service exists. Undefined if that is not known. */
+  serviceExists: (service: string) => boolean | undefined = () => undefined;
   private readonly slicesByService = new Map<string, Map<string, Subset>>();
 
   set(service: string, slice: string, subset: Subset | undefined): void {
@@ -90,19 +104,43 @@ export class EndpointIndex {
 
   /** How many endpoints `of` would give at most, without making them. */
   count(service: string, target?: TargetPort): number {
+    return this.usable(service, target).reduce(
+      (sum, { addresses, ports }) => sum + addresses.length * ports.length,
+      0,
+    );
+  }
+
+  /** Says why a Service gives a Route no endpoints, if the cause is a mistake and not a lack of pods. */
+  mistakeIn(service: string, target: TargetPort): string | undefined {
+    const name = service.slice(service.indexOf('/') + 1);
     const subsets = [...(this.slicesByService.get(service)?.values() ?? [])];
-    return subsets.reduce((sum, subset) => sum + subset.addresses.length * portsOf(subset, target).length, 0);
+    if (subsets.length === 0)
+      return this.serviceExists(service) === false ? `The Service ${name} does not exist.` : undefined;
+    if (subsets.some((subset) => portsOf(subset, target).length > 0)) return undefined;
+    const ports = subsets
+      .flatMap((subset) => subset.ports)
+      .map(({ port, portName }) => (portName ? `${port} (${portName})` : port));
+    if (ports.length === 0) return undefined;
+    const some = [...new Set(ports)].sort().slice(0, MOST_PORTS_NAMED).join(', ');
+    return `The pods of the Service ${name} have no port ${JSON.stringify(target)}. They have ${some}.`;
   }
 
   /** A Service's endpoints, without duplicates. They are sorted, so the order in which slices arrived does not matter. */
   of(service: string, target?: TargetPort): Endpoint[] {
-    const slices = [...(this.slicesByService.get(service) ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
-    const all = slices.flatMap(([, subset]) =>
-      portsOf(subset, target).flatMap(({ port, portName, h2c }) =>
-        subset.addresses.map(({ ip, pod }) => ({ ip, port, portName, pod, h2c })),
+    const all = this.usable(service, target).flatMap(({ addresses, ports }) =>
+      ports.flatMap(({ port, portName, h2c }) =>
+        addresses.map(({ ip, pod }) => ({ ip, port, portName, pod, h2c })),
       ),
     );
     const distinct = new Map(all.map((each) => [`${each.ip} ${each.port} ${each.portName}`, each]));
     return [...distinct].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, endpoint]) => endpoint);
+  }
+
+  private usable(service: string, target: TargetPort): Subset[] {
+    const subsets = [...(this.slicesByService.get(service) ?? [])]
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([, subset]) => ({ ...subset, ports: portsOf(subset, target) }));
+    if (subsets.some(({ addresses, ports }) => addresses.length > 0 && ports.length > 0)) return subsets;
+    return subsets.map(({ terminating = [], ports }) => ({ addresses: terminating, ports }));
   }
 }

@@ -1,7 +1,7 @@
 // A cluster's CRD may have no schema at all, so every field of a Route's spec is checked here.
 import { z } from 'zod';
 import { lenient } from '#libs/manifests';
-import type { HeaderAction } from './route.js';
+import { HEADER_NAME, type HeaderAction } from '../settings/values.js';
 
 const MOST_HEADER_ACTIONS = 20;
 const LONGEST_PATH_BYTES = 4096;
@@ -33,7 +33,7 @@ function headerValue(side: 'req' | 'res'): z.ZodString {
 
 function headerActions(side: 'req' | 'res'): z.ZodType<HeaderAction[] | undefined> {
   const name = lenient.text
-    .regex(/^[-!#$%&'*+.^`|~\w]{1,255}$/, 'must be the name of an HTTP header.')
+    .regex(HEADER_NAME, 'must be the name of an HTTP header.')
     .refine((text) => !RESERVED_HEADERS.test(text), 'is a header that a Route may not change.');
   const action = z
     .object({ type: lenient.word(['Set', 'Delete']), set: z.object({ value: headerValue(side) }).optional() })

@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { RouterSettings } from '../settings/settings.js';
-import { type CheckResult, checkRoute, type SecretContent } from './check-route.js';
+import type { Certificate } from './certificates.js';
+import { type CheckResult, checkRoute, KEEPS_LAST_CERTIFICATE, type SecretContent } from './check-route.js';
 import { type Claimant, resolveClaims } from './claims.js';
 import type { EndpointIndex } from './endpoints.js';
 import { hostFault, hostKeyOf } from './hosts.js';
-import { type Route, type RouteInput, serviceKeysOf, type Verdict } from './route.js';
+import { type HeldHosts, type Route, type RouteInput, serviceKeysOf, type Verdict } from './route.js';
 import { routesOverLimit } from './server-limit.js';
 
 /** The injection token for ClusterRoutes. With the class as the token, every router would load the Kubernetes client. */
@@ -14,13 +15,22 @@ export interface RouteDecision {
   readonly admitted: readonly Route[];
   /** Valid Routes that HAProxy or the template has refused, or that have too many endpoints. */
   readonly refused: readonly Route[];
+  readonly heldHosts: HeldHosts;
   /** Every Route's verdict by `NAMESPACE/NAME`, with the version of the Route that the verdict is about. */
   readonly verdicts: ReadonlyMap<string, { readonly input: RouteInput; readonly verdict: Verdict }>;
 }
 
-interface Entry {
+/** Gives the time at which a Route claimed its present host, if that was later than the Route was created. */
+export type HostDating = (key: string, input: RouteInput, hostKey: string) => number | undefined;
+
+export interface TableRow {
   readonly input: RouteInput;
   readonly secret: SecretContent | undefined;
+  /** The certificate with which HAProxy last served the Route. */
+  lastCertificate?: Certificate | undefined;
+}
+
+interface Entry extends TableRow {
   checked?: CheckResult;
   /** Set if the Route is valid but HAProxy or the template refused it. The refusal then overrides `checked`. */
   refusal?: { readonly route: Route; readonly verdict: Verdict };
@@ -41,14 +51,36 @@ export class RouteTable {
     const known = this.entries.get(key);
     if (known && isDeepStrictEqual([known.input, known.secret], [input, secret])) return false;
     this.entries.set(key, { input, secret });
+    if (known) this.keepCertificate(key, known.input.uid, known.lastCertificate);
     return true;
+  }
+
+  keys(): IterableIterator<string> {
+    return this.entries.keys();
+  }
+
+  get(key: string): TableRow | undefined {
+    return this.entries.get(key);
+  }
+
+  /** Notes the certificate that a Route has been served with, for the case that its next certificate is bad. */
+  keepCertificate(key: string, uid: string, certificate: Certificate | undefined): void {
+    const entry = this.entries.get(key);
+    const isWithdrawn = entry?.secret !== undefined && 'withdrawn' in entry.secret;
+    if (entry?.input.uid === uid && !isWithdrawn) entry.lastCertificate = certificate;
   }
 
   /** Withdraws a Route that HAProxy or the template refuses, until the Route is edited or `retryRefused` is called. */
   refuse(route: Route, message: string): void {
     const entry = this.entries.get(route.key);
     if (!entry?.checked || !('route' in entry.checked) || entry.checked.route !== route) return;
-    const { host, wildcard } = route;
+    const { host, wildcard, certificate } = route;
+    const { lastCertificate } = entry;
+    if (certificate && lastCertificate && certificate.name !== lastCertificate.name) {
+      const warnings = [...route.warnings, `${message} ${KEEPS_LAST_CERTIFICATE}`];
+      entry.checked = { route: { ...route, certificate: lastCertificate, warnings } };
+      return;
+    }
     entry.refusal = { route, verdict: { host, wildcard, reason: 'ExtendedValidationFailed', message } };
   }
 
@@ -67,24 +99,36 @@ export class RouteTable {
     if (entry) this.resultOf(entry);
   }
 
-  decide(): RouteDecision {
+  /** What the status of an admitted Route says: its own mistakes, and those in its Services. */
+  messageOf(route: Route): string {
+    const mistakes = serviceKeysOf(route).map((service) =>
+      this.endpoints.mistakeIn(service, route.targetPort),
+    );
+    return [...route.warnings, ...mistakes].filter(Boolean).join(' ');
+  }
+
+  decide(dateHost: HostDating = () => undefined): RouteDecision {
+    const hostChangedMs = new Map<string, number>();
     const [valid, refused, invalid]: [Route[], Route[], Claimant[]] = [[], [], []];
     for (const [key, entry] of this.entries) {
       const checked = this.resultOf(entry);
       if ('route' in checked) valid.push(checked.route);
       else invalid.push(...this.claimOf(key, entry.input, checked.verdict));
+      const { host, wildcard } = 'route' in checked ? checked.route : checked.verdict;
+      const changedMs = dateHost(key, entry.input, hostKeyOf(host, wildcard));
+      if (changedMs !== undefined) hostChangedMs.set(key, changedMs);
       if (entry.refusal) refused.push(entry.refusal.route);
     }
     const shareHosts = this.settings.disableNamespaceOwnershipCheck;
-    const { admitted, lost } = resolveClaims(valid, { shareHosts, invalid });
+    const { admitted, lost, heldHosts } = resolveClaims(valid, { shareHosts, invalid, hostChangedMs });
     const { maxServers } = this.settings;
     const over = routesOverLimit(admitted, this.endpoints, maxServers);
     const verdictOf = (route: Route): Verdict => {
-      const { host, wildcard, warnings } = route;
+      const { host, wildcard } = route;
       const lostBecause = lost.get(route);
       if (lostBecause !== undefined)
         return { host, wildcard, reason: 'HostAlreadyClaimed', message: lostBecause };
-      if (!over.has(route)) return { host, wildcard, message: warnings.join(' ') };
+      if (!over.has(route)) return { host, wildcard, message: this.messageOf(route) };
       const message = `The Routes of this namespace have more than their share of the router's ${maxServers} endpoints. Set spec.port, remove Routes, or raise --max-servers.`;
       return { host, wildcard, reason: 'TooManyEndpoints', message };
     };
@@ -92,24 +136,29 @@ export class RouteTable {
     for (const [key, entry] of this.entries) {
       const checked = this.resultOf(entry);
       const verdict = 'route' in checked ? verdictOf(checked.route) : checked.verdict;
-      verdicts.set(key, { input: entry.input, verdict });
+      const changedMs = hostChangedMs.get(key);
+      verdicts.set(key, {
+        input: entry.input,
+        verdict: changedMs === undefined ? verdict : { ...verdict, hostChangedMs: changedMs },
+      });
     }
     return {
       admitted: admitted.filter((route) => !over.has(route)),
       refused: [...refused, ...over],
+      heldHosts,
       verdicts,
     };
   }
 
   private resultOf(entry: Entry): CheckResult {
     if (entry.refusal) return { verdict: entry.refusal.verdict };
-    return (entry.checked ??= checkRoute(entry.input, entry.secret, this.settings));
+    return (entry.checked ??= checkRoute(entry.input, entry.secret, this.settings, entry.lastCertificate));
   }
 
   /** A rejected Route still claims its host, unless the host itself is not admissible. */
   private claimOf(key: string, input: RouteInput, { host, wildcard }: Verdict): Claimant[] {
-    if (hostFault(host, wildcard, this.settings)) return [];
-    const { namespace, uid, createdMs } = input;
-    return [{ key, namespace, uid, createdMs, wildcard, hostKey: hostKeyOf(host, wildcard) }];
+    const { namespace, uid, createdMs, ingress } = input;
+    if (hostFault(host, wildcard, this.settings, ingress !== undefined)) return [];
+    return [{ key, namespace, uid, createdMs, ingress, wildcard, hostKey: hostKeyOf(host, wildcard) }];
   }
 }

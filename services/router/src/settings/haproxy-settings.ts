@@ -1,5 +1,5 @@
 // How HAProxy is run and reloaded.
-import { parseBoolean, parseDurationMs, parseText, setting, type SettingsOf } from '#libs/service';
+import { oneOf, parseBoolean, parseDurationMs, parseText, setting } from '#libs/service';
 import { fileSetting, parseHaproxyTimeMs } from './values.js';
 
 export const haproxySettings = {
@@ -14,7 +14,8 @@ export const haproxySettings = {
     'TEMPLATE_FILE',
   ),
   runtimeUpdates: setting({
-    description: 'Whether servers change without a reload. Default: true, but false with --template.',
+    description:
+      'Whether servers change without a reload. Default: whenever the template keeps the server lines.',
     placeholder: 'BOOL',
     variables: ['ROUTER_HAPROXY_CONFIG_MANAGER'],
     parse: parseBoolean,
@@ -27,21 +28,30 @@ export const haproxySettings = {
     default: '5s',
   }),
   hardStopAfter: setting({
-    description: 'How long a replaced HAProxy may go on serving its connections. Default: until they end.',
+    description:
+      'When a replaced HAProxy is ended, with its sessions on pool ports. Default: once those have ended.',
     placeholder: 'TIME',
     variables: ['ROUTER_HARD_STOP_AFTER'],
     parse: parseHaproxyTimeMs,
   }),
+  routeDrainTimeout: setting({
+    description:
+      "How long a replaced HAProxy goes on serving Routes' connections. Default: --hard-stop-after, or 15m.",
+    placeholder: 'TIME',
+    parse: parseHaproxyTimeMs,
+  }),
+  endpointOrder: setting({
+    description: "The order of a Route's servers: sorted, or shuffle for another order on each replica.",
+    placeholder: 'ORDER',
+    variables: ['ROUTER_BACKEND_PROCESS_ENDPOINTS'],
+    parse: oneOf(['sorted', 'shuffle']),
+    default: 'sorted',
+  }),
   shutdownDelay: setting({
-    description: 'How long the router goes on serving after SIGTERM, while it reports that it is not ready.',
+    description:
+      'How long the router goes on serving after SIGTERM, while it reports that it is not ready. Default: 45s if it serves Routes beyond loopback, else 0s.',
     placeholder: 'DURATION',
     variables: ['ROUTER_GRACEFUL_SHUTDOWN_DELAY'],
     parse: parseDurationMs,
-    default: '0s',
   }),
 };
-
-/** Runtime commands bypass the template, so with a user's template they are off unless the user turns them on. */
-export function usesRuntimeUpdates(settings: SettingsOf<typeof haproxySettings>): boolean {
-  return settings.runtimeUpdates ?? settings.template === undefined;
-}

@@ -1,7 +1,9 @@
 // What /metrics gives, where, and to whom.
 import { haproxyMetricsSettings } from '#libs/haproxy';
-import { oneOf, parseAddress, parseText, setting } from '#libs/service';
-import { fileSetting, nameSetting, parsePort } from './values.js';
+import { type Address, oneOf, parseAddress, parseText, setting, type SettingsOf } from '#libs/service';
+import { fileSetting, type IpMode, nameSetting, onEveryInterface, parsePort, settingKind } from './values.js';
+
+const listSetting = settingKind('LIST', parseText);
 
 export const metricsSettings = {
   metrics: setting({
@@ -34,5 +36,32 @@ export const metricsSettings = {
   }),
   statsUsernameFile: fileSetting('A file that holds --stats-username.', 'STATS_USERNAME_FILE'),
   statsPasswordFile: fileSetting('A file that holds --stats-password.', 'STATS_PASSWORD_FILE'),
+  metricsTlsCert: fileSetting(
+    'Serves --listen-addr or --stats-port over TLS, as a listener beside --http-addr.',
+    'ROUTER_METRICS_TLS_CERT_FILE',
+  ),
+  metricsTlsKey: fileSetting('The key of --metrics-tls-cert.', 'ROUTER_METRICS_TLS_KEY_FILE'),
+  metricsTlsMinVersion: setting({
+    description: 'The oldest TLS version there: TLSv1.2 or TLSv1.3.',
+    placeholder: 'VERSION',
+    variables: ['ROUTER_METRICS_TLS_MIN_VERSION'],
+    parse: (text) => oneOf(['TLSv1.2', 'TLSv1.3'])(text.replace(/^VersionTLS1/i, 'TLSv1.')),
+    default: 'TLSv1.2',
+  }),
+  metricsTlsCiphers: listSetting('The ciphers there, separated by colons.', 'ROUTER_METRICS_TLS_CIPHERS'),
+  metricsTlsCurves: listSetting(
+    'The curves there, separated by colons or commas.',
+    'ROUTER_METRICS_TLS_CURVES',
+  ),
   ...haproxyMetricsSettings,
 };
+
+/** Where the OpenShift router's variables put /metrics and the probes. */
+export function metricsAddressOf({
+  listenAddr,
+  statsPort,
+  metrics,
+  ipMode,
+}: SettingsOf<typeof metricsSettings> & { ipMode: IpMode | undefined }): Address | undefined {
+  return listenAddr ?? (metrics === 'csv' ? undefined : onEveryInterface(statsPort, ipMode));
+}

@@ -1,25 +1,51 @@
 // Which Routes are served, where, and with which default certificate.
-import { parseDomain } from '#libs/addresses';
+import { parseAdvertisedAddress, parseDomain } from '#libs/addresses';
+import { dnsLabelFault } from '#libs/manifests/names';
 import { parseSelector } from '#libs/manifests/selectors';
 import {
   type Address,
   integerFrom,
+  oneOf,
   parseText,
   repeated,
   setting,
   type SettingsOf,
   toggle,
 } from '#libs/service';
-import { fileSetting, onEveryInterface, parseListenAddress, parsePort, settingKind } from './values.js';
+import { parseFieldSelector } from '../routes/selection.js';
+import {
+  fileSetting,
+  nameSetting,
+  onEveryInterface,
+  parseIpMode,
+  parseListenAddress,
+  parsePort,
+  settingKind,
+} from './values.js';
 
 const domainList = (description: string, variable: string) =>
   repeated({ description, placeholder: 'DOMAIN', variables: [variable], parse: parseDomain });
 const listenSetting = settingKind('ADDR', parseListenAddress);
 const portSetting = settingKind('PORT', parsePort);
 const selectorSetting = settingKind('SELECTOR', (text) => {
+  // In PROJECT_LABELS, a star stands for every namespace.
+  if (text === '*') return undefined;
   parseSelector(text);
   return text;
 });
+
+export const parseInsecurePolicy = oneOf(['Allow', 'Redirect', 'None']);
+
+function parseNamespace(text: string): string {
+  if (dnsLabelFault(text)) throw new Error('expected the name of a namespace');
+  return text;
+}
+
+function parseServiceKey(text: string): string {
+  const parts = text.split('/');
+  if (parts.length !== 2 || parts.some(dnsLabelFault)) throw new Error('expected NAMESPACE/NAME');
+  return text;
+}
 
 export const routeSettings = {
   canonicalHostname: setting({
@@ -40,15 +66,32 @@ export const routeSettings = {
     variables: ['ROUTER_SUBDOMAIN'],
     parse: parseText,
   }),
+  overrideHostname: toggle({
+    description: 'Gives every Route the host of --host-template, whatever it asks for.',
+    variables: ['ROUTER_OVERRIDE_HOSTNAME'],
+  }),
+  overrideDomains: domainList('The same, only for hosts in these domains.', 'ROUTER_OVERRIDE_DOMAINS'),
+  namespace: setting({
+    description: 'Serves only this namespace, and then needs no rights in any other.',
+    placeholder: 'NAME',
+    parse: parseNamespace,
+  }),
+  routeFields: setting({
+    description: 'Serves only the Routes with these fields, such as spec.to.name!=admin.',
+    placeholder: 'SELECTOR',
+    variables: ['ROUTE_FIELDS'],
+    parse: parseFieldSelector,
+  }),
   routeLabels: selectorSetting('Serves only the Routes with these labels.', 'ROUTE_LABELS'),
   namespaceLabels: selectorSetting(
     'Serves only the Routes of namespaces with these labels.',
     'NAMESPACE_LABELS',
+    'PROJECT_LABELS',
   ),
   allowedDomains: domainList('Admits only hosts in these domains.', 'ROUTER_ALLOWED_DOMAINS'),
   deniedDomains: domainList('Admits no host in these domains, even an allowed one.', 'ROUTER_DENIED_DOMAINS'),
   allowWildcardRoutes: toggle({
-    description: 'Admits Routes whose wildcardPolicy is Subdomain.',
+    description: 'Admits Routes whose wildcardPolicy is Subdomain, and wildcard hosts of Ingresses.',
     variables: ['ROUTER_ALLOW_WILDCARD_ROUTES'],
   }),
   disableNamespaceOwnershipCheck: toggle({
@@ -71,9 +114,35 @@ export const routeSettings = {
     default: '50000',
   }),
   updateStatus: toggle({
-    description: "Writes each Route's status.ingress.",
+    description: 'Writes the status of Routes and Ingresses.',
     variables: ['ROUTER_UPDATE_STATUS'],
     default: 'true',
+  }),
+  ingressClass: nameSetting(
+    'Serves only this IngressClass. Default: every class whose controller is fleetport.io/router.',
+  ),
+  ingressAddress: repeated({
+    description:
+      "An IP or DNS name for Ingresses' status. Default: that of --publish-service, or --canonical-hostname.",
+    placeholder: 'ADDRESS',
+    parse: parseAdvertisedAddress,
+  }),
+  publishService: setting({
+    description: "The router's own Service, whose addresses go into Ingresses' status.",
+    placeholder: 'NAMESPACE/NAME',
+    parse: parseServiceKey,
+  }),
+  ingressInsecurePolicy: setting({
+    description: "What happens to plain HTTP for an Ingress's TLS hosts: Allow, Redirect or None.",
+    placeholder: 'POLICY',
+    parse: parseInsecurePolicy,
+    default: 'Allow',
+  }),
+  ipMode: setting({
+    description: 'What "every interface" means for a port that is given alone: v4 (the default), v6 or v4v6.',
+    placeholder: 'MODE',
+    variables: ['ROUTER_IP_V4_V6_MODE'],
+    parse: parseIpMode,
   }),
   listenHttp: listenSetting(
     'Where Routes are served over HTTP. With neither this nor --listen-https: 127.0.0.1:80.',
@@ -108,19 +177,28 @@ export const routeSettings = {
     'The authorities that pods are checked against when a reencrypt Route names none.',
     'DEFAULT_DESTINATION_CA_PATH',
   ),
+  mutualTlsCa: fileSetting(
+    'The authorities of client certificates, for --mutual-tls. It is read again when it changes.',
+    'ROUTER_MUTUAL_TLS_AUTH_CA',
+  ),
+  mutualTlsCrl: fileSetting(
+    'Their revocation lists, in PEM. It is read again when it changes.',
+    'ROUTER_MUTUAL_TLS_AUTH_CRL',
+  ),
 };
 
 type RouteSettings = SettingsOf<typeof routeSettings>;
 
 /** Where Routes are served. A port given without a host is opened on every interface, as the OpenShift router does. */
 export function routeAddressesOf(settings: RouteSettings): { http?: Address; https?: Address } {
-  const { listenHttp, listenHttps, httpPort, httpsPort } = settings;
+  const { listenHttp, listenHttps, httpPort, httpsPort, ipMode } = settings;
   if (listenHttp ?? listenHttps) {
     return {
-      http: listenHttp ?? onEveryInterface(httpPort),
-      https: listenHttps ?? onEveryInterface(httpsPort),
+      http: listenHttp ?? onEveryInterface(httpPort, ipMode),
+      https: listenHttps ?? onEveryInterface(httpsPort, ipMode),
     };
   }
-  const host = (httpPort ?? httpsPort) ? '0.0.0.0' : '127.0.0.1';
+  const host =
+    onEveryInterface(httpPort ?? httpsPort, ipMode)?.host ?? (ipMode === 'v6' ? '::1' : '127.0.0.1');
   return { http: { host, port: httpPort ?? 80 }, https: { host, port: httpsPort ?? 443 } };
 }

@@ -14,6 +14,7 @@ describe("the router's settings", () => {
   it.each([
     [{}, [], '127.0.0.1:80 127.0.0.1:443'],
     [{ ROUTER_SERVICE_HTTP_PORT: '8080' }, [], '0.0.0.0:8080 0.0.0.0:443'],
+    [{ ROUTER_SERVICE_HTTP_PORT: '8080', ROUTER_IP_V4_V6_MODE: 'v4v6' }, [], '[::]:8080 [::]:443'],
     [{}, ['--listen-http', '[::]:8080'], '[::]:8080 closed'],
     [
       { ROUTER_SERVICE_HTTP_PORT: '1', ROUTER_SERVICE_HTTPS_PORT: '2' },
@@ -40,21 +41,32 @@ describe("the router's settings", () => {
     const page = fs.readFileSync(path.join(PROJECT_ROOT, 'docs/router-from-openshift.md'), 'utf8');
     expect(IGNORED_VARIABLES.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
     const used = Object.values(routerSettings).flatMap(({ variables = [] }) => variables);
-    const env = Object.fromEntries([...used, 'ROUTER_MUTUAL_TLS_AUTH'].map((name) => [name, 'x']));
-    expect(ignoredVariablesIn(env)).toEqual(['ROUTER_MUTUAL_TLS_AUTH']);
+    const env = Object.fromEntries([...used, 'RELOAD_SCRIPT'].map((name) => [name, 'x']));
+    expect(ignoredVariablesIn(env)).toEqual(['RELOAD_SCRIPT']);
   });
 
   it.each([
     [[], /nothing to serve/],
     [['--allocator=127.0.0.1:1', '--haproxy=no-such-haproxy'], /apt-get install haproxy/],
     [['--allocator=127.0.0.1:1', '--stats-username=a'], /go together/],
+    [['--mutual-tls=Required'], /Name the clients' authorities/],
+    [['--mutual-tls-filter=admin'], /keep nobody out/],
+    [['--override-hostname'], /need --host-template/],
+    [['--buffer-size=16384', '--max-rewrite-size=9000'], /over half/],
+    [['--request-headers=X-A:b%0Ac:Set'], /value of one line/],
+    [['--route-fields=spec.tls=edge'], /expected FIELD=VALUE/],
+    [['--allocator=127.0.0.1:1', '--metrics-tls-cert=a'], /go together/],
     [['--allocator=127.0.0.1:1', '--template=/no/such/file'], /--template \/no\/such\/file: ENOENT/],
   ])('%j stop the start with advice', (args, advice) =>
     expect(startInProcess(service, { args })).rejects.toThrow(advice),
   );
 
-  it('a demand for client certificates stops the start, as it would not be met', () => {
-    const options = { args: ['--allocator=127.0.0.1:1'], env: { ROUTER_MUTUAL_TLS_AUTH: 'Required' } };
-    return expect(startInProcess(service, options)).rejects.toThrow(/checks no client certificates/);
-  });
+  it.each([
+    [['--in-cluster', '--http-port=80'], 45_000],
+    [['--in-cluster', '--http-port=80', '--shutdown-delay=1s'], 1000],
+    [['--in-cluster'], 0],
+    [['--allocator=127.0.0.1:1', '--bind-address=0.0.0.0', '--http-port=80'], 0],
+  ])('%j serve for %d ms after SIGTERM', (args, delayMs) =>
+    expect(service.shutdownDelayMs(settingsWith({}, args))).toBe(delayMs),
+  );
 });

@@ -1,10 +1,10 @@
-import { parseRouterName } from '#libs/addresses';
-import { kubeSettings } from '#libs/kube/settings';
-import { setting, type SettingsOf, toggle } from '#libs/service';
+import { isLoopback, parseRouterName } from '#libs/addresses';
+import { kubeSettings, wantsCluster } from '#libs/kube/settings';
+import { invalidSetting, setting, type SettingsOf, toggle } from '#libs/service';
 import { haproxySettings } from './haproxy-settings.js';
 import { metricsSettings } from './metrics-settings.js';
 import { poolSettings } from './pool-settings.js';
-import { routeSettings } from './route-settings.js';
+import { routeAddressesOf, routeSettings } from './route-settings.js';
 import { templateSettings } from './template-settings.js';
 
 export const routerSettings = {
@@ -27,3 +27,32 @@ export const routerSettings = {
 };
 
 export type RouterSettings = SettingsOf<typeof routerSettings>;
+
+/** Most cloud load balancers take this long to stop sending to a target that fails its health check. */
+const LOAD_BALANCER_DELAY_MS = 45_000;
+
+export function shutdownDelayOf(settings: RouterSettings): number {
+  const { http, https } = routeAddressesOf(settings);
+  const isReachable = [http, https].some((address) => address && !isLoopback(address.host));
+  return settings.shutdownDelay ?? (isReachable && wantsCluster(settings) ? LOAD_BALANCER_DELAY_MS : 0);
+}
+
+/** Refuses the combinations of settings that would not do what the operator expects. */
+export function checkSettings(settings: RouterSettings): void {
+  const { mutualTls, mutualTlsCa, mutualTlsCrl, mutualTlsFilter, overrideHostname, overrideDomains } =
+    settings;
+  if (mutualTls !== 'none' && !mutualTlsCa)
+    throw invalidSetting(
+      `--mutual-tls (ROUTER_MUTUAL_TLS_AUTH) is ${mutualTls}. Name the clients' authorities with --mutual-tls-ca (ROUTER_MUTUAL_TLS_AUTH_CA).`,
+    );
+  if (mutualTls === 'none' && (mutualTlsFilter ?? mutualTlsCrl))
+    throw invalidSetting(
+      '--mutual-tls-filter and --mutual-tls-crl keep nobody out by themselves. Add --mutual-tls required.',
+    );
+  if ((overrideHostname || overrideDomains.length > 0) && !settings.hostTemplate)
+    throw invalidSetting(
+      '--override-hostname and --override-domains need --host-template (ROUTER_SUBDOMAIN).',
+    );
+  if (settings.maxRewriteSize * 2 > settings.bufferSize)
+    throw invalidSetting('--max-rewrite-size is over half of --buffer-size. Lower it, or raise the buffer.');
+}

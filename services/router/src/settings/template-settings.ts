@@ -1,11 +1,21 @@
 // The settings that only shape HAProxy's configuration. A template sees them as `settings`.
 import path from 'node:path';
 import { integerFrom, oneOf, parseText, type Setting, setting, toggle } from '#libs/service';
-import { fileSetting, parseCiphers, parseCookieName, parseHaproxyTimeMs, settingKind } from './values.js';
+import { httpSettings } from './http-settings.js';
+import {
+  fileSetting,
+  parseCiphers,
+  parseConfigText,
+  parseCookieName,
+  parseHaproxyTimeMs,
+  settingKind,
+} from './values.js';
 
 export const parseBalance = oneOf(['roundrobin', 'leastconn', 'source', 'random']);
 export const parseForwardedMode = oneOf(['append', 'replace', 'if-none', 'never']);
 
+const parseTlsVersion = oneOf(['TLSv1.0', 'TLSv1.1', 'TLSv1.2', 'TLSv1.3']);
+const timeSetting = settingKind('TIME', parseHaproxyTimeMs);
 const balanceSetting = settingKind('ALGORITHM', parseBalance);
 
 const timeout = (description: string, variable: string, time: string): Setting<number> =>
@@ -79,8 +89,41 @@ export const templateSettings = {
     description: 'The oldest TLS version that clients may use.',
     placeholder: 'VERSION',
     variables: ['SSL_MIN_VERSION'],
-    parse: oneOf(['TLSv1.0', 'TLSv1.1', 'TLSv1.2', 'TLSv1.3']),
+    parse: parseTlsVersion,
     default: 'TLSv1.2',
+  }),
+  sslMaxVersion: setting({
+    description: 'The newest TLS version that clients may use.',
+    placeholder: 'VERSION',
+    variables: ['SSL_MAX_VERSION'],
+    parse: parseTlsVersion,
+  }),
+  curves: setting({
+    description: 'The curves for key exchange with clients, as an OpenSSL list.',
+    placeholder: 'CURVES',
+    variables: ['ROUTER_CURVES'],
+    parse: parseText,
+  }),
+  mutualTls: setting({
+    description:
+      'Whether clients of edge and reencrypt Routes show a certificate: none, optional or required.',
+    placeholder: 'MODE',
+    variables: ['ROUTER_MUTUAL_TLS_AUTH'],
+    parse: oneOf(['none', 'optional', 'required']),
+    default: 'none',
+  }),
+  mutualTlsFilter: setting({
+    description:
+      "A regular expression that a client certificate's subject, such as /O=Shop/CN=till, must match.",
+    placeholder: 'PATTERN',
+    variables: ['ROUTER_MUTUAL_TLS_AUTH_FILTER'],
+    parse: parseConfigText,
+  }),
+  mutualTlsHeaderFilter: toggle({
+    description:
+      'Removes the X-SSL headers that clients send. Turn it off only behind a proxy that sets them.',
+    variables: ['ROUTER_MUTUAL_TLS_HEADER_FILTER'],
+    default: 'true',
   }),
   ciphers: setting({
     description: 'The ciphers up to TLS 1.2: modern, intermediate, old, or an OpenSSL list.',
@@ -98,6 +141,14 @@ export const templateSettings = {
   connectTimeout: timeout('How long connecting to a pod may take.', 'ROUTER_DEFAULT_CONNECT_TIMEOUT', '5s'),
   clientTimeout: timeout('How long a client may be silent.', 'ROUTER_DEFAULT_CLIENT_TIMEOUT', '30s'),
   serverTimeout: timeout('How long a pod may be silent.', 'ROUTER_DEFAULT_SERVER_TIMEOUT', '30s'),
+  clientFinTimeout: timeSetting(
+    'How long a client may be silent on a half-closed connection. Default: --client-timeout.',
+    'ROUTER_CLIENT_FIN_TIMEOUT',
+  ),
+  serverFinTimeout: timeSetting(
+    'The same for a pod. Default: --server-timeout.',
+    'ROUTER_DEFAULT_SERVER_FIN_TIMEOUT',
+  ),
   tunnelTimeout: timeout(
     'How long a WebSocket, a passthrough connection or one to a pool port may be idle.',
     'ROUTER_DEFAULT_TUNNEL_TIMEOUT',
@@ -130,4 +181,5 @@ export const templateSettings = {
     parse: oneOf(['emerg', 'alert', 'crit', 'err', 'warning', 'notice', 'info', 'debug']),
     default: 'warning',
   }),
+  ...httpSettings,
 };

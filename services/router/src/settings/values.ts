@@ -2,6 +2,7 @@ import { parseIp } from '#libs/addresses';
 import {
   type Address,
   integerFrom,
+  oneOf,
   parseAddress,
   parseDurationMs,
   type Parser,
@@ -35,8 +36,30 @@ export const fileSetting = settingKind('FILE', parseText);
 export const nameSetting = settingKind('NAME', parseText);
 export const parsePort = integerFrom(1, 65_535);
 
-export function onEveryInterface(port: number | undefined): Address | undefined {
-  return port === undefined ? undefined : { host: '0.0.0.0', port };
+export interface HeaderAction {
+  readonly name: string;
+  /** The header's value, in HAProxy's log format. Undefined deletes the header. */
+  readonly value: string | undefined;
+}
+
+export const HEADER_NAME = /^[-!#$%&'*+.^`|~\w]{1,255}$/;
+
+export const parseIpMode = oneOf(['v4', 'v6', 'v4v6']);
+export type IpMode = ReturnType<typeof parseIpMode>;
+
+export function onEveryInterface(port: number | undefined, ipMode: IpMode = 'v4'): Address | undefined {
+  return port === undefined ? undefined : { host: ipMode === 'v4' ? '0.0.0.0' : '::', port };
+}
+
+/**
+ * The OpenShift router pastes some variables into its configuration, so their values come in quotes or with escaped
+ * spaces. This gives the text that HAProxy would have read.
+ */
+export function parseConfigText(text: string): string {
+  if (/\p{Cc}/u.test(text)) throw new Error('expected one line');
+  if (/^'[^']+'$/.test(text)) return text.slice(1, -1);
+  if (/^"(?:[^"\\]|\\.)+"$/.test(text)) return text.slice(1, -1).replace(/\\(["\\$ #'])/g, '$1');
+  return text.replace(/\\([ "#'])/g, '$1');
 }
 
 export function parseListenAddress(text: string): Address {

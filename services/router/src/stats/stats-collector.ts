@@ -16,6 +16,7 @@ import { ServerSync } from '../haproxy/server-sync.js';
 import { Supervisor } from '../haproxy/supervisor.js';
 import type { Worker } from '../haproxy/worker.js';
 import type { RouterSettings } from '../settings/settings.js';
+import { processMetricsOf } from './process-metrics.js';
 
 const LONGEST_READ_MS = 30_000;
 const ALL_ROWS = 'show stat';
@@ -48,6 +49,10 @@ export class StatsCollector implements OnModuleInit {
       const { page, failure } = await exporter.scrape({ signal });
       if (failure) this.logger.warn({ err: failure }, "cannot read HAProxy's statistics");
       return page;
+    });
+    this.page.addSource(async () => {
+      const { current } = this.supervisor;
+      return Buffer.from(current ? await processMetricsOf(current.pid).catch(() => '') : '');
     });
     // Without a last reading, what an old process counted since the last scrape would be lost.
     this.supervisor.beforeWorkerExit = () => this.read(AbortSignal.timeout(LONGEST_READ_MS));

@@ -1,5 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { ingressWith } from './ingress-status.js';
+import { ingressWith } from './route-status.js';
 
 const SETTINGS = { name: 'public', canonicalHostname: undefined };
 const ADMITTED = { host: 'a.test', wildcard: false, message: '' };

@@ -1,0 +1,128 @@
+import { hash } from 'node:crypto';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import {
+  CONFIG_MAPS,
+  type ControlLoop,
+  keyOf,
+  Kube,
+  type KubeObject,
+  type ReconcileResult,
+} from '#libs/kube';
+import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
+import { hostChangedMs, type KnownClaim } from '../routes/host-claim.js';
+import { hostKeyOf } from '../routes/hosts.js';
+import type { RouteInput, Verdict } from '../routes/route.js';
+import type { HostDating } from '../routes/route-table.js';
+import type { RouterSettings } from '../settings/settings.js';
+import { CLAIMS_CONFIG_MAP, ClusterCaches } from './caches.js';
+import { Contention } from './contention.js';
+import { recordedClaimOf } from './route-status.js';
+
+/** When each host was claimed, by the object's UID and then the `hostKey`. */
+type Claims = Map<string, Map<string, number | undefined>>;
+
+const HEADING =
+  '# When each Ingress claimed each host. A hash alone means that it was created with the host.\n';
+
+/** A ConfigMap holds 1 MiB, so an Ingress and its host are recorded as a short hash. */
+const idOf = (uid: string, hostKey: string): string =>
+  hash('sha256', `${uid} ${hostKey}`, 'base64url').slice(0, 16);
+
+function parseRecords(text: string): Map<string, KnownClaim> {
+  const lines = [...text.matchAll(/^([\w-]+)(?: (\d+))?$/gm)];
+  return new Map(
+    lines.map(([, id = '', seconds]) => [id, { changedMs: seconds ? Number(seconds) * 1000 : undefined }]),
+  );
+}
+
+/**
+ * Dates the claims on hosts. A Route's date is recorded in its status by the StatusWriter. The status of an Ingress
+ * has no room for one, so those are recorded here, in a ConfigMap.
+ */
+@Injectable()
+export class HostDates implements OnApplicationBootstrap {
+  private readonly configMap = { namespace: this.kube.namespace, name: CLAIMS_CONFIG_MAP };
+  private readonly contention = new Contention(this.kube.clock);
+  private remembered: Claims = new Map();
+  /** What the ConfigMap should hold. Undefined until the first decision. */
+  private records: string | undefined;
+  private loop: ControlLoop | undefined;
+
+  constructor(
+    @InjectSettings() private readonly settings: RouterSettings,
+    private readonly kube: Kube,
+    private readonly caches: ClusterCaches,
+    private readonly tasks: BackgroundTasks,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    if (!this.settings.updateStatus) return;
+    const loop = this.kube.loop({
+      name: 'ingress-claims',
+      reconcile: (key, signal) => this.write(key, signal),
+    });
+    this.loop = loop.watch(this.caches.claims);
+    this.tasks.run('claims of Ingresses', (signal) => loop.run(signal));
+  }
+
+  /** Takes over a date from the agent's last run. */
+  remember({ uid }: RouteInput, hostKey: string, changedMs: number | undefined): void {
+    this.remembered.set(
+      uid,
+      (this.remembered.get(uid) ?? new Map<string, number | undefined>()).set(hostKey, changedMs),
+    );
+  }
+
+  /** Whether a Route's status has another date for its claim than the verdict went by. */
+  disagrees(status: unknown, verdict: Verdict | undefined): boolean {
+    const recorded =
+      verdict && recordedClaimOf(status, this.settings.name, hostKeyOf(verdict.host, verdict.wildcard));
+    return (
+      typeof recorded === 'object' &&
+      recorded.changedMs !== undefined &&
+      recorded.changedMs !== verdict?.hostChangedMs
+    );
+  }
+
+  /** Runs a decision that dates the host of every Route, and forgets the claims that it did not ask about. */
+  during<T>(decide: (dateHost: HostDating) => T): T {
+    const { name, updateStatus } = this.settings;
+    const nowMs = this.kube.clock.nowMs();
+    const text = this.caches.claims.get(keyOf(this.configMap));
+    const stored = text === undefined ? undefined : parseRecords(text);
+    const [before, lines] = [this.remembered, new Set<string>()];
+    this.remembered = new Map();
+    const decision = decide((key, input, hostKey) => {
+      const { uid, generation, ingress } = input;
+      const hosts = before.get(uid);
+      const remembered =
+        hosts && (hosts.has(hostKey) ? { changedMs: hosts.get(hostKey) } : 'had other hosts');
+      const id = ingress && idOf(uid, hostKey);
+      const recorded = id
+        ? stored?.get(id)
+        : recordedClaimOf(this.caches.routes.get(key)?.status, name, hostKey);
+      const keepsRecords = updateStatus && (!ingress || stored !== undefined);
+      const changedMs = hostChangedMs({ generation, recorded, remembered, keepsRecords }, nowMs);
+      this.remember(input, hostKey, changedMs);
+      if (id) lines.add(changedMs === undefined ? `${id}\n` : `${id} ${changedMs / 1000}\n`);
+      return changedMs;
+    });
+    this.records = HEADING + [...lines].sort().join('');
+    this.loop?.enqueue(keyOf(this.configMap));
+    return decision;
+  }
+
+  private async write(key: string, signal: AbortSignal): Promise<ReconcileResult | undefined> {
+    const { records, caches, settings } = this;
+    if (records === undefined || records === caches.claims.get(key)) return undefined;
+    if (caches.classes.size === 0 || !caches.ingresses.synced) return undefined;
+    const configMap: KubeObject & { data: object } = {
+      metadata: this.configMap,
+      data: { [settings.name]: records },
+    };
+    const fieldManager = `fleetport-router-${settings.name}`;
+    return this.contention.write(key, records, () =>
+      this.kube.client.apply(CONFIG_MAPS, configMap, { fieldManager, signal }),
+    );
+  }
+}

@@ -1,0 +1,214 @@
+// Turns an Ingress into Routes, one for each path, so that both kinds share the claims on hosts and the template.
+import { hash } from 'node:crypto';
+import { z } from 'zod';
+import { textAt } from '#libs/json';
+import { checkValue, formatPath, lenient } from '#libs/manifests';
+import { oneOf } from '#libs/service';
+import { parseInsecurePolicy } from '../settings/route-settings.js';
+import type { RouterSettings } from '../settings/settings.js';
+import { annotationReader, unusedAnnotations } from './annotations.js';
+import { ANY_HOST, parentOf } from './hosts.js';
+import type { PathMatch, RouteInput, Verdict } from './route.js';
+
+export const INGRESS_CONTROLLER = 'fleetport.io/router';
+
+const CLASS_ANNOTATION = 'kubernetes.io/ingress.class';
+const TERMINATION = 'route.openshift.io/termination';
+const INSECURE_POLICY = 'fleetport.io/insecure-policy';
+const MOST_PATHS = 1000;
+
+export interface IngressClass {
+  readonly name: string;
+  readonly isDefault: boolean;
+}
+
+export interface ServicePort {
+  readonly name: string;
+  readonly port: number;
+}
+
+export interface IngressRoutes {
+  readonly inputs: readonly RouteInput[];
+  /** What is wrong with the Ingress as a whole, or with the parts that became no Route. */
+  readonly warnings: readonly string[];
+}
+
+export interface IngressProblem {
+  /** Set if a rule is rejected. */
+  readonly reason?: Verdict['reason'];
+  readonly message: string;
+}
+
+export interface IngressOutcome {
+  /** Whether any of its rules is served. */
+  readonly isServed: boolean;
+  readonly problems: readonly IngressProblem[];
+}
+
+const BACKEND = z.object({
+  service: z
+    .object({
+      name: lenient.text,
+      port: z.object({ name: lenient.text.optional(), number: lenient.integer(0, 65_535).optional() }),
+    })
+    .optional(),
+});
+
+const PATH = z.object({
+  path: lenient.text.default(''),
+  pathType: lenient.word(['Exact', 'Prefix', 'ImplementationSpecific']).default('Prefix'),
+  backend: BACKEND,
+});
+
+const INGRESS_SPEC = z.object({
+  defaultBackend: BACKEND.optional(),
+  tls: z
+    .array(z.object({ hosts: z.array(lenient.text).default([]), secretName: lenient.text.optional() }))
+    .default([]),
+  rules: z
+    .array(z.object({ host: lenient.text.default(''), http: z.object({ paths: z.array(PATH) }).optional() }))
+    .default([]),
+});
+
+type IngressSpec = z.infer<typeof INGRESS_SPEC>;
+
+interface Rule {
+  readonly host: string;
+  readonly path: string;
+  readonly match: PathMatch;
+  readonly backend: z.infer<typeof BACKEND>;
+}
+
+/** `classes` are those of this router. An Ingress that names no class belongs to the default class. */
+export function isOfClass({ annotations, spec }: RouteInput, classes: readonly IngressClass[]): boolean {
+  const asked = annotations[CLASS_ANNOTATION] ?? textAt(spec, 'ingressClassName');
+  return classes.some(({ name, isDefault }) => (asked === '' ? isDefault : asked === name));
+}
+
+function rulesOf({ rules, defaultBackend }: IngressSpec): Rule[] {
+  const hostOf = (host: string): string => host.toLowerCase() || ANY_HOST;
+  const paths = rules.flatMap(({ host, http }) =>
+    (http?.paths ?? []).map(({ path, pathType, backend }): Rule =>
+      pathType === 'Exact'
+        ? { host: hostOf(host), path, match: 'exact', backend }
+        : // A final slash means nothing in a prefix. `ImplementationSpecific` is the path of a Route, where it counts.
+          {
+            host: hostOf(host),
+            path: pathType === 'Prefix' || path === '/' ? path.replace(/(?<!\/)\/+$/, '') : path,
+            match: 'prefix',
+            backend,
+          },
+    ),
+  );
+  if (!defaultBackend) return paths;
+  const hosts = new Set([...rules.map(({ host }) => hostOf(host)), ANY_HOST]);
+  return paths.concat(
+    [...hosts].map((host) => ({ host, path: '', match: 'fallback', backend: defaultBackend })),
+  );
+}
+
+/** The entry of `spec.tls` for a host: the one that names it, else its wildcard, else one that names no host. */
+function tlsEntryOf({ tls }: IngressSpec, host: string): IngressSpec['tls'][number] | undefined {
+  const naming = (name: string) => tls.find(({ hosts }) => hosts.some((each) => each.toLowerCase() === name));
+  return naming(host) ?? naming(`*${parentOf(host)}`) ?? tls.find(({ hosts }) => hosts.length === 0);
+}
+
+/** Gives the function that makes the `spec.tls` of a host's Routes. */
+function tlsOf({ annotations }: RouteInput, spec: IngressSpec, settings: RouterSettings, warnings: string[]) {
+  const read = annotationReader((key) => annotations[key], warnings);
+  const termination = read(TERMINATION, oneOf(['edge', 'reencrypt', 'passthrough']));
+  const insecureEdgeTerminationPolicy =
+    read(INSECURE_POLICY, parseInsecurePolicy) ?? (termination ? 'Redirect' : settings.ingressInsecurePolicy);
+  return (host: string): object | undefined => {
+    const entry = tlsEntryOf(spec, host);
+    if (!entry && !termination) return undefined;
+    // A certificate is chosen by the host's name, so a rule without a host has the default certificate.
+    const name = host === ANY_HOST || termination === 'passthrough' ? undefined : entry?.secretName;
+    return {
+      termination: termination ?? 'edge',
+      insecureEdgeTerminationPolicy,
+      ...(name && { externalCertificate: { name } }),
+    };
+  };
+}
+
+/** `portsOf` gives the ports of a Service of the Ingress's namespace, or undefined if they are not known. */
+export function routesOfIngress(
+  ingress: RouteInput,
+  portsOf: (service: string) => readonly ServicePort[] | undefined,
+  settings: RouterSettings,
+): IngressRoutes {
+  const checked = checkValue(INGRESS_SPEC, ingress.spec);
+  if (!('value' in checked))
+    return {
+      inputs: [],
+      warnings: checked.findings.map(({ path, text }) => `${formatPath(['spec', ...path])} ${text}`),
+    };
+  const rules = rulesOf(checked.value);
+  if (rules.length > MOST_PATHS)
+    return {
+      inputs: [],
+      warnings: [`The Ingress has over ${MOST_PATHS} paths, and is not served. Split it.`],
+    };
+  const warnings = unusedAnnotations(ingress.annotations).map(
+    (key) => `The annotation ${key} does nothing in this router.`,
+  );
+  const tlsFor = tlsOf(ingress, checked.value, settings, warnings);
+  const inputs = new Map<string, RouteInput>();
+  for (const {
+    host,
+    path,
+    match,
+    backend: { service },
+  } of rules) {
+    if (!service) {
+      warnings.push(`The backend of ${describeRule(host, path)} is no Service, and is not served.`);
+      continue;
+    }
+    // No object's name has an underscore, so this name is never that of a real Route.
+    const name = `${ingress.name.slice(0, 200)}_${hash('sha256', `${ingress.name} ${host} ${match} ${path}`).slice(0, 10)}`;
+    if (inputs.has(name)) continue;
+    // An Ingress names a port of the Service. Endpoints have that port's name, but the pod's number.
+    const { name: portName = '', number = 0 } = service.port;
+    const targetPort =
+      portName || (portsOf(service.name)?.find(({ port }) => port === number)?.name ?? number);
+    const wildcard = host.startsWith('*.');
+    const tls = tlsFor(host);
+    inputs.set(name, {
+      ...ingress,
+      name,
+      ingress: { name: ingress.name, match, targetPort },
+      spec: {
+        host: wildcard ? `wildcard${parentOf(host)}` : host,
+        wildcardPolicy: wildcard ? 'Subdomain' : 'None',
+        path,
+        to: { name: service.name },
+        ...(tls && { tls }),
+      },
+    });
+  }
+  return { inputs: [...inputs.values()], warnings };
+}
+
+/** Sums up the verdicts on an Ingress's Routes. `verdictOf` gives undefined for a Route that is not decided yet. */
+export function outcomeOf(
+  { inputs, warnings }: IngressRoutes,
+  verdictOf: (input: RouteInput) => Verdict | undefined,
+): IngressOutcome | undefined {
+  const problems = new Map<string, IngressProblem>(warnings.map((message) => [message, { message }]));
+  let isServed = false;
+  for (const input of inputs) {
+    const verdict = verdictOf(input);
+    if (!verdict) return undefined;
+    const { host, wildcard, reason } = verdict;
+    const rule = describeRule(wildcard ? `*${parentOf(host)}` : host, textAt(input.spec, 'path'));
+    const message = reason ? `${rule} is not served. ${verdict.message}` : verdict.message;
+    if (message) problems.set(message, { reason, message });
+    isServed ||= !reason;
+  }
+  return { isServed, problems: [...problems.values()] };
+}
+
+function describeRule(host: string, path: string): string {
+  return `${host === ANY_HOST ? '*' : host}${path || '/'}`;
+}
