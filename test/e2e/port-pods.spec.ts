@@ -26,6 +26,8 @@ import { freePorts } from '#test/ports';
 import { describeWithTools } from '#test/tools';
 import { eventually, waitFor } from '#test/wait';
 
+const bcsVariablesOf = ({ spec }) => spec.containers[0].env.filter(({ name }) => name.startsWith('BCS_'));
+
 describeWithTools(
   [...CONTROL_PLANE_TOOLS, 'kube-controller-manager', 'kubectl'],
   'port pools on Kubernetes',
@@ -82,7 +84,7 @@ describeWithTools(
       const [pod] = pods;
       const { name } = pod.metadata;
       expect(pod.metadata.annotations[STATUS]).toBe('NotReady');
-      expect(pod.spec.containers[0].env).toEqual([
+      expect(bcsVariablesOf(pod)).toEqual([
         { name: `BCS_PORTPOOL_PORT_VIPLIST_TCP_${backend}`, value: `127.0.0.1:${portOf(pod)}` },
       ]);
       await space.run(name);
@@ -169,9 +171,7 @@ describeWithTools(
       const { name, uid, resourceVersion, ...metadata } = original.metadata;
       const copy = await space.createPod({ ...original, metadata });
       expect([original, copy].map(portOf)).toEqual([first, first + 1]);
-      expect(copy.spec.containers[0].env).toEqual([
-        expect.objectContaining({ value: `127.0.0.1:${first + 1}` }),
-      ]);
+      expect(bcsVariablesOf(copy)).toEqual([expect.objectContaining({ value: `127.0.0.1:${first + 1}` })]);
 
       await cluster.apply({
         apiVersion: 'v1',
@@ -211,7 +211,7 @@ describeWithTools(
         pods.push(await space.createPod(serverPod(metadata, { [GATE]: 'true' })));
       expect(portOf(pods[1])).toBe(portOf(pods[0]) + 1);
       for (const { spec } of pods)
-        expect([spec.containers[0].env.length, spec.readinessGates.length]).toEqual([1, 1]);
+        expect([spec.containers[0].env.length, spec.readinessGates.length]).toEqual([3, 1]);
       await cluster.client.delete(MUTATING_WEBHOOKS, { name: 'again' });
     });
 

@@ -51,3 +51,34 @@ subjects:
   - kind: ServiceAccount
     name: port-allocator
     namespace: fleetport
+---
+# Only pools with "service:" load balancers need this role. To allow them in some namespaces only, replace the
+# ClusterRoleBinding with a RoleBinding in each, and keep "list" and "watch" on Services for the whole cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fleetport-port-allocator-services
+rules:
+  - apiGroups: ['']
+    resources: [services]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, create, update, delete]
+  # A Service's events say why it has no address.
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: fleetport-port-allocator-services
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: fleetport-port-allocator-services
+subjects:
+  - kind: ServiceAccount
+    name: port-allocator
+    namespace: fleetport

@@ -4,6 +4,8 @@ export const EXCLUDED_PORTS = 'fleetport.io/excluded-ports';
 export const NAMESPACE_QUOTAS = 'fleetport.io/namespace-quotas';
 export const PROXY_PROTOCOL = 'fleetport.io/proxy-protocol';
 export const FORCE_REMOVAL = 'fleetport.io/force-removal';
+export const SERVICE_TEMPLATE = 'fleetport.io/service-template';
+export const GROWTH = 'fleetport.io/growth';
 
 export const POOL_ANNOTATIONS = [
   ALLOWED_NAMESPACES,
@@ -11,4 +13,6 @@ export const POOL_ANNOTATIONS = [
   NAMESPACE_QUOTAS,
   PROXY_PROTOCOL,
   FORCE_REMOVAL,
+  SERVICE_TEMPLATE,
+  GROWTH,
 ];

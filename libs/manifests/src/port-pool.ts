@@ -9,10 +9,13 @@ import {
   ALLOWED_NAMESPACES,
   EXCLUDED_PORTS,
   FORCE_REMOVAL,
+  GROWTH,
   NAMESPACE_QUOTAS,
   POOL_ANNOTATIONS,
   PROXY_PROTOCOL,
+  SERVICE_TEMPLATE,
 } from './pool-annotations.js';
+import { GROWTH_TEXT, type ItemGrowth, SERVICE_TEMPLATE_TEXT } from './pool-services.js';
 import { type Finding, formatPath } from './problems.js';
 
 export const PORT_POOL_API_VERSION = 'networkextension.bkbcs.tencent.com/v1';
@@ -104,6 +107,8 @@ const PORT_POOL = z.object({
         [NAMESPACE_QUOTAS]: quotas,
         [PROXY_PROTOCOL]: lenient.word(['v1', 'v2', 'none']),
         [FORCE_REMOVAL]: text,
+        [SERVICE_TEMPLATE]: SERVICE_TEMPLATE_TEXT,
+        [GROWTH]: GROWTH_TEXT,
       })
       .partial()
       .optional(),
@@ -123,6 +128,7 @@ interface PortPoolItem {
   readonly segmentLength: number;
   readonly protocols: readonly ('TCP' | 'UDP' | 'TCP_UDP')[];
   readonly external: string;
+  readonly growth?: ItemGrowth;
 }
 
 interface PortPoolContent {
@@ -134,6 +140,7 @@ interface PortPoolContent {
   readonly excludedPorts: readonly string[];
   readonly quotas: Readonly<Record<string, number>>;
   readonly proxyProtocol: 'v1' | 'v2' | null;
+  readonly serviceTemplate: z.infer<typeof SERVICE_TEMPLATE_TEXT> | null;
   readonly warnings: readonly Finding[];
 }
 
@@ -186,10 +193,20 @@ export function readPortPool(document: Document): PortPoolContent {
       );
   }
   const proxyProtocol = annotations[PROXY_PROTOCOL] ?? 'none';
+  const items = spec.poolItems.map((item, position) =>
+    readItem(item, ['spec', 'poolItems', position], document, warn),
+  );
+  const growths = new Map(Object.entries(annotations[GROWTH] ?? {}));
+  for (const name of growths.keys()) {
+    if (!items.some((item) => item.name === name))
+      throw document.fault(
+        ['metadata', 'annotations', GROWTH, name],
+        "is not one of the pool's items. Give an itemName.",
+      );
+  }
   return {
-    items: spec.poolItems.map((item, position) =>
-      readItem(item, ['spec', 'poolItems', position], document, warn),
-    ),
+    items: items.map((item) => (growths.has(item.name) ? { ...item, growth: growths.get(item.name) } : item)),
+    serviceTemplate: annotations[SERVICE_TEMPLATE] ?? null,
     policy: policy === 'average' ? 'average' : 'default',
     attribute,
     allowedNamespaces: listOf(annotations[ALLOWED_NAMESPACES] ?? ''),
@@ -215,6 +232,7 @@ const MANIFEST_FIELDS: ReadonlyMap<string, FieldPath> = new Map([
   ['excludedPorts', ['metadata', 'annotations', EXCLUDED_PORTS]],
   ['namespaceQuotas', ['metadata', 'annotations', NAMESPACE_QUOTAS]],
   ['proxyProtocol', ['metadata', 'annotations', PROXY_PROTOCOL]],
+  ['serviceTemplate', ['metadata', 'annotations', SERVICE_TEMPLATE]],
   ['items', ['spec', 'poolItems']],
 ]);
 
@@ -229,6 +247,7 @@ export function portPoolPathOf(field: string, manifest?: unknown): FieldPath {
   const [first = '', position, itemField, ...rest] = field.split(/[.[\]]+/).filter((step) => step !== '');
   const start = MANIFEST_FIELDS.get(first) ?? ['spec', first];
   if (itemField === undefined) return start;
+  if (itemField === 'growth') return ['metadata', 'annotations', GROWTH];
   const item = [...start, Number(position)];
   const spellings = ITEM_FIELDS.get(itemField) ?? [itemField];
   const written = spellings.find((spelling) => valueAt(manifest, ...item, spelling) !== undefined);

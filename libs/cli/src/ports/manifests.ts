@@ -1,3 +1,4 @@
+import { toDuration } from '#libs/contracts/duration';
 import { errorDetailsOf } from '#libs/contracts/error-details';
 import { AllocatePolicy, PoolAction, Protocol, ProxyProtocol } from '#libs/contracts/ports';
 import type { Manifest } from '#libs/manifests';
@@ -55,11 +56,13 @@ export const poolManifests: ManifestHandler = {
         excludedPorts,
         quotas,
         proxyProtocol,
+        serviceTemplate,
       }) => ({
         namespace: manifest.namespace,
         name: manifest.name,
-        items: items.map(({ protocols, ...item }) => ({
+        items: items.map(({ protocols, growth, ...item }) => ({
           ...item,
+          growth: growth && { ...growth, retireAfter: toDuration(growth.retireAfterMs) },
           protocols: protocols.map((protocol) => Protocol[`PROTOCOL_${protocol}`]),
         })),
         allocatePolicy: POLICIES[policy],
@@ -68,6 +71,7 @@ export const poolManifests: ManifestHandler = {
         labels,
         excludedPorts,
         namespaceQuotas: quotas,
+        serviceTemplate: serviceTemplate ?? undefined,
         proxyProtocol: proxyProtocol ? PROXY_PROTOCOLS[proxyProtocol] : undefined,
       }),
     );

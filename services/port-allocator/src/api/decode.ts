@@ -10,7 +10,7 @@ import { MAX_REQUESTS, type PortRequest } from '../bindings/match-ports.js';
 import { invalidPool, invalidRequest } from '../errors.js';
 import { idOf, labelsFault, nameFault, namespaceFault, type ObjectName, textFault } from '../names.js';
 import type { PoolInput } from '../pools/check-pool.js';
-import type { ListenerAttribute, ProxyProtocol, WantedProtocol } from '../pools/pool.js';
+import type { ListenerAttribute, ProxyProtocol, ServiceTemplate, WantedProtocol } from '../pools/pool.js';
 
 const PROTOCOL_ADVICE = 'Give PROTOCOL_TCP, PROTOCOL_UDP or PROTOCOL_TCP_UDP.';
 
@@ -30,6 +30,31 @@ function check(field: string, fault: string | undefined): void {
   if (fault !== undefined) throw invalidRequest(field, fault);
 }
 
+function decodeGrowth({
+  maxLoadBalancers,
+  spareSlots,
+  retireAfter,
+}: api.Growth): PoolInput['items'][number]['growth'] {
+  return {
+    maxLoadBalancers,
+    spareSlots,
+    retireAfterMs: retireAfter && decodeDurationMs('growth.retireAfter', retireAfter),
+  };
+}
+
+function decodeTemplate(pool: api.Pool): ServiceTemplate | null {
+  if (!pool.serviceTemplate) return null;
+  const { externalTrafficPolicy = 'Cluster', ipFamily = 'IPv4' } = pool.serviceTemplate;
+  if (!['Cluster', 'Local'].includes(externalTrafficPolicy))
+    throw invalidPool(idOf(pool), 'serviceTemplate', 'Give Cluster or Local as its externalTrafficPolicy.');
+  if (!['IPv4', 'IPv6'].includes(ipFamily))
+    throw invalidPool(idOf(pool), 'serviceTemplate', 'Give IPv4 or IPv6 as its ipFamily.');
+  // A field that is not set must be absent, or it would hide the preset's value.
+  const isSet = (value: unknown): boolean =>
+    value instanceof Object ? Object.keys(value).length > 0 : value !== undefined;
+  return Object.fromEntries(Object.entries(pool.serviceTemplate).filter(([, value]) => isSet(value)));
+}
+
 export function decodePool(pool: api.Pool | undefined): PoolInput {
   if (!pool) throw invalidRequest('pool', 'It is missing. Give the whole pool.');
   if (pool.allocatePolicy === api.AllocatePolicy.UNRECOGNIZED) {
@@ -42,8 +67,10 @@ export function decodePool(pool: api.Pool | undefined): PoolInput {
   const items = pool.items
     // A client may read a pool, edit it and send it back. That must not bring its draining items back into service.
     .filter(({ status }) => status?.state !== api.PoolItemState.POOL_ITEM_STATE_DRAINING)
+    .filter(({ grownFrom }) => !grownFrom)
     .map((item, position) => ({
       ...item,
+      growth: item.growth && decodeGrowth(item.growth),
       protocols: item.protocols.map((protocol) => {
         const known = PROTOCOLS[protocol];
         if (!known) throw invalidPool(idOf(pool), `items[${position}].protocols`, PROTOCOL_ADVICE);
@@ -54,7 +81,15 @@ export function decodePool(pool: api.Pool | undefined): PoolInput {
   // `uptimeCheck` is dropped, as it is from a PortPool. It has no effect, and it can hold a password that every reader
   // of the pool would see.
   const { uptimeCheck, ...attribute }: ListenerAttribute = pool.listenerAttribute ?? {};
-  return { ...pool, items, policy, attribute, proxyProtocol, quotas: pool.namespaceQuotas };
+  return {
+    ...pool,
+    items,
+    policy,
+    attribute,
+    proxyProtocol,
+    quotas: pool.namespaceQuotas,
+    serviceTemplate: decodeTemplate(pool),
+  };
 }
 
 /** The ID to look up. The name is not validated, because a malformed name is simply not found. */

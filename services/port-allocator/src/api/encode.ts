@@ -1,8 +1,9 @@
 // From the core's types to gRPC replies.
 import { formatPortSpan } from '#libs/addresses';
+import { toDuration } from '#libs/contracts/duration';
 import * as api from '#libs/contracts/ports';
 import type { View } from '#libs/store';
-import { addressFor, type Binding } from '../bindings/binding.js';
+import { addressFor, arrivalPortOf, type Binding } from '../bindings/binding.js';
 import { itemOf } from '../bindings/hold.js';
 import { targetOf } from '../bindings/phase.js';
 import { balancersStillOpen, explanationOf, portStateOf, stateOf } from '../bindings/status.js';
@@ -47,7 +48,7 @@ export const POOL_ACTIONS = {
 };
 
 function encodeItem(view: View, { item, state, message, usage }: ItemStatus): api.PoolItem {
-  const { name, startPort, endPort, segmentLength, external } = item;
+  const { name, startPort, endPort, segmentLength, external, growth } = item;
   return {
     name,
     loadBalancerIds: [...item.loadBalancerIds],
@@ -56,6 +57,12 @@ function encodeItem(view: View, { item, state, message, usage }: ItemStatus): ap
     segmentLength,
     protocols: item.protocols.map((protocol) => PROTOCOLS[protocol]),
     external,
+    growth: growth && {
+      maxLoadBalancers: growth.maxLoadBalancers,
+      spareSlots: growth.spareSlots,
+      retireAfter: toDuration(growth.retireAfterMs),
+    },
+    grownFrom: item.grownFrom?.item ?? '',
     status: {
       state: ITEM_STATES[state],
       message,
@@ -86,6 +93,7 @@ export function encodePool(view: View, pool: Pool): api.Pool {
     excludedPorts: pool.excludedPorts.map(formatPortSpan),
     namespaceQuotas: pool.quotas,
     proxyProtocol: PROXY_PROTOCOLS[pool.proxyProtocol ?? 'none'],
+    serviceTemplate: pool.serviceTemplate ? api.ServiceTemplate.fromJSON(pool.serviceTemplate) : undefined,
     namespaceUsage: namespaceUsageOf(view, pool).map((usage) => ({
       ...usage,
       quota: usage.quota === Infinity ? -1 : usage.quota,
@@ -106,7 +114,7 @@ function encodePorts(view: View, binding: Binding): api.BoundPort[] {
       protocol: PROTOCOLS[port.protocol],
       startPort: port.port,
       endPort: port.port + (item?.segmentLength ?? 1) - 1,
-      targetPort: port.hostPort ?? port.targetPort,
+      targetPort: arrivalPortOf(port),
       targetAddress: (target && addressFor(target, port, balancers[0]?.facts.targetFamily)) ?? '',
       addresses: balancers.flatMap(({ facts }) => addressesOf(facts, port)),
       poolNamespace: pool.namespace,
@@ -137,7 +145,7 @@ export function encodeBinding(view: View, binding: Binding): api.Binding {
     ports,
     targetAddress: (hasOneTarget ? first?.targetAddress : targetOf(phase)?.address) ?? '',
     owner: binding.owner,
-    keep: keepMs > 0 ? { seconds: Math.floor(keepMs / 1000), nanos: (keepMs % 1000) * 1e6 } : undefined,
+    keep: keepMs > 0 ? toDuration(keepMs) : undefined,
     expireTime: phase.expiresAtMs === null ? undefined : new Date(timeOfDayAt(view, phase.expiresAtMs)),
     message: explanationOf(view, binding),
     labels: binding.labels ?? {},

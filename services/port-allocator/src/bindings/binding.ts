@@ -16,6 +16,8 @@ export interface BoundPort {
   readonly targetPort: number;
   /** If set, traffic goes to this port of the target's `hostAddress`, and not to `targetPort`. */
   readonly hostPort?: number;
+  /** If set, the target listens on `port` itself, and `targetPort` only tells this request from the binding's others. */
+  readonly passthrough?: true;
   /** If set, it replaces the pool's listener attribute for this port. */
   readonly attribute?: ListenerAttribute;
   /**
@@ -23,6 +25,11 @@ export interface BoundPort {
    * cannot be told another port, so it takes the slot as soon as it can.
    */
   readonly missing?: true;
+}
+
+/** The port that the slot's traffic arrives at. */
+export function arrivalPortOf({ port, targetPort, hostPort, passthrough }: BoundPort): number {
+  return passthrough ? port : (hostPort ?? targetPort);
 }
 
 export function heldPortsOf({ ports }: Pick<Binding, 'ports'>): readonly BoundPort[] {

@@ -1,5 +1,5 @@
 // Matches requests to the ports that a name already has.
-import { protocolsOf, type WantedProtocol } from '../pools/pool.js';
+import { isItemOrGrownFrom, protocolsOf, type WantedProtocol } from '../pools/pool.js';
 import type { BoundPort } from './binding.js';
 
 export const MAX_REQUESTS = 256;
@@ -12,6 +12,7 @@ export interface PortRequest {
   readonly protocol: WantedProtocol;
   readonly targetPort: number;
   readonly hostPort?: number;
+  readonly passthrough?: true;
 }
 
 /** For each request, its ports (two for TCP_UDP), or undefined if the request has none yet. */
@@ -27,7 +28,16 @@ export function mostConstrainedFirst(requests: readonly PortRequest[]): [number,
 }
 
 export function portsFor(request: PortRequest, item: string, port: number): BoundPort[] {
-  const { pool, targetPort, hostPort } = request;
+  const { pool, targetPort, hostPort, passthrough } = request;
+  if (passthrough)
+    return protocolsOf(request.protocol).map((protocol) => ({
+      pool,
+      item,
+      protocol,
+      port,
+      targetPort,
+      passthrough,
+    }));
   return protocolsOf(request.protocol).map((protocol) =>
     hostPort === undefined
       ? { pool, item, protocol, port, targetPort }
@@ -67,7 +77,7 @@ export function matchPorts(requests: readonly PortRequest[], ports: readonly Bou
         pool === request.pool &&
         targetPort === request.targetPort &&
         protocols.includes(protocol) &&
-        (request.item === '' || item === request.item),
+        (request.item === '' || isItemOrGrownFrom(item, request.item)),
     );
     for (const { item, port } of unpairedPortsFirst(fitting, request, requests, unused)) {
       const slot = fitting.filter((other) => other.item === item && other.port === port);

@@ -4,7 +4,16 @@ import type { Transaction, View } from '#libs/store';
 import { invalidRequest, PassingRefusal, poolNotFound, PoolNotReadyError } from '../errors.js';
 import { nameOf } from '../names.js';
 import { availabilityOf, coolingMsAt, nextFreeSlot, obstacleOf } from '../pools/capacity.js';
-import { type Item, itemNamed, type Pool, POOLS, protocolsOf, quotaOf } from '../pools/pool.js';
+import {
+  isItemOrGrownFrom,
+  isOnStandby,
+  type Item,
+  itemNamed,
+  type Pool,
+  POOLS,
+  protocolsOf,
+  quotaOf,
+} from '../pools/pool.js';
 import { freeSlotsOf, itemKeyOf } from '../pools/slots.js';
 import type { Taker } from '../pools/vacancy.js';
 import { withheldIn } from '../pools/withheld.js';
@@ -42,7 +51,7 @@ export function checkQuotas(view: View, namespace: string, taken: readonly Bound
 function candidatesFor(pool: Pool, request: PortRequest): readonly Item[] {
   if (request.item === '') return pool.items;
   const item = itemNamed(pool, request.item);
-  if (item) return [item];
+  if (item) return item.growth ? pool.items.filter(({ name }) => isItemOrGrownFrom(name, item.name)) : [item];
   const message = `Pool ${quote(pool.id)} has no item ${quote(request.item)}. Name one of its items, or none.`;
   throw new FleetError('NOT_FOUND', 'ITEM_NOT_FOUND', message, { pool: pool.id, item: request.item });
 }
@@ -94,6 +103,19 @@ function refusalOf(view: View, pool: Pool, request: PortRequest, taker: Taker): 
   const items = candidatesFor(pool, request);
   const obstacles = items.map((item) => obstacleOf(view, item, protocol));
   const ready = items.filter((_, at) => obstacles[at] === undefined);
+  const coming = items.findIndex(
+    (item, at) =>
+      item.grownFrom &&
+      !item.draining &&
+      obstacles[at] &&
+      protocolsOf(protocol).every((one) => item.protocols.includes(one)),
+  );
+  const next = items[coming];
+  if (ready.length > 0 && next) {
+    const cause = isOnStandby(next) ? '' : ` ${obstacles[coming]?.message ?? ''}`;
+    const message = `Pool ${quote(pool.id)} has no free ${protocol} port until it has grown. Try again, and raise spareSlots if this is common.${cause}`;
+    return new FleetError('RESOURCE_EXHAUSTED', 'POOL_EXHAUSTED', message, { pool: pool.id, protocol });
+  }
   if (ready.length > 0) return exhaustionOf(view, pool, ready, request, taker);
   const causes = items
     .slice(0, 3)
@@ -132,7 +154,7 @@ function takeSlot(
 ): BoundPort[] {
   const { item, slot } = chooseSlot(tx, pool, request, taker);
   const firstTarget = request.hostPort ?? request.targetPort;
-  if (firstTarget + item.segmentLength - 1 > MAX_PORT) {
+  if (!request.passthrough && firstTarget + item.segmentLength - 1 > MAX_PORT) {
     const fault = `A segment of ${item.segmentLength} ports from ${firstTarget} would pass ${MAX_PORT}. Give a lower port.`;
     throw invalidRequest('targetPort', fault);
   }

@@ -121,12 +121,17 @@ export class BalancerSync {
         return isAbandoned ? { abandoned: balancer } : undefined;
       }
       const ports = this.needsFullPass ? ('all' as const) : [...this.dirty];
+      const changed = this.dirty;
       [this.needsFullPass, this.dirty] = [false, new Set()];
       const bound = boundListenersOn(view, this.id, ports);
       const listeners = bound.map(({ listener }) => listener);
       const asked = ports === 'all' ? undefined : new Set(ports);
       const freed = slotsAwaiting(view, this.id).filter(({ port }) => asked?.has(port) ?? true);
-      return { bound, freed, wanted: { ranges: rangesOn(view, this.id), ports, listeners } };
+      const unconfirmed = bound.filter(({ binding, position }) => !isForwardedBy(binding, position, this.id));
+      const urgent = asked
+        ? undefined
+        : new Set([...changed, ...this.failed, ...unconfirmed.map(({ listener }) => listener.port)]);
+      return { bound, freed, wanted: { ranges: rangesOn(view, this.id), ports, listeners, urgent } };
     });
     if (!batch) return;
     if (batch.abandoned) {
@@ -142,6 +147,7 @@ export class BalancerSync {
       await this.apply(batch.wanted, batch.bound, batch.freed);
     } catch (error) {
       this.markDirty(batch.wanted.ports);
+      this.markDirty(batch.wanted.urgent ?? []);
       throw error;
     }
   }
@@ -169,7 +175,10 @@ export class BalancerSync {
     );
     const closed = freed.filter(({ row, port }) => !messages.has(`${parseSlotId(row.id).protocol} ${port}`));
     if (closed.length > 0) await term.write((tx) => confirmRemoval(tx, this.id, closed));
-    this.scheduleRetry(ports, failures);
+    this.scheduleRetry(
+      ports,
+      failures.filter(({ isPending }) => !isPending),
+    );
 
     // Only a full pass shows that a retired range has no listeners left, so one is run once the retries have succeeded.
     const retired = ranges.filter((range) => range.retired);

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { crc32 } from 'node:zlib';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Clock, pause } from '#libs/async';
 import { Logger } from '#libs/service';
@@ -11,8 +12,11 @@ import { Describer } from './describer.js';
 import { DriverMetrics } from './driver-metrics.js';
 import { DriverSet } from './driver-set.js';
 import type { Driver } from './driver.js';
+import { GrowthLoop } from './growth-loop.js';
 import { SyncRequests } from './sync-requests.js';
 import { portsChangedBy } from './wanted.js';
+
+const RESYNC_TURNS = 30;
 
 /** Passes each change on to the right driver, and starts the periodic full passes that repair drift. */
 @Injectable()
@@ -57,7 +61,8 @@ export class DriverLoop implements OnModuleInit {
       for (const id of this.syncs.keys()) this.refresh(id, 'all');
     };
     term.onPredecessorStopped(repairAll);
-    while (await pause(clock, this.settings.resyncInterval, term.signal)) repairAll();
+    this.track(new GrowthLoop(drivers, term, store, clock, logger).run());
+    await this.resync(term.signal);
 
     unsubscribe();
     this.requests.handler = undefined;
@@ -65,6 +70,14 @@ export class DriverLoop implements OnModuleInit {
     this.syncs.clear();
     await Promise.all(this.tasks);
     for (const driver of drivers.all) await driver.standDown?.();
+  }
+
+  /** Gives each load balancer one full pass in every interval, spread out so that the reads do not come in a burst. */
+  private async resync(signal: AbortSignal): Promise<void> {
+    for (let turn = 0; await pause(this.clock, this.settings.resyncInterval / RESYNC_TURNS, signal); turn++) {
+      const ids = [...this.syncs.keys()].filter((id) => crc32(id) % RESYNC_TURNS === turn % RESYNC_TURNS);
+      for (const id of ids) this.refresh(id, 'all');
+    }
   }
 
   private onCommit(term: Term, changes: readonly Change[], view: View): void {

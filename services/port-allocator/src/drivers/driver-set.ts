@@ -1,4 +1,5 @@
-import type { BalancerRules } from '../pools/check-pool.js';
+import type { BalancerRules, ItemFault } from '../pools/check-pool.js';
+import type { Item, ServiceTemplate } from '../pools/pool.js';
 import type { Driver, ListenerAttribute } from './driver.js';
 
 /** Finds the driver for a load balancer's ID. */
@@ -13,10 +14,24 @@ export class DriverSet implements BalancerRules {
     return this.find(id)?.immediate ?? false;
   }
 
-  canonicalId(id: string): string {
+  canonicalId(id: string, namespace: string): string {
     const owner = this.find(id);
-    if (owner) return owner.canonicalId(id);
+    if (owner) return owner.canonicalId(id, namespace);
     throw new Error(`expected one of ${this.all.map((driver) => driver.idForm).join(', ')}`);
+  }
+
+  canCreate(id: string): boolean {
+    return this.find(id)?.listCreated !== undefined;
+  }
+
+  async listCreated(namespace: string, signal: AbortSignal): Promise<string[]> {
+    return (
+      await Promise.all(this.all.map(async (driver) => (await driver.listCreated?.(namespace, signal)) ?? []))
+    ).flat();
+  }
+
+  itemFault(item: Item, template: ServiceTemplate | null): ItemFault | undefined {
+    return item.balancers.map((id) => this.find(id)?.itemFault?.(item, template)).find(Boolean);
   }
 
   checkAttribute(id: string, attribute: ListenerAttribute): void {

@@ -1,7 +1,8 @@
 // The interface to one kind of load balancer. The allocator decides which listeners should exist, and the driver
 // creates and removes them.
 import type { Description, PortRange } from '../pools/balancer.js';
-import type { ListenerAttribute, Protocol, ProxyProtocol } from '../pools/pool.js';
+import type { ItemFault } from '../pools/check-pool.js';
+import type { Item, ListenerAttribute, Protocol, ProxyProtocol, ServiceTemplate } from '../pools/pool.js';
 
 // A driver needs to import only this file.
 export type { Description, LoadBalancerFacts, PortRange, WithheldPorts } from '../pools/balancer.js';
@@ -37,6 +38,11 @@ export interface Wanted {
    */
   readonly ports: readonly number[] | 'all';
   readonly listeners: readonly Listener[];
+  /**
+   * In a full pass, the slots that have changed or are not confirmed. The other slots can only have drifted, so a
+   * driver whose reads are costly may check them after the call, and ask for those that need repair.
+   */
+  readonly urgent?: ReadonlySet<number>;
 }
 
 /** A listener that could not be set up or removed. The allocator asks for its slot again after a backoff. */
@@ -45,6 +51,8 @@ export interface ListenerFailure {
   readonly port: number;
   /** The cause and the fix. The message is shown on the binding, so it must hold no secret. */
   readonly message: string;
+  /** Set if the listener only needs time. The driver then asks for the slot itself, through `SyncRequests`. */
+  readonly isPending?: boolean;
 }
 
 /**
@@ -66,7 +74,14 @@ export interface Driver {
    * Returns the spelling of the ID that all other calls use. It does no I/O, and throws an Error that says what was
    * expected.
    */
-  canonicalId(id: string): string;
+  canonicalId(id: string, poolNamespace: string): string;
+  /** Why the driver can never serve the item, which refuses the pool. It does no I/O. */
+  itemFault?(item: Item, template: ServiceTemplate | null): ItemFault | undefined;
+  /**
+   * Only a driver that makes its own load balancers has this, and only its items can grow. Such a driver deletes a load
+   * balancer when all of its ranges are retired.
+   */
+  listCreated?(poolNamespace: string, signal: AbortSignal): Promise<string[]>;
   /** Checks a pool's listener attribute. It does no I/O, and throws an Error that names the field at fault. */
   checkAttribute?(attribute: ListenerAttribute): void;
   /**

@@ -19,10 +19,11 @@ import { NodeAddresses } from './router/node-addresses.js';
 import { RouterDriver } from './router/router-driver.js';
 import { RouterMetrics } from './router/router-metrics.js';
 import { RoutersController } from './router/routers.controller.js';
+import { ServiceDriver } from './service/service-driver.js';
 import { SyncRequests } from './sync-requests.js';
 
 /** A load balancer belongs to the first driver that owns its ID. A driver must load its SDK only on first use. */
-const DRIVERS = [LocalDriver, RouterDriver, NlbDriver, ClbDriver];
+const DRIVERS = [LocalDriver, RouterDriver, ServiceDriver, NlbDriver, ClbDriver];
 
 @Module({
   imports: [

@@ -1,6 +1,13 @@
 // Works out from pools and bindings which listeners each load balancer should have.
 import { type Change, isChangeOf, type View } from '#libs/store';
-import { addressFor, type Binding, BINDINGS, isSameSlot, sameForwarding } from '../bindings/binding.js';
+import {
+  addressFor,
+  arrivalPortOf,
+  type Binding,
+  BINDINGS,
+  isSameSlot,
+  sameForwarding,
+} from '../bindings/binding.js';
 import { itemOf } from '../bindings/hold.js';
 import { targetOf } from '../bindings/phase.js';
 import { slotCountsOf } from '../bindings/usage.js';
@@ -40,7 +47,7 @@ function boundListenerAt(
     length: item.segmentLength,
     targetAddress,
     otherTargetAddress: addresses.find((address) => address !== targetAddress) ?? undefined,
-    targetPort: bound.hostPort ?? bound.targetPort,
+    targetPort: arrivalPortOf(bound),
     attribute: bound.attribute ?? pool.attribute,
     holder: binding.uid,
     binding: binding.id,
@@ -79,7 +86,7 @@ export function wantedOn(view: View, id: string, ports: Wanted['ports'] = 'all')
 /** For each load balancer, a text that changes whenever the pool's ranges or attribute on that load balancer change. */
 function fingerprintsOf(pool: Pool | undefined): Map<string, string> {
   const fingerprints = new Map<string, string>();
-  const common = JSON.stringify([pool?.attribute, pool?.adopt, pool?.proxyProtocol]);
+  const common = JSON.stringify([pool?.attribute, pool?.adopt, pool?.proxyProtocol, pool?.serviceTemplate]);
   for (const { name, balancers, startPort, endPort, segmentLength, protocols } of pool?.items ?? []) {
     const range = JSON.stringify([name, startPort, endPort, segmentLength, protocols]);
     for (const id of balancers) fingerprints.set(id, (fingerprints.get(id) ?? common) + range);

@@ -44,6 +44,8 @@ export interface PortEntry {
   endPort: number;
   rsStartPort: number;
   hostPort?: boolean | undefined;
+  /** Not one of BCS's fields, so only a pod's annotation has it. The pod listens on `startPort`. */
+  passthrough?: true | undefined;
   external?: string | undefined;
 }
 

@@ -44,6 +44,7 @@ export function entryOf(view: View, port: BoundPort): PortEntry {
     endPort: item && item.segmentLength > 1 ? port.port + item.segmentLength - 1 : 0,
     rsStartPort: port.targetPort,
     hostPort: port.hostPort === undefined ? undefined : true,
+    passthrough: port.passthrough,
     external: item?.external === '' ? undefined : item?.external,
   };
 }
@@ -70,6 +71,7 @@ const ENTRIES = z
       startPort: PORT,
       rsStartPort: PORT,
       hostPort: z.boolean().optional(),
+      passthrough: z.boolean().optional(),
       listenerAttribute: z.record(z.string(), z.unknown()).nullish(),
     }),
   )
@@ -91,6 +93,7 @@ export function portsIn(
       port: entry.startPort,
       targetPort: entry.rsStartPort,
       ...(hostPort === undefined ? {} : { hostPort }),
+      ...(entry.passthrough === true && { passthrough: true }),
       ...(Object.keys(attribute).length === 0 ? {} : { attribute }),
     };
   });

@@ -27,7 +27,7 @@ export function forcedBy(
   const names = (ids: readonly string[], balancer: string): boolean =>
     ids.some((id) => {
       try {
-        return rules.canonicalId(id.trim()) === balancer;
+        return rules.canonicalId(id.trim(), object?.metadata.namespace ?? '') === balancer;
       } catch {
         return false;
       }

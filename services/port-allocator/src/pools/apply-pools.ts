@@ -8,6 +8,7 @@ import { invalidPool, poolConflict, wrongOrigin } from '../errors.js';
 import type { Origin } from '../names.js';
 import { BALANCERS, trackBalancers } from './balancer.js';
 import {
+  isOnStandby,
   type Item,
   itemNamed,
   itemsOn,
@@ -33,7 +34,7 @@ export interface ApplyResult {
   readonly action: 'created' | 'updated' | 'unchanged';
 }
 
-function isInUse(view: View, pool: string, item: Item): boolean {
+export function isInUse(view: View, pool: string, item: Item): boolean {
   return holdersOf(view, itemKeyOf(pool, item.name)).next().done !== true;
 }
 
@@ -143,7 +144,31 @@ function replacePool(tx: Transaction, id: string, after: Pool | undefined): void
   }
 }
 
-function putPool(tx: Transaction, spec: PoolSpec, options: ApplyOptions): ApplyResult {
+function withStandby(item: Item, standby: boolean): Item {
+  return item.grownFrom ? { ...item, balancers: standby ? [] : [item.grownFrom.balancer] } : item;
+}
+
+/** Puts grown items on standby, or takes them off it. `standby` is keyed by the item's name. */
+export function setStandby(tx: Transaction, id: string, standby: ReadonlyMap<string, boolean>): void {
+  const pool = tx.get(POOLS, id);
+  if (!pool || standby.size === 0) return;
+  const items = pool.items.map((item) => withStandby(item, standby.get(item.name) ?? isOnStandby(item)));
+  replacePool(tx, id, { ...pool, items });
+}
+
+/** A spec has all its grown items on standby. Those that are active or have bindings must stay active. */
+function withActiveItems(view: View, spec: PoolSpec): PoolSpec {
+  const active = new Set(
+    view.get(POOLS, spec.id)?.items.flatMap((item) => (isOnStandby(item) ? [] : item.name)),
+  );
+  const items = spec.items.map((item) =>
+    item.grownFrom ? withStandby(item, !active.has(item.name) && !isInUse(view, spec.id, item)) : item,
+  );
+  return { ...spec, items };
+}
+
+function putPool(tx: Transaction, given: PoolSpec, options: ApplyOptions): ApplyResult {
+  const spec = withActiveItems(tx, given);
   const { origin, nowMs } = options;
   const before = tx.get(POOLS, spec.id);
   if (before && before.origin !== origin) throw wrongOrigin('Pool', spec.id, before.origin);

@@ -56,6 +56,8 @@ export interface LoadBalancerFacts {
    * sync has confirmed that it forwards nothing.
    */
   readonly confirmsRemoval?: boolean;
+  /** Set if the load balancer is deleted with its last item. An item that names it later must wait for a new address. */
+  readonly isDeletedWhenUnused?: boolean;
 }
 
 export interface ProtocolPorts {
@@ -132,7 +134,13 @@ export function trackBalancers(tx: Transaction, before: Pool | undefined, after:
       if (!balancer || (keepsProtocols && now?.balancers.includes(id))) continue;
       // The range is appended even if an equal one is there, because a running pass may be about to clear that one.
       const retired = [...balancer.retired, rangeOf({ pool: before, item }, true)];
-      tx.put(BALANCERS, { ...balancer, retired });
+      const { facts } = balancer;
+      const isDoomed = facts?.isDeletedWhenUnused && itemsOn(tx, id).length === 0;
+      tx.put(BALANCERS, {
+        ...balancer,
+        facts: isDoomed ? { ...facts, ips: [], dnsName: undefined } : facts,
+        retired,
+      });
     }
   }
 }

@@ -4,6 +4,7 @@ import type { View } from '#libs/store';
 import { addressesOf, BALANCERS, type LoadBalancerFacts } from './balancer.js';
 import { HELD, type SlotQueue } from './free-slots.js';
 import {
+  isOnStandby,
   type Item,
   itemsOn,
   type PoolItem,
@@ -49,6 +50,7 @@ function limitationOf(view: View, id: string, facts: LoadBalancerFacts, item: It
 /** Why the item gives out no slots for this protocol, however many are free. */
 export function obstacleOf(view: View, item: Item, wanted: WantedProtocol): Obstacle | undefined {
   if (item.draining) return { message: 'It was removed from the pool, and goes with its last binding.' };
+  if (isOnStandby(item)) return { message: 'It is on standby.' };
   if (wanted === 'TCP_UDP' ? item.protocols.length < 2 : !item.protocols.includes(wanted)) {
     return { message: `It offers only ${item.protocols.join()}.` };
   }

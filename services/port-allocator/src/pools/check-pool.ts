@@ -3,18 +3,29 @@ import { mergeSpans, parsePortSpan, type PortSpan } from '#libs/addresses';
 import { messageOf, quote } from '#libs/service';
 import { invalidPool } from '../errors.js';
 import { idOf, labelsFault, nameFault, namespaceFault, type ObjectName, textFault } from '../names.js';
-import { type Item, type PoolSpec, PROTOCOLS, protocolsOf, type WantedProtocol } from './pool.js';
+import {
+  grownItemName,
+  type Growth,
+  type Item,
+  type PoolSpec,
+  PROTOCOLS,
+  protocolsOf,
+  slotCountOf,
+  type WantedProtocol,
+} from './pool.js';
 
 const MAX_PORT = 65_535;
 const MAX_ITEMS = 1000;
 const MAX_BALANCERS = 100;
 const MAX_NAMESPACES = 1000;
 const MAX_EXCLUSIONS = 1000;
+const DEFAULT_RETIRE_AFTER_MS = 600_000;
 const MAX_QUOTA = 2 ** 31 - 1;
 const MAX_ATTRIBUTE_BYTES = 16_384;
 
 /** An item as the user wrote it. A `segmentLength` of 0 means 1, and no `protocols` means both. */
-interface ItemInput extends Omit<Item, 'balancers' | 'protocols' | 'draining'> {
+interface ItemInput extends Omit<Item, 'balancers' | 'protocols' | 'draining' | 'growth' | 'grownFrom'> {
+  readonly growth?: (Pick<Growth, 'maxLoadBalancers'> & Partial<Growth>) | undefined;
   readonly protocols: readonly WantedProtocol[];
 }
 
@@ -23,9 +34,18 @@ export interface PoolInput extends ObjectName, Omit<PoolSpec, 'id' | 'items' | '
   readonly items: readonly ItemInput[];
 }
 
-/** The drivers' part in checking a pool. Each method throws an Error that says what was expected. */
+/** `field` is `serviceTemplate`, or a field of the item. */
+export interface ItemFault {
+  readonly field: string;
+  readonly fault: string;
+}
+
+/** The drivers' part in checking a pool. A method that gives no fault throws an Error that says what was expected. */
 export interface BalancerRules {
-  canonicalId(id: string): string;
+  canonicalId(id: string, namespace: string): string;
+  /** Whether the driver makes such load balancers itself, and so can make more. */
+  canCreate(id: string): boolean;
+  itemFault(item: Item, template: PoolSpec['serviceTemplate']): ItemFault | undefined;
   checkAttribute(id: string, attribute: PoolSpec['attribute']): void;
   checkProxyProtocol(id: string): void;
 }
@@ -58,21 +78,26 @@ function checkRange({ startPort, endPort, segmentLength }: ItemInput, check: Che
   }
 }
 
-function checkBalancers(ids: readonly string[], rules: BalancerRules, check: Check): string[] {
+function checkBalancers(
+  ids: readonly string[],
+  namespace: string,
+  rules: BalancerRules,
+  check: Check,
+): string[] {
   if (ids.length === 0)
     check('loadBalancerIds', 'There is none. Give at least one, such as local:127.0.0.1.');
   check('loadBalancerIds', countFault(ids, MAX_BALANCERS));
   const canonical: string[] = [];
   for (const [position, id] of ids.entries()) {
     const field = `loadBalancerIds[${position}]`;
-    const fault = textFault(id, 512) ?? faultOf(() => canonical.push(rules.canonicalId(id)));
+    const fault = textFault(id, 512) ?? faultOf(() => canonical.push(rules.canonicalId(id, namespace)));
     if (fault !== undefined) check(field, `${quote(id)} is not a load balancer's ID: ${fault}`);
     if (new Set(canonical).size <= position) check(field, `${quote(id)} is in this item twice. Remove one.`);
   }
   return canonical.sort();
 }
 
-function checkItem(input: ItemInput, rules: BalancerRules, check: Check): Item {
+function checkItem(input: ItemInput, namespace: string, rules: BalancerRules, check: Check): Item {
   const { name, startPort, endPort, external } = input;
   check('name', name === '' ? 'The item has no name. Give it 1 to 128 characters.' : textFault(name, 128));
   check('external', textFault(external, 1024));
@@ -82,7 +107,7 @@ function checkItem(input: ItemInput, rules: BalancerRules, check: Check): Item {
   return {
     name,
     loadBalancerIds,
-    balancers: checkBalancers(loadBalancerIds, rules, check),
+    balancers: checkBalancers(loadBalancerIds, namespace, rules, check),
     startPort,
     endPort,
     segmentLength: input.segmentLength || 1,
@@ -90,6 +115,43 @@ function checkItem(input: ItemInput, rules: BalancerRules, check: Check): Item {
     external,
     draining: false,
   };
+}
+
+/** Gives the item with its growth, and then the items that it may grow to. */
+function checkGrowth(
+  item: Item,
+  { growth }: ItemInput,
+  namespace: string,
+  rules: BalancerRules,
+  check: Check,
+): [Item, ...Item[]] {
+  if (!growth) return [item];
+  const [id = '', ...others] = item.loadBalancerIds;
+  const {
+    maxLoadBalancers,
+    spareSlots = Math.ceil(slotCountOf(item) / 2),
+    retireAfterMs = DEFAULT_RETIRE_AFTER_MS,
+  } = growth;
+  if (others.length > 0 || !rules.canCreate(id))
+    check('growth', 'Only an item with one load balancer of the form service:NAME can grow.');
+  if (maxLoadBalancers < 1 || maxLoadBalancers > MAX_ITEMS)
+    check('growth', `maxLoadBalancers is ${maxLoadBalancers}. Give 1 to ${MAX_ITEMS}.`);
+  if (spareSlots < 1)
+    check('growth', 'spareSlots is 0, but a load balancer must exist before it is needed. Give 1 or more.');
+  const grown = Array.from({ length: maxLoadBalancers - 1 }, (_, i): Item => {
+    const loadBalancerIds = [`${id}-${i + 2}`];
+    const [balancer = ''] = checkBalancers(loadBalancerIds, namespace, rules, (_field, fault) =>
+      check('growth', fault),
+    );
+    return {
+      ...item,
+      name: grownItemName(item.name, i + 2),
+      loadBalancerIds,
+      balancers: [],
+      grownFrom: { item: item.name, balancer },
+    };
+  });
+  return [{ ...item, growth: { maxLoadBalancers, spareSlots, retireAfterMs } }, ...grown];
 }
 
 function checkExclusions(texts: readonly string[], check: Check): PortSpan[] {
@@ -115,23 +177,49 @@ export function checkPool(input: PoolInput, rules: BalancerRules): PoolSpec {
   const check: Check = (field, fault) => {
     if (fault !== undefined) throw invalidPool(id.slice(0, 320), field, fault);
   };
-  const { policy, attribute, allowedNamespaces, labels, quotas, proxyProtocol } = input;
-  check('namespace', namespaceFault(input.namespace || 'default'));
+  const {
+    policy,
+    attribute,
+    allowedNamespaces,
+    labels,
+    quotas,
+    proxyProtocol,
+    serviceTemplate = null,
+  } = input;
+  const namespace = input.namespace || 'default';
+  check('namespace', namespaceFault(namespace));
   check('name', nameFault(input.name));
   check('labels', labelsFault(labels));
   check('allowedNamespaces', countFault(allowedNamespaces, MAX_NAMESPACES));
-  for (const namespace of allowedNamespaces) check('allowedNamespaces', namespaceFault(namespace));
+  for (const allowed of allowedNamespaces) check('allowedNamespaces', namespaceFault(allowed));
   checkQuotas(quotas, check);
   const excludedPorts = checkExclusions(input.excludedPorts, check);
   check('items', countFault(input.items, MAX_ITEMS));
 
   const names = new Set<string>();
-  const items = input.items.map((item, position) => {
+  const grown: Item[] = [];
+  const declared = input.items.map((item, position) => {
     const checkField: Check = (field, fault) => check(`items[${position}].${field}`, fault);
     if (names.has(item.name)) checkField('name', `Two items are named ${quote(item.name)}. Rename one.`);
     names.add(item.name);
-    return checkItem(item, rules, checkField);
+    const [checked, ...more] = checkGrowth(
+      checkItem(item, namespace, rules, checkField),
+      item,
+      namespace,
+      rules,
+      checkField,
+    );
+    const { field = '', fault } = rules.itemFault(checked, serviceTemplate) ?? {};
+    (field === 'serviceTemplate' ? check : checkField)(field, fault);
+    if (grown.push(...more) + input.items.length > MAX_ITEMS)
+      checkField('growth', `The pool could grow past ${MAX_ITEMS} items. Lower maxLoadBalancers.`);
+    return checked;
   });
+  const clash = grown.find(({ name }) => names.has(name));
+  check('items', clash && `${quote(clash.name)} is the name that another item grows to. Rename it.`);
+  const items = [...declared, ...grown];
+  if (JSON.stringify(serviceTemplate).length > MAX_ATTRIBUTE_BYTES)
+    check('serviceTemplate', `It is too large. Keep it under ${MAX_ATTRIBUTE_BYTES} characters of JSON.`);
   if (JSON.stringify(attribute).length > MAX_ATTRIBUTE_BYTES) {
     check('listenerAttribute', `It is too large. Keep it under ${MAX_ATTRIBUTE_BYTES} characters of JSON.`);
   }
@@ -145,5 +233,5 @@ export function checkPool(input: PoolInput, rules: BalancerRules): PoolSpec {
       );
   }
   const access = { allowedNamespaces, quotas, excludedPorts };
-  return { id, items, policy, attribute, ...access, labels, proxyProtocol, adopt: false };
+  return { id, items, policy, attribute, ...access, labels, proxyProtocol, serviceTemplate, adopt: false };
 }

@@ -14,6 +14,7 @@ export class PoolEntity {
   @Column(JSON_TEXT) excludedPorts!: Pool['excludedPorts'] | null;
   @Column(JSON_TEXT) quotas!: Pool['quotas'] | null;
   @Column(TEXT) proxyProtocol!: Pool['proxyProtocol'];
+  @Column(JSON_TEXT) serviceTemplate!: Pool['serviceTemplate'];
   @Column(BOOLEAN) adopt!: boolean;
   @Column(TEXT) origin!: Pool['origin'];
   @Column(BIGINT) createdAtMs!: number;

@@ -18,11 +18,36 @@ export function protocolsOf(wanted: WantedProtocol): readonly Protocol[] {
   return wanted === 'TCP_UDP' ? PROTOCOLS : [wanted];
 }
 
+/** How an item gets more load balancers as it fills. */
+export interface Growth {
+  /** The item's own load balancer counts too. */
+  readonly maxLoadBalancers: number;
+  /** Another load balancer is added when fewer slots than this are free. */
+  readonly spareSlots: number;
+  readonly retireAfterMs: number;
+}
+
+/** How a pool's Kubernetes Services are made. A field that is left out comes from the preset. */
+export interface ServiceTemplate {
+  readonly preset?: string;
+  readonly annotations?: Labels;
+  readonly labels?: Labels;
+  readonly loadBalancerClass?: string;
+  readonly externalTrafficPolicy?: 'Cluster' | 'Local';
+  readonly allocateNodePorts?: boolean;
+  readonly ipFamily?: 'IPv4' | 'IPv6';
+  readonly sourceRanges?: readonly string[];
+  readonly maxPorts?: number;
+  readonly mixedProtocols?: boolean;
+  /** The load balancer sends traffic straight to pods, and not through kube-proxy. */
+  readonly podTargets?: boolean;
+}
+
 export interface Item {
   readonly name: string;
   /** The load balancers' IDs as the user wrote them. */
   readonly loadBalancerIds: readonly string[];
-  /** The load balancers' canonical IDs, sorted. */
+  /** The load balancers' canonical IDs, sorted. A grown item has none while it is on standby. */
   readonly balancers: readonly string[];
   readonly startPort: number;
   /** Exclusive. */
@@ -33,6 +58,9 @@ export interface Item {
   readonly external: string;
   /** The user has removed the item. It gives out no slots, and stays until its last binding is gone. */
   readonly draining: boolean;
+  readonly growth?: Growth;
+  /** Set if this is one of the items that another item may grow to. `balancer` is its load balancer's canonical ID. */
+  readonly grownFrom?: { readonly item: string; readonly balancer: string };
 }
 
 /** A pool as a user wants it, checked by `checkPool`. */
@@ -48,6 +76,7 @@ export interface PoolSpec {
   /** The most slots that each namespace may hold. `*` stands for the namespaces that are not named. */
   readonly quotas: Readonly<Record<string, number>>;
   readonly proxyProtocol: ProxyProtocol;
+  readonly serviceTemplate: ServiceTemplate | null;
   /** Whether the listeners that BCS made in the pool's ranges count as ours. */
   readonly adopt: boolean;
 }
@@ -61,6 +90,24 @@ export const POOLS = defineTable<Pool>('ports_pools');
 
 export const POOLS_IN_ORDER = orderedIndex(POOLS);
 export const POOLS_BY_BALANCER = groupIndex(POOLS, ({ items }) => items.flatMap((item) => item.balancers));
+
+/** The IDs of the pools that have an item which may grow, under the key ''. */
+export const GROWING_POOLS = groupIndex(POOLS, ({ items }) =>
+  items.some(({ growth }) => growth) ? [''] : [],
+);
+
+export function isOnStandby({ balancers }: Item): boolean {
+  return balancers.length === 0;
+}
+
+export function grownItemName(base: string, number: number): string {
+  return `${base}--${number}`;
+}
+
+/** A request that names an item may also be served by the items that it has grown to. */
+export function isItemOrGrownFrom(name: string, base: string): boolean {
+  return name === base || name.replace(/--\d+$/, '') === base;
+}
 
 export interface PoolItem {
   readonly pool: Pool;

@@ -3,13 +3,13 @@ import { StoreModule } from '#libs/store/nest';
 import { BALANCERS_MAPPING } from './balancer.entity.js';
 import { PoolMetrics } from './pool-metrics.js';
 import { POOLS_MAPPING } from './pool.entity.js';
-import { POOLS_BY_BALANCER, POOLS_IN_ORDER } from './pool.js';
+import { GROWING_POOLS, POOLS_BY_BALANCER, POOLS_IN_ORDER } from './pool.js';
 import { SLOTS_MAPPING } from './slot.entity.js';
 import { FREE_SLOTS, SLOTS_AWAITING } from './slots.js';
 
 export const POOLS_FEATURE = {
   tables: [POOLS_MAPPING, BALANCERS_MAPPING, SLOTS_MAPPING],
-  indexes: [POOLS_IN_ORDER, POOLS_BY_BALANCER, FREE_SLOTS, SLOTS_AWAITING],
+  indexes: [POOLS_IN_ORDER, POOLS_BY_BALANCER, GROWING_POOLS, FREE_SLOTS, SLOTS_AWAITING],
 };
 
 @Module({ imports: [StoreModule.forFeature(POOLS_FEATURE)], providers: [PoolMetrics] })

@@ -2,9 +2,11 @@
 import { type Change, isChangeOf, type View } from '#libs/store';
 import { BINDINGS } from '../bindings/binding.js';
 import { type SlotCounts, slotCountsOf } from '../bindings/usage.js';
+import { isInUse } from './apply-pools.js';
 import { BALANCERS, factsOf } from './balancer.js';
 import { availabilityOf, countWithheld, obstacleOf } from './capacity.js';
 import {
+  isOnStandby,
   type Item,
   itemNamed,
   type Pool,
@@ -84,8 +86,11 @@ function itemStatusOf(view: View, pool: Pool, item: Item): ItemStatus {
 }
 
 export function statusOf(view: View, pool: Pool): PoolStatus {
-  const items = pool.items.map((item) => itemStatusOf(view, pool, item));
-  const states = items.map(({ state }) => state);
+  const items = pool.items.filter((item) => !isOnStandby(item)).map((item) => itemStatusOf(view, pool, item));
+  // A pool does not stop being ready each time that it grows, and waits for a new load balancer's address.
+  const states = items.flatMap(({ item, state }) =>
+    item.grownFrom && !isInUse(view, pool.id, item) ? [] : state,
+  );
   return { ready: states.includes('ready') && !states.includes('not-ready'), items };
 }
 

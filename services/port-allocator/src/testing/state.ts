@@ -10,7 +10,13 @@ import { POOLS } from '../pools/pool.js';
 import { statusOf } from '../pools/status.js';
 import { SCHEMA } from './schema.js';
 
-export const ANY_ID = { canonicalId: (id: string) => id, checkAttribute() {}, checkProxyProtocol() {} };
+export const ANY_ID = {
+  canonicalId: (id: string) => id,
+  checkAttribute() {},
+  checkProxyProtocol() {},
+  canCreate: () => true,
+  itemFault() {},
+};
 
 export const COOL_DOWN_MS = 60_000;
 

@@ -21,7 +21,10 @@ const clbDriver = { name: 'clb', settings: clbSettings, Api: ClbApi, Driver: Clb
 
 const startDouble = () => Object.assign(new ClbDouble(), { rate: 10_000 }).start();
 
-describeDriverConformance('CLB', async () => conformanceRig(await startDouble()), { drift: true });
+describeDriverConformance('CLB', async () => conformanceRig(await startDouble()), {
+  drift: true,
+  withholds: true,
+});
 describeCloudBehaviour(clbDriver, startDouble, {
   otherRegion: 'ap-beijing',
   wrongCredentials: ['--clb-secret-key', 'hunter2'],
@@ -261,6 +264,7 @@ describe('on Tencent CLB', () => {
     [{ AddressIPVersion: 'ipv6', IPv6Mode: 'IPv6FullChain' }, 6],
   ])('gives a CLB with %j only IPv%i targets', async (facts, family) => {
     const lb = cloud.addBalancer(facts);
+    expect((await rig.describe(lb)).facts.targetFamily).toBe(family);
     const failures = await rig.sync(lb, [aListener(4), aListener(6, { targetAddress: 'fd00::6' })]);
     expect(failures).toMatchObject([
       { port: FIRST_PORT + 10 - family, message: expect.stringContaining(`only to IPv${family}`) },

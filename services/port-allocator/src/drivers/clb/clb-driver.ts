@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { Injectable } from '@nestjs/common';
 import { CloudDriver, MAX_IDS_PER_DESCRIBE, type RegionReader } from '../cloud/cloud-driver.js';
-import { type DesiredListener, planChanges, quotaLeft } from '../cloud/plan.js';
+import { type DesiredListener, planChanges, type Room, roomAmong } from '../cloud/plan.js';
 import type {
   Driver,
   Listener,
@@ -36,7 +36,7 @@ function targetFamilyOf(balancer: Models.LoadBalancer): 4 | 6 {
   return isIpv6(balancer) && !/nat64/i.test(balancer.IPv6Mode ?? '') ? 6 : 4;
 }
 
-function factsOf(region: string, balancer: Models.LoadBalancer, listenerQuota: number): LoadBalancerFacts {
+function factsOf(region: string, balancer: Models.LoadBalancer, room: Room): LoadBalancerFacts {
   const ips = [...(balancer.LoadBalancerVips ?? []), balancer.AddressIPv6 ?? ''].filter((ip) => ip !== '');
   return {
     name: balancer.LoadBalancerName ?? '',
@@ -45,7 +45,8 @@ function factsOf(region: string, balancer: Models.LoadBalancer, listenerQuota: n
     type: balancer.LoadBalancerType ?? '',
     ips: [...new Set(ips)],
     ...(balancer.LoadBalancerDomain && { dnsName: balancer.LoadBalancerDomain }),
-    listenerQuota,
+    ...room,
+    targetFamily: targetFamilyOf(balancer),
     segments: 'one-listener',
     portSpace: 'separate',
   };
@@ -137,8 +138,10 @@ export class ClbDriver extends CloudDriver implements Driver {
         const problem = problemWith(balancer);
         if (problem !== undefined) return { problem };
         const listeners = await readListeners(call, lb);
-        const quota = quotaLeft(this.quotaOf(lb, regionQuota, listeners.length), listeners, ranges);
-        return { facts: factsOf(region, balancer, quota) };
+        const quota = this.quotaOf(lb, regionQuota, listeners.length);
+        return {
+          facts: factsOf(region, balancer, roomAmong(listeners, ranges, { quota, sharesPorts: false })),
+        };
       },
     };
   }

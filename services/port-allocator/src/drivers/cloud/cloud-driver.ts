@@ -23,7 +23,7 @@ export interface RegionReader {
 export interface SyncPass<P extends ExistingListener> extends Plan<P> {
   readonly failures: readonly ListenerFailure[];
   /** Reports a listener's failure against its slot, once for each of the listener's protocols. */
-  readonly fail: (span: PortSpan, message: string, options?: { readonly isPending?: boolean }) => void;
+  readonly fail: (span: PortSpan, message: string, options?: Pick<ListenerFailure, 'isPending'>) => void;
 }
 
 function asProblem(error: unknown): Description {

@@ -1,6 +1,8 @@
 // Plans the changes to a cloud load balancer by comparing the desired listeners with the existing ones. Only this
 // file decides which listeners are ours to change.
-import type { ListenerAttribute, PortRange, Protocol, Wanted } from '../driver.js';
+import { mergeSpans } from '#libs/addresses';
+import { PROTOCOLS } from '../../pools/pool.js';
+import type { ListenerAttribute, LoadBalancerFacts, PortRange, Protocol, Wanted } from '../driver.js';
 
 /** The ports that a listener occupies. */
 export interface PortSpan {
@@ -75,13 +77,27 @@ export function isOurs(existing: Omit<ExistingListener, 'id'>, ranges: readonly 
   );
 }
 
-/** How many listeners our ranges may have: the quota, less the listeners that are not ours. */
-export function quotaLeft(
-  quota: number,
+export type Room = Pick<LoadBalancerFacts, 'listenerQuota' | 'withheld'>;
+
+/** What the listeners that are not ours leave to our ranges: the rest of the quota, and the other ports. */
+export function roomAmong(
   listeners: readonly ExistingListener[],
   ranges: readonly PortRange[],
-): number {
-  return Math.max(0, quota - listeners.filter((existing) => !isOurs(existing, ranges)).length);
+  { quota, sharesPorts }: Pick<CloudRules<ExistingListener>, 'quota' | 'sharesPorts'>,
+): Room {
+  const foreign = listeners.filter((existing) => !isOurs(existing, ranges));
+  const inRanges = foreign.filter(({ port, lastPort }) =>
+    ranges.some(({ startPort, endPort, retired }) => !retired && port < endPort && lastPort >= startPort),
+  );
+  const withheld = PROTOCOLS.flatMap((protocol) => {
+    const inTheWay = inRanges.filter(({ protocols }) => sharesPorts || protocols.includes(protocol));
+    const ports = mergeSpans(inTheWay.map(({ port, lastPort }) => [port, lastPort]));
+    const [first] = ports;
+    return first
+      ? [{ protocol, ports, reason: `they have listeners that are not ours, as port ${first[0]} does.` }]
+      : [];
+  });
+  return { listenerQuota: Math.max(0, quota - foreign.length), ...(withheld.length > 0 && { withheld }) };
 }
 
 function* portKeysOf({ protocols, port, lastPort }: PortSpan, sharesPorts: boolean): Generator<string> {

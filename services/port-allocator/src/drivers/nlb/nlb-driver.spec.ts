@@ -10,6 +10,7 @@ import {
   someListeners,
   startDriver,
 } from '../cloud/testing/rig.js';
+import { startAllocator } from '../../testing/allocator.js';
 import { describeDriverConformance } from '../testing/conformance.js';
 import { NlbApi } from './api.js';
 import { NlbDriver } from './nlb-driver.js';
@@ -20,7 +21,10 @@ const nlbDriver = { name: 'nlb', settings: nlbSettings, Api: NlbApi, Driver: Nlb
 
 const startDouble = () => Object.assign(new NlbDouble(), { rates: { read: 10_000, write: 10_000 } }).start();
 
-describeDriverConformance('NLB', async () => conformanceRig(await startDouble()), { drift: true });
+describeDriverConformance('NLB', async () => conformanceRig(await startDouble()), {
+  drift: true,
+  withholds: true,
+});
 describeCloudBehaviour(nlbDriver, startDouble, {
   otherRegion: 'us-east-1',
   wrongCredentials: ['--nlb-access-key-id', 'hunter2'],
@@ -107,6 +111,24 @@ describe('on AWS NLB', () => {
     cloud.isSlowToRegister = false;
     await eventually(() => expect(rig.slotsAsked).toEqual([FIRST_PORT]));
     expect(await rig.sync(arn, [aListener(0)], { ports: [FIRST_PORT] })).toEqual([]);
+  });
+
+  it('makes a binding Ready only once its target serves, and gives out no port that another listener has', async () => {
+    cloud.isSlowToRegister = true;
+    cloud.addListener(arn, 'TCP', FIRST_PORT);
+    const { client } = await startAllocator({ args: cloud.args });
+    const items = [{ name: 'a', loadBalancerIds: [arn], startPort: FIRST_PORT, endPort: FIRST_PORT + 9 }];
+    await client.applyPool({ pool: { name: 'p', items } });
+    const ports = [{ pool: 'p', protocol: 'PROTOCOL_UDP', targetPort: 8000 }];
+    await waitFor(() => client.allocate({ name: 'a', ports, targetAddress: '10.0.0.1' }));
+    const expectBinding = (fields) =>
+      eventually(async () => expect(await client.getBinding({ name: 'a' })).toMatchObject(fields));
+    await expectBinding({
+      state: 'BINDING_STATE_NOT_READY',
+      message: expect.stringContaining('still registering'),
+    });
+    cloud.isSlowToRegister = false;
+    await expectBinding({ state: 'BINDING_STATE_READY', ports: [{ startPort: FIRST_PORT + 1 }] });
   });
 
   it('fails a port whose target is in a zone that the NLB has not enabled', async () => {

@@ -5,7 +5,7 @@ import { Clock } from '#libs/async';
 import { Logger } from '#libs/service';
 import { CloudDriver, type RegionReader } from '../cloud/cloud-driver.js';
 import type { CloudError } from '../cloud/errors.js';
-import { type DesiredListener, type Kept, planChanges, quotaLeft, slotOf } from '../cloud/plan.js';
+import { type DesiredListener, type Kept, planChanges, type Room, roomAmong, slotOf } from '../cloud/plan.js';
 import type { Driver, ListenerAttribute, ListenerFailure, LoadBalancerFacts, Wanted } from '../driver.js';
 import { SyncRequests } from '../sync-requests.js';
 import { NlbApi, type NlbCall } from './api.js';
@@ -18,11 +18,7 @@ import { NlbMonitor } from './monitor.js';
 /** The most listeners that one NLB can have. AWS does not raise this quota on request. */
 const QUOTA = 50;
 
-function factsOf(
-  { arn, region, name }: NlbId,
-  balancer: LoadBalancer,
-  listenerQuota: number,
-): LoadBalancerFacts {
+function factsOf({ arn, region, name }: NlbId, balancer: LoadBalancer, room: Room): LoadBalancerFacts {
   const isDualStack = balancer.IpAddressType?.startsWith('dualstack');
   return {
     name,
@@ -33,7 +29,9 @@ function factsOf(
     dnsName: balancer.DNSName,
     scheme: balancer.Scheme,
     awsLBType: balancer.Type,
-    listenerQuota,
+    ...room,
+    // A dual-stack NLB takes targets of either IP version.
+    ...(!isDualStack && { targetFamily: 4 }),
     segments: 'listener-per-port',
     portSpace: 'shared',
     ...(isDualStack && {
@@ -87,11 +85,7 @@ export class NlbDriver extends CloudDriver implements Driver {
     groupSettings(attribute);
   }
 
-  async sync(
-    arn: string,
-    wanted: Wanted & { readonly urgent?: ReadonlySet<number> },
-    signal: AbortSignal,
-  ): Promise<readonly ListenerFailure[]> {
+  async sync(arn: string, wanted: Wanted, signal: AbortSignal): Promise<readonly ListenerFailure[]> {
     const id = parseNlbId(arn);
     const call = await this.api.forRegion(id.region, signal);
     if (!this.vpcIds.has(arn)) await this.readBalancers(call, [arn]);
@@ -145,7 +139,13 @@ export class NlbDriver extends CloudDriver implements Driver {
         const problem = problemWith(balancer);
         if (problem !== undefined) return { problem };
         const id = parseNlbId(arn);
-        return { facts: factsOf(id, balancer, quotaLeft(QUOTA, await readListeners(call, id), ranges)) };
+        return {
+          facts: factsOf(
+            id,
+            balancer,
+            roomAmong(await readListeners(call, id), ranges, { quota: QUOTA, sharesPorts: true }),
+          ),
+        };
       },
     };
   }

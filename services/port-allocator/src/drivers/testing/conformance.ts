@@ -32,6 +32,8 @@ export interface Abilities {
   protocols?: Protocol[];
   /** Whether the rig has `disturb`. */
   drift?: boolean;
+  /** Whether it finds somebody else's listener in advance, and withholds that port. */
+  withholds?: boolean;
 }
 
 const PORTS_PER_TEST = 24;
@@ -40,7 +42,7 @@ const PORTS_PER_TEST = 24;
 export function describeDriverConformance(
   name: string,
   setUp: () => Promise<Rig>,
-  { protocols = ['TCP', 'UDP'], drift = false }: Abilities = {},
+  { protocols = ['TCP', 'UDP'], drift = false, withholds = false }: Abilities = {},
 ) {
   describe(`the ${name} driver conforms`, () => {
     let rig: Rig;
@@ -230,9 +232,11 @@ export function describeDriverConformance(
     test("somebody else's listener is left alone, and fails only the binding that it is in the way of", async () => {
       // Before the pool, as a driver may take a whole range at once.
       const port = await freePorts(PORTS_PER_TEST);
-      const foreign = await rig.occupy(first, port);
+      let foreign = withholds ? undefined : await rig.occupy(first, port);
       await createPool({}, port);
-      await allocate('blocked');
+      await allocate('blocked', { targetAddress: '' });
+      foreign ??= await rig.occupy(first, port);
+      await allocator.client.setTarget({ name: 'blocked', targetAddress: here });
       await allocate('fine');
       await expectState('fine', 'READY');
       await eventually(async () => {
@@ -259,6 +263,20 @@ export function describeDriverConformance(
       await expectRoute(first, 'TCP', startPort + 1, undefined);
       await expectState('a', 'READY');
     });
+
+    if (withholds) {
+      test("the port of somebody else's listener is not given out", async () => {
+        const port = await freePorts(PORTS_PER_TEST);
+        const foreign = await rig.occupy(first, port);
+        await createPool({}, port);
+        await eventually(async () => {
+          const { items } = await allocator.client.getPool({ name: 'pool' });
+          expect(items[0].status.usage[0].withheld).toBe(1);
+        });
+        expect((await allocate('a')).ports[0].startPort).toBe(port + 1);
+        await foreign.remove();
+      });
+    }
 
     if (drift) {
       test('a listener that was broken behind its back is repaired', async () => {

@@ -8,7 +8,8 @@ import { declaredPort } from '../container-ports.js';
 import { keepMsIn } from '../entries.js';
 
 const PROTOCOLS: readonly WantedProtocol[] = ['TCP', 'UDP', 'TCP_UDP'];
-const FORM = 'Write POOL[/ITEM][.NAMESPACE] [PROTOCOL] PORT[/hostport], such as "my-pool TCP 8000".';
+const FORM =
+  'Write POOL[/ITEM][.NAMESPACE] [PROTOCOL] PORT[/hostport|/passthrough], such as "my-pool TCP 8000".';
 
 export interface PodRequest {
   readonly requests: readonly PortRequest[];
@@ -49,13 +50,14 @@ function parseEntry(entry: string, pod: Pod, namespace: string, warnings: string
   const pool = parsePool(poolText, namespace, refuse);
   const given = words[0] === undefined ? undefined : parseProtocol(words[0], refuse);
 
-  const port = portText.replace(/\/hostport$/i, '');
+  const port = portText.replace(/\/(?:hostport|passthrough)$/i, '');
   const declared = declaredPort(pod, /^\d+$/.test(port) ? Number(port) : port.toLowerCase(), given);
   if (!declared)
     throw refuse(`No container has ${quote(port)} among its ports, as a containerPort or a name.`);
   const protocol = given ?? parseProtocol(declared.protocol ?? 'TCP', refuse);
   const request = { ...pool, protocol, targetPort: declared.containerPort };
   if (port === portText) return request;
+  if (/\/passthrough$/i.test(portText)) return { ...request, passthrough: true };
   if (declared.hostPort) return { ...request, hostPort: declared.hostPort };
   warnings.push(`The port of ${quote(entry)} has no hostPort, so its traffic goes to the pod's own address.`);
   return request;

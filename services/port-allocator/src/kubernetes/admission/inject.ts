@@ -1,13 +1,31 @@
 // Writes a pod's ports into the pod. If the pod is a copy of an admitted pod, the original's ports are replaced.
+import { formatAddress } from '#libs/service';
 import { ANNOTATIONS, type Container, type Pod, type PortEntry, READY_CONDITION } from '../bcs.js';
 import { RESERVATION_LABEL } from '../pod-facts.js';
 
-const VARIABLE_PREFIX = 'BCS_PORTPOOL_PORT_VIPLIST_';
+const OUR_VARIABLES = /^(?:BCS_PORTPOOL_PORT_VIPLIST|FLEETPORT_PUBLIC_(?:ADDRESSES|PORT))_/;
 
-/** Every address, then one port part: `1.1.1.1,2.2.2.2:31000`, or `1.1.1.1:31000-31009` for a segment. */
-function valueOf({ poolItemLoadBalancers = [], startPort, endPort }: PortEntry): string {
+function variablesOf({
+  poolItemLoadBalancers = [],
+  protocol,
+  rsStartPort,
+  startPort,
+  endPort,
+}: PortEntry): [string, string][] {
   const addresses = poolItemLoadBalancers.flatMap(({ ips, dnsName }) => (dnsName ? [...ips, dnsName] : ips));
-  return `${addresses.join()}:${startPort}${endPort === 0 ? '' : `-${endPort}`}`;
+  const suffix = `${protocol}_${rsStartPort}`;
+  return [
+    // BCS's form has every address, then one port part: `1.1.1.1,2.2.2.2:31000`, or `1.1.1.1:31000-31009` for a segment.
+    [
+      `BCS_PORTPOOL_PORT_VIPLIST_${suffix}`,
+      `${addresses.join()}:${startPort}${endPort === 0 ? '' : `-${endPort}`}`,
+    ],
+    [
+      `FLEETPORT_PUBLIC_ADDRESSES_${suffix}`,
+      addresses.map((host) => formatAddress({ host, port: startPort })).join(),
+    ],
+    [`FLEETPORT_PUBLIC_PORT_${suffix}`, String(startPort)],
+  ];
 }
 
 function withVariables(container: Container, variables: ReadonlyMap<string, string>): Container {
@@ -15,7 +33,7 @@ function withVariables(container: Container, variables: ReadonlyMap<string, stri
   // A variable is replaced where it stands, because later variables can refer to it.
   const env = (container.env ?? []).flatMap((variable) => {
     const { name } = variable;
-    if (!name.startsWith(VARIABLE_PREFIX)) return [variable];
+    if (!OUR_VARIABLES.test(name)) return [variable];
     return missing.delete(name) ? [{ name, value: variables.get(name) }] : [];
   });
   return { ...container, env: [...env, ...Array.from(missing, ([name, value]) => ({ name, value }))] };
@@ -23,9 +41,7 @@ function withVariables(container: Container, variables: ReadonlyMap<string, stri
 
 export function inject(pod: Pod, entries: PortEntry[], token: string, wantsReadinessGate: boolean): Pod {
   const { metadata, spec = {} } = pod;
-  const variables = new Map(
-    entries.map((entry) => [`${VARIABLE_PREFIX}${entry.protocol}_${entry.rsStartPort}`, valueOf(entry)]),
-  );
+  const variables = new Map(entries.flatMap(variablesOf));
   const gates = spec.readinessGates ?? [];
   const needsGate =
     wantsReadinessGate && !gates.some(({ conditionType }) => conditionType === READY_CONDITION);

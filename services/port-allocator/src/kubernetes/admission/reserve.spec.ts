@@ -35,6 +35,8 @@ describe('what is injected', () => {
     expect(pod.metadata.annotations[STATUS]).toBe('NotReady');
     expect(pod.spec.containers[0].env).toEqual([
       { name: 'BCS_PORTPOOL_PORT_VIPLIST_TCP_8000', value: '192.168.0.1:31000' },
+      { name: 'FLEETPORT_PUBLIC_ADDRESSES_TCP_8000', value: '192.168.0.1:31000' },
+      { name: 'FLEETPORT_PUBLIC_PORT_TCP_8000', value: '31000' },
     ]);
   });
 
@@ -48,7 +50,7 @@ describe('what is injected', () => {
     pod.spec.initContainers = [{ name: 'setup' }];
     const admitted = world.admit(pod);
     const value = '192.0.2.1,lb.example,192.0.2.1,lb.example:1000-1009';
-    expect(admitted.spec.initContainers[0].env).toEqual(
+    expect(admitted.spec.initContainers[0].env.filter(({ name }) => name.startsWith('BCS_'))).toEqual(
       ['TCP', 'UDP'].map((protocol) => ({ name: `BCS_PORTPOOL_PORT_VIPLIST_${protocol}_8000`, value })),
     );
     expect(entriesOf(admitted)[1]).toMatchObject({
@@ -91,7 +93,7 @@ describe('what is injected', () => {
           expect(world.admit(once, true)).toEqual(once);
           expect(world.holdings()).toEqual(held);
 
-          const others = (list) => list.filter((each) => !each.name.startsWith('BCS_'));
+          const others = (list) => list.filter((each) => !/^(BCS|FLEETPORT)_/.test(each.name));
           expect(others(once.spec.containers[0].env)).toEqual(others(env));
           expect(once.spec.containers[0].env.some((each) => each.name.endsWith('TCP_1'))).toBe(false);
           expect([

@@ -49,10 +49,12 @@ function annotationsFor(view: View, binding: Binding, existing?: Record<string, 
 /** The wanted PortBinding, apart from its status. */
 export function portBindingOf(view: View, binding: Binding, existing: PortBinding | undefined): PortBinding {
   const metadata = existing?.metadata ?? nameOf(binding.id);
+  // The CRD would drop `passthrough`, which kept ports do not need, as the next pod asks for it anew.
+  const ports = binding.ports.map(({ passthrough, ...port }) => port);
   const portBindingList =
-    completeEntriesOf(view, binding.ports) ??
+    completeEntriesOf(view, ports) ??
     existing?.spec?.portBindingList ??
-    binding.ports.map((port) => entryOf(view, port));
+    ports.map((port) => entryOf(view, port));
   const labels = labelsFor(binding, existing?.metadata.labels);
   const annotations = annotationsFor(view, binding, existing?.metadata.annotations);
   return { ...existing, metadata: { ...metadata, labels, annotations }, spec: { portBindingList } };

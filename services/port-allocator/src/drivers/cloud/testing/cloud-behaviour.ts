@@ -69,6 +69,26 @@ export function describeCloudBehaviour(
       expect((await rig.describe(id, adopted.ranges)).facts.listenerQuota).toBe(48);
     });
 
+    it("withholds the ports of others' listeners in its ranges, and no other ports", async () => {
+      await rig.sync(id, someListeners(2));
+      cloud.addListener(id, 'TCP', 443);
+      expect((await rig.describe(id)).facts.withheld).toBeUndefined();
+      cloud.addListener(id, 'TCP', FIRST_PORT + 9);
+      cloud.addBcsListener(id, 'TCP', FIRST_PORT + 8);
+      const { withheld, portSpace } = (await rig.describe(id)).facts;
+      const protocols = portSpace === 'shared' ? ['TCP', 'UDP'] : ['TCP'];
+      expect(withheld).toMatchObject(
+        protocols.map((protocol) => ({ protocol, ports: [[FIRST_PORT + 8, FIRST_PORT + 9]] })),
+      );
+      expect((await rig.describe(id, adopted.ranges)).facts.withheld[0].ports).toEqual([
+        [FIRST_PORT + 9, FIRST_PORT + 9],
+      ]);
+    });
+
+    it("asks for a dual-stack pod's IPv4 address", async () => {
+      expect((await rig.describe(id)).facts.targetFamily).toBe(4);
+    });
+
     it('fails only the ports that are over the quota', async () => {
       for (let port = 1; port <= 47; port++) cloud.addListener(id, 'TCP', port);
       const failures = await rig.sync(id, someListeners(5));

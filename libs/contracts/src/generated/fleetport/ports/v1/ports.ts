@@ -889,6 +889,8 @@ export interface Pool {
   namespaceUsage: NamespaceUsage[];
   /** Output only, from ApplyPool and ApplyPools. What in the request has no effect, or is likely a mistake. */
   warnings: string[];
+  /** How the Kubernetes Services of its `service:` load balancers are made. */
+  serviceTemplate: ServiceTemplate | undefined;
 }
 
 export interface Pool_LabelsEntry {
@@ -899,6 +901,71 @@ export interface Pool_LabelsEntry {
 export interface Pool_NamespaceQuotasEntry {
   key: string;
   value: number;
+}
+
+/** Settings for Kubernetes Services of type LoadBalancer. What is left out comes from the preset. */
+export interface ServiceTemplate {
+  /** `gke`, `aks`, `eks`, `ack` or `metallb`. */
+  preset?:
+    | string
+    | undefined;
+  /** Added to the preset's annotations. */
+  annotations: { [key: string]: string };
+  /** The Services' labels. */
+  labels: { [key: string]: string };
+  /** Chooses the controller. It cannot change on a Service that exists. */
+  loadBalancerClass?:
+    | string
+    | undefined;
+  /** `Cluster`, the default, or `Local`. */
+  externalTrafficPolicy?:
+    | string
+    | undefined;
+  /** Whether each port also takes a node port. Default: true. */
+  allocateNodePorts?:
+    | boolean
+    | undefined;
+  /** `IPv4` or `IPv6`. Default: the cluster's. It cannot change on a Service that exists. */
+  ipFamily?:
+    | string
+    | undefined;
+  /** The CIDR ranges of the clients that may connect. Empty means all. */
+  sourceRanges: string[];
+  /** The most ports that one Service may have, counting TCP and UDP apart. Default: 1000. */
+  maxPorts?:
+    | number
+    | undefined;
+  /** Whether TCP and UDP may share a Service. Default: true. */
+  mixedProtocols?:
+    | boolean
+    | undefined;
+  /** Whether the load balancer sends traffic straight to pods, and not through kube-proxy. Default: false. */
+  podTargets?: boolean | undefined;
+}
+
+export interface ServiceTemplate_AnnotationsEntry {
+  key: string;
+  value: string;
+}
+
+export interface ServiceTemplate_LabelsEntry {
+  key: string;
+  value: string;
+}
+
+/**
+ * How an item on `service:NAME` gets more Services as it fills. Each is listed as an item `ITEM--2` on `service:NAME-2`,
+ * and so on, with the same range.
+ */
+export interface Growth {
+  /** The most Services, the item's own included. */
+  maxLoadBalancers: number;
+  /** A Service is added when fewer slots than this are free. Default: half of one Service's slots. */
+  spareSlots?:
+    | number
+    | undefined;
+  /** How long a Service must be empty and not needed before it is deleted. Default: 10 minutes. */
+  retireAfter: Duration | undefined;
 }
 
 /** The slots of a pool that one namespace holds. TCP and UDP on one number are two slots. */
@@ -919,7 +986,7 @@ export interface NamespaceUsage {
 export interface PoolItem {
   /** Unique in the pool; 1 to 128 characters. */
   name: string;
-  /** `local:IP`, `router:NAME`, `[REGION:]lb-…` (Tencent CLB) or an ARN (AWS NLB). They may change while in use. */
+  /** `local:IP`, `router:NAME`, `service:NAME`, `[REGION:]lb-…` (Tencent CLB) or an ARN (AWS NLB). They may change while in use. */
   loadBalancerIds: string[];
   /** The first port. It cannot change. */
   startPort: number;
@@ -932,7 +999,15 @@ export interface PoolItem {
   /** Free text that is passed on to bindings. */
   external: string;
   /** Output only. Readiness and use. */
-  status: PoolItemStatus | undefined;
+  status:
+    | PoolItemStatus
+    | undefined;
+  /** Lets the item grow to more load balancers. */
+  growth:
+    | Growth
+    | undefined;
+  /** Output only. The item that has grown to this one. ApplyPool ignores items that have it. */
+  grownFrom: string;
 }
 
 /** An item's readiness and use. */
@@ -1575,6 +1650,7 @@ function createBasePool(): Pool {
     proxyProtocol: ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED,
     namespaceUsage: [],
     warnings: [],
+    serviceTemplate: undefined,
   };
 }
 
@@ -1624,6 +1700,9 @@ export const Pool: MessageFns<Pool> = {
     }
     for (const v of message.warnings) {
       writer.uint32(122).string(v!);
+    }
+    if (message.serviceTemplate !== undefined) {
+      ServiceTemplate.encode(message.serviceTemplate, writer.uint32(130).fork()).join();
     }
     return writer;
   },
@@ -1767,6 +1846,14 @@ export const Pool: MessageFns<Pool> = {
             message.warnings.push(reader.string());
             continue;
           }
+          case 16: {
+            if (tag !== 130) {
+              break;
+            }
+
+            message.serviceTemplate = ServiceTemplate.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1865,6 +1952,11 @@ export const Pool: MessageFns<Pool> = {
       warnings: globalThis.Array.isArray(object?.warnings)
         ? object.warnings.map((e: any) => globalThis.String(e))
         : [],
+      serviceTemplate: isSet(object.serviceTemplate)
+        ? ServiceTemplate.fromJSON(object.serviceTemplate)
+        : isSet(object.service_template)
+        ? ServiceTemplate.fromJSON(object.service_template)
+        : undefined,
     };
   },
 
@@ -1927,6 +2019,9 @@ export const Pool: MessageFns<Pool> = {
     if (message.warnings?.length) {
       obj.warnings = message.warnings;
     }
+    if (message.serviceTemplate !== undefined) {
+      obj.serviceTemplate = ServiceTemplate.toJSON(message.serviceTemplate);
+    }
     return obj;
   },
 
@@ -1966,6 +2061,9 @@ export const Pool: MessageFns<Pool> = {
     message.proxyProtocol = object.proxyProtocol ?? ProxyProtocol.PROXY_PROTOCOL_UNSPECIFIED;
     message.namespaceUsage = object.namespaceUsage?.map((e) => NamespaceUsage.fromPartial(e)) || [];
     message.warnings = object.warnings?.map((e) => e) || [];
+    message.serviceTemplate = (object.serviceTemplate !== undefined && object.serviceTemplate !== null)
+      ? ServiceTemplate.fromPartial(object.serviceTemplate)
+      : undefined;
     return message;
   },
 };
@@ -2140,6 +2238,624 @@ export const Pool_NamespaceQuotasEntry: MessageFns<Pool_NamespaceQuotasEntry> = 
   },
 };
 
+function createBaseServiceTemplate(): ServiceTemplate {
+  return {
+    preset: undefined,
+    annotations: {},
+    labels: {},
+    loadBalancerClass: undefined,
+    externalTrafficPolicy: undefined,
+    allocateNodePorts: undefined,
+    ipFamily: undefined,
+    sourceRanges: [],
+    maxPorts: undefined,
+    mixedProtocols: undefined,
+    podTargets: undefined,
+  };
+}
+
+export const ServiceTemplate: MessageFns<ServiceTemplate> = {
+  encode(message: ServiceTemplate, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.preset !== undefined) {
+      writer.uint32(10).string(message.preset);
+    }
+    globalThis.Object.entries(message.annotations).forEach(([key, value]: [string, string]) => {
+      ServiceTemplate_AnnotationsEntry.encode({ key: key as any, value }, writer.uint32(18).fork()).join();
+    });
+    globalThis.Object.entries(message.labels).forEach(([key, value]: [string, string]) => {
+      ServiceTemplate_LabelsEntry.encode({ key: key as any, value }, writer.uint32(26).fork()).join();
+    });
+    if (message.loadBalancerClass !== undefined) {
+      writer.uint32(34).string(message.loadBalancerClass);
+    }
+    if (message.externalTrafficPolicy !== undefined) {
+      writer.uint32(42).string(message.externalTrafficPolicy);
+    }
+    if (message.allocateNodePorts !== undefined) {
+      writer.uint32(48).bool(message.allocateNodePorts);
+    }
+    if (message.ipFamily !== undefined) {
+      writer.uint32(58).string(message.ipFamily);
+    }
+    for (const v of message.sourceRanges) {
+      writer.uint32(66).string(v!);
+    }
+    if (message.maxPorts !== undefined) {
+      writer.uint32(72).uint32(message.maxPorts);
+    }
+    if (message.mixedProtocols !== undefined) {
+      writer.uint32(80).bool(message.mixedProtocols);
+    }
+    if (message.podTargets !== undefined) {
+      writer.uint32(88).bool(message.podTargets);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ServiceTemplate {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseServiceTemplate();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.preset = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            const entry2 = ServiceTemplate_AnnotationsEntry.decode(reader, reader.uint32());
+            if (entry2.value !== undefined) {
+              message.annotations[entry2.key] = entry2.value;
+            }
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            const entry3 = ServiceTemplate_LabelsEntry.decode(reader, reader.uint32());
+            if (entry3.value !== undefined) {
+              message.labels[entry3.key] = entry3.value;
+            }
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.loadBalancerClass = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.externalTrafficPolicy = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.allocateNodePorts = reader.bool();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.ipFamily = reader.string();
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.sourceRanges.push(reader.string());
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.maxPorts = reader.uint32();
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.mixedProtocols = reader.bool();
+            continue;
+          }
+          case 11: {
+            if (tag !== 88) {
+              break;
+            }
+
+            message.podTargets = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ServiceTemplate {
+    return {
+      preset: isSet(object.preset) ? globalThis.String(object.preset) : undefined,
+      annotations: isObject(object.annotations)
+        ? (globalThis.Object.entries(object.annotations) as [string, any][]).reduce(
+          (acc: { [key: string]: string }, [key, value]: [string, any]) => {
+            globalThis.Object.defineProperty(acc, key, {
+              value: globalThis.String(value),
+              enumerable: true,
+              configurable: true,
+              writable: true,
+            });
+            return acc;
+          },
+          {},
+        )
+        : {},
+      labels: isObject(object.labels)
+        ? (globalThis.Object.entries(object.labels) as [string, any][]).reduce(
+          (acc: { [key: string]: string }, [key, value]: [string, any]) => {
+            globalThis.Object.defineProperty(acc, key, {
+              value: globalThis.String(value),
+              enumerable: true,
+              configurable: true,
+              writable: true,
+            });
+            return acc;
+          },
+          {},
+        )
+        : {},
+      loadBalancerClass: isSet(object.loadBalancerClass)
+        ? globalThis.String(object.loadBalancerClass)
+        : isSet(object.load_balancer_class)
+        ? globalThis.String(object.load_balancer_class)
+        : undefined,
+      externalTrafficPolicy: isSet(object.externalTrafficPolicy)
+        ? globalThis.String(object.externalTrafficPolicy)
+        : isSet(object.external_traffic_policy)
+        ? globalThis.String(object.external_traffic_policy)
+        : undefined,
+      allocateNodePorts: isSet(object.allocateNodePorts)
+        ? globalThis.Boolean(object.allocateNodePorts)
+        : isSet(object.allocate_node_ports)
+        ? globalThis.Boolean(object.allocate_node_ports)
+        : undefined,
+      ipFamily: isSet(object.ipFamily)
+        ? globalThis.String(object.ipFamily)
+        : isSet(object.ip_family)
+        ? globalThis.String(object.ip_family)
+        : undefined,
+      sourceRanges: globalThis.Array.isArray(object?.sourceRanges)
+        ? object.sourceRanges.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.source_ranges)
+        ? object.source_ranges.map((e: any) => globalThis.String(e))
+        : [],
+      maxPorts: isSet(object.maxPorts)
+        ? globalThis.Number(object.maxPorts)
+        : isSet(object.max_ports)
+        ? globalThis.Number(object.max_ports)
+        : undefined,
+      mixedProtocols: isSet(object.mixedProtocols)
+        ? globalThis.Boolean(object.mixedProtocols)
+        : isSet(object.mixed_protocols)
+        ? globalThis.Boolean(object.mixed_protocols)
+        : undefined,
+      podTargets: isSet(object.podTargets)
+        ? globalThis.Boolean(object.podTargets)
+        : isSet(object.pod_targets)
+        ? globalThis.Boolean(object.pod_targets)
+        : undefined,
+    };
+  },
+
+  toJSON(message: ServiceTemplate): unknown {
+    const obj: any = {};
+    if (message.preset !== undefined) {
+      obj.preset = message.preset;
+    }
+    if (message.annotations) {
+      const entries = globalThis.Object.entries(message.annotations) as [string, string][];
+      if (entries.length > 0) {
+        obj.annotations = {};
+        entries.forEach(([k, v]) => {
+          obj.annotations[k] = v;
+        });
+      }
+    }
+    if (message.labels) {
+      const entries = globalThis.Object.entries(message.labels) as [string, string][];
+      if (entries.length > 0) {
+        obj.labels = {};
+        entries.forEach(([k, v]) => {
+          obj.labels[k] = v;
+        });
+      }
+    }
+    if (message.loadBalancerClass !== undefined) {
+      obj.loadBalancerClass = message.loadBalancerClass;
+    }
+    if (message.externalTrafficPolicy !== undefined) {
+      obj.externalTrafficPolicy = message.externalTrafficPolicy;
+    }
+    if (message.allocateNodePorts !== undefined) {
+      obj.allocateNodePorts = message.allocateNodePorts;
+    }
+    if (message.ipFamily !== undefined) {
+      obj.ipFamily = message.ipFamily;
+    }
+    if (message.sourceRanges?.length) {
+      obj.sourceRanges = message.sourceRanges;
+    }
+    if (message.maxPorts !== undefined) {
+      obj.maxPorts = Math.round(message.maxPorts);
+    }
+    if (message.mixedProtocols !== undefined) {
+      obj.mixedProtocols = message.mixedProtocols;
+    }
+    if (message.podTargets !== undefined) {
+      obj.podTargets = message.podTargets;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ServiceTemplate>): ServiceTemplate {
+    return ServiceTemplate.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ServiceTemplate>): ServiceTemplate {
+    const message = createBaseServiceTemplate();
+    message.preset = object.preset ?? undefined;
+    message.annotations = (globalThis.Object.entries(object.annotations ?? {}) as [string, string][]).reduce(
+      (acc: { [key: string]: string }, [key, value]: [string, string]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.String(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    message.labels = (globalThis.Object.entries(object.labels ?? {}) as [string, string][]).reduce(
+      (acc: { [key: string]: string }, [key, value]: [string, string]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.String(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    message.loadBalancerClass = object.loadBalancerClass ?? undefined;
+    message.externalTrafficPolicy = object.externalTrafficPolicy ?? undefined;
+    message.allocateNodePorts = object.allocateNodePorts ?? undefined;
+    message.ipFamily = object.ipFamily ?? undefined;
+    message.sourceRanges = object.sourceRanges?.map((e) => e) || [];
+    message.maxPorts = object.maxPorts ?? undefined;
+    message.mixedProtocols = object.mixedProtocols ?? undefined;
+    message.podTargets = object.podTargets ?? undefined;
+    return message;
+  },
+};
+
+function createBaseServiceTemplate_AnnotationsEntry(): ServiceTemplate_AnnotationsEntry {
+  return { key: "", value: "" };
+}
+
+export const ServiceTemplate_AnnotationsEntry: MessageFns<ServiceTemplate_AnnotationsEntry> = {
+  encode(message: ServiceTemplate_AnnotationsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ServiceTemplate_AnnotationsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseServiceTemplate_AnnotationsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ServiceTemplate_AnnotationsEntry {
+    return {
+      key: isSet(object.key) ? globalThis.String(object.key) : "",
+      value: isSet(object.value) ? globalThis.String(object.value) : "",
+    };
+  },
+
+  toJSON(message: ServiceTemplate_AnnotationsEntry): unknown {
+    const obj: any = {};
+    if (message.key !== "") {
+      obj.key = message.key;
+    }
+    if (message.value !== "") {
+      obj.value = message.value;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ServiceTemplate_AnnotationsEntry>): ServiceTemplate_AnnotationsEntry {
+    return ServiceTemplate_AnnotationsEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ServiceTemplate_AnnotationsEntry>): ServiceTemplate_AnnotationsEntry {
+    const message = createBaseServiceTemplate_AnnotationsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseServiceTemplate_LabelsEntry(): ServiceTemplate_LabelsEntry {
+  return { key: "", value: "" };
+}
+
+export const ServiceTemplate_LabelsEntry: MessageFns<ServiceTemplate_LabelsEntry> = {
+  encode(message: ServiceTemplate_LabelsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ServiceTemplate_LabelsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseServiceTemplate_LabelsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ServiceTemplate_LabelsEntry {
+    return {
+      key: isSet(object.key) ? globalThis.String(object.key) : "",
+      value: isSet(object.value) ? globalThis.String(object.value) : "",
+    };
+  },
+
+  toJSON(message: ServiceTemplate_LabelsEntry): unknown {
+    const obj: any = {};
+    if (message.key !== "") {
+      obj.key = message.key;
+    }
+    if (message.value !== "") {
+      obj.value = message.value;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ServiceTemplate_LabelsEntry>): ServiceTemplate_LabelsEntry {
+    return ServiceTemplate_LabelsEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ServiceTemplate_LabelsEntry>): ServiceTemplate_LabelsEntry {
+    const message = createBaseServiceTemplate_LabelsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseGrowth(): Growth {
+  return { maxLoadBalancers: 0, spareSlots: undefined, retireAfter: undefined };
+}
+
+export const Growth: MessageFns<Growth> = {
+  encode(message: Growth, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.maxLoadBalancers !== 0) {
+      writer.uint32(8).uint32(message.maxLoadBalancers);
+    }
+    if (message.spareSlots !== undefined) {
+      writer.uint32(16).uint32(message.spareSlots);
+    }
+    if (message.retireAfter !== undefined) {
+      Duration.encode(message.retireAfter, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Growth {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGrowth();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.maxLoadBalancers = reader.uint32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.spareSlots = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.retireAfter = Duration.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Growth {
+    return {
+      maxLoadBalancers: isSet(object.maxLoadBalancers)
+        ? globalThis.Number(object.maxLoadBalancers)
+        : isSet(object.max_load_balancers)
+        ? globalThis.Number(object.max_load_balancers)
+        : 0,
+      spareSlots: isSet(object.spareSlots)
+        ? globalThis.Number(object.spareSlots)
+        : isSet(object.spare_slots)
+        ? globalThis.Number(object.spare_slots)
+        : undefined,
+      retireAfter: isSet(object.retireAfter)
+        ? Duration.fromJSON(object.retireAfter)
+        : isSet(object.retire_after)
+        ? Duration.fromJSON(object.retire_after)
+        : undefined,
+    };
+  },
+
+  toJSON(message: Growth): unknown {
+    const obj: any = {};
+    if (message.maxLoadBalancers !== 0) {
+      obj.maxLoadBalancers = Math.round(message.maxLoadBalancers);
+    }
+    if (message.spareSlots !== undefined) {
+      obj.spareSlots = Math.round(message.spareSlots);
+    }
+    if (message.retireAfter !== undefined) {
+      obj.retireAfter = Duration.toJSON(message.retireAfter);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Growth>): Growth {
+    return Growth.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Growth>): Growth {
+    const message = createBaseGrowth();
+    message.maxLoadBalancers = object.maxLoadBalancers ?? 0;
+    message.spareSlots = object.spareSlots ?? undefined;
+    message.retireAfter = (object.retireAfter !== undefined && object.retireAfter !== null)
+      ? Duration.fromPartial(object.retireAfter)
+      : undefined;
+    return message;
+  },
+};
+
 function createBaseNamespaceUsage(): NamespaceUsage {
   return { namespace: "", reserved: 0, bound: 0, kept: 0, quota: 0 };
 }
@@ -2283,6 +2999,8 @@ function createBasePoolItem(): PoolItem {
     protocols: [],
     external: "",
     status: undefined,
+    growth: undefined,
+    grownFrom: "",
   };
 }
 
@@ -2315,6 +3033,12 @@ export const PoolItem: MessageFns<PoolItem> = {
     }
     if (message.status !== undefined) {
       PoolItemStatus.encode(message.status, writer.uint32(66).fork()).join();
+    }
+    if (message.growth !== undefined) {
+      Growth.encode(message.growth, writer.uint32(74).fork()).join();
+    }
+    if (message.grownFrom !== "") {
+      writer.uint32(82).string(message.grownFrom);
     }
     return writer;
   },
@@ -2406,6 +3130,22 @@ export const PoolItem: MessageFns<PoolItem> = {
             message.status = PoolItemStatus.decode(reader, reader.uint32());
             continue;
           }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.growth = Growth.decode(reader, reader.uint32());
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.grownFrom = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2446,6 +3186,12 @@ export const PoolItem: MessageFns<PoolItem> = {
         : [],
       external: isSet(object.external) ? globalThis.String(object.external) : "",
       status: isSet(object.status) ? PoolItemStatus.fromJSON(object.status) : undefined,
+      growth: isSet(object.growth) ? Growth.fromJSON(object.growth) : undefined,
+      grownFrom: isSet(object.grownFrom)
+        ? globalThis.String(object.grownFrom)
+        : isSet(object.grown_from)
+        ? globalThis.String(object.grown_from)
+        : "",
     };
   },
 
@@ -2475,6 +3221,12 @@ export const PoolItem: MessageFns<PoolItem> = {
     if (message.status !== undefined) {
       obj.status = PoolItemStatus.toJSON(message.status);
     }
+    if (message.growth !== undefined) {
+      obj.growth = Growth.toJSON(message.growth);
+    }
+    if (message.grownFrom !== "") {
+      obj.grownFrom = message.grownFrom;
+    }
     return obj;
   },
 
@@ -2493,6 +3245,10 @@ export const PoolItem: MessageFns<PoolItem> = {
     message.status = (object.status !== undefined && object.status !== null)
       ? PoolItemStatus.fromPartial(object.status)
       : undefined;
+    message.growth = (object.growth !== undefined && object.growth !== null)
+      ? Growth.fromPartial(object.growth)
+      : undefined;
+    message.grownFrom = object.grownFrom ?? "";
     return message;
   },
 };

@@ -1,0 +1,52 @@
+// An item that may grow stands for several items with the same range, each on a load balancer of its own. All of them
+// are stored from the start, so that a pod can always claim its port again. Those that are not needed are on standby.
+import type { View } from '#libs/store';
+import { isInUse } from './apply-pools.js';
+import { BALANCERS } from './balancer.js';
+import { availabilityOf, obstacleOf } from './capacity.js';
+import { type Growth, isOnStandby, type Item, type Pool } from './pool.js';
+
+/** What the items that one item has grown to, or may grow to, should do now. */
+export interface GrowthStep {
+  readonly activate: readonly Item[];
+  /** The active items that are empty and not needed. Each goes on standby if it stays so for long enough. */
+  readonly surplus: readonly Item[];
+}
+
+/** `created` has the load balancers that exist, which a database that was lost or restored may not know. */
+export function planGrowth(
+  view: View,
+  pool: Pool,
+  base: Item,
+  { spareSlots }: Growth,
+  created: ReadonlySet<string>,
+): GrowthStep {
+  const wanted = base.protocols.length > 1 ? 'TCP_UDP' : (base.protocols[0] ?? 'TCP');
+  const grown = pool.items.filter(({ grownFrom, draining }) => grownFrom?.item === base.name && !draining);
+  const freeIn = (item: Item): number => availabilityOf(view, { pool, item }, wanted).free;
+  const readyIn = (item: Item): number => (obstacleOf(view, item, wanted) ? 0 : freeIn(item));
+  const active = [base, ...grown.filter((item) => !isOnStandby(item))];
+
+  // A load balancer that has no address yet counts, so a provider that is slow or failing is not asked for ever more.
+  let free = active.reduce((sum, item) => sum + freeIn(item), 0);
+  const activate: Item[] = [];
+  for (const item of grown.filter(isOnStandby)) {
+    const id = item.grownFrom?.balancer ?? '';
+    // A load balancer that has a row belongs to another item, or is still being deleted.
+    const isAvailable = !view.get(BALANCERS, id);
+    const isWanted = created.has(id) || (free < spareSlots && freeIn(item) > 0);
+    if (!isInUse(view, pool.id, item) && !(isAvailable && isWanted)) continue;
+    activate.push(item);
+    free += freeIn(item);
+  }
+  if (activate.length > 0) return { activate, surplus: [] };
+
+  let ready = active.reduce((sum, item) => sum + readyIn(item), 0);
+  const surplus: Item[] = [];
+  for (const item of active.slice(1).reverse()) {
+    if (isInUse(view, pool.id, item) || ready - readyIn(item) < spareSlots) continue;
+    surplus.push(item);
+    ready -= readyIn(item);
+  }
+  return { activate, surplus };
+}
