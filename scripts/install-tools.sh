@@ -4,9 +4,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-debian=(haproxy prometheus prometheus-haproxy-exporter postgresql pgbouncer chromium curl openssl sqlite3 iproute2 nftables conntrack wrk)
+debian=(haproxy prometheus prometheus-haproxy-exporter postgresql pgbouncer chromium curl openssl sqlite3 iproute2 nftables conntrack wrk python3-grpcio python3-grpc-tools)
 conda=(grpcurl etcd 'kubernetes-server=1.34' 'kubernetes-client=1.34' kubernetes-helm)
-conda_programs=(grpcurl etcd kube-apiserver kube-controller-manager kubectl helm)
+conda_programs=(grpcurl etcd kube-apiserver kube-controller-manager kube-proxy kubectl helm)
 
 fail() {
   echo "error: $1" >&2

@@ -10,6 +10,6 @@ spec:
     - itemName: local
       loadBalancerIDs:
         - local:127.0.0.1
-      startPort: 30000
+      startPort: 20000
       # The port after the last one.
-      endPort: 30100
+      endPort: 20100

@@ -7,8 +7,8 @@ spec:
   poolItems:
     - itemName: item1
       loadBalancerIDs: ['router:edge']
-      startPort: 31000
-      endPort: 31100
+      startPort: 21000
+      endPort: 21100
 ---
 apiVersion: apps/v1
 kind: Deployment

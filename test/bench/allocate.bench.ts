@@ -4,7 +4,7 @@ import { service as healthService } from 'grpc-health-check';
 import { inParallel } from '#libs/async';
 import { connectPorts } from '#libs/contracts/ports';
 import { openStoreAt } from '#libs/store/testing/open-store';
-import { allocate } from '#services/port-allocator/src/bindings/lifecycle';
+import { allocate } from '#services/port-allocator/src/bindings/allocate';
 import { applyPools } from '#services/port-allocator/src/pools/apply-pools';
 import { recordDescriptions } from '#services/port-allocator/src/pools/balancer';
 import { SCHEMA } from '#services/port-allocator/src/testing/schema';
@@ -122,6 +122,36 @@ async function fullBesideEmpty(replica: Replica): Promise<Result> {
   };
 }
 
+/** A release is what writes the history, so the second result has one for each allocation. */
+async function besideNoHistory(): Promise<Result[]> {
+  const replicas = [await startReplica([]), await startReplica(['--history-size', '0'])];
+  const churnRate = ({ api }: Replica, pool: string) =>
+    rateOf(async () => {
+      const { name } = await api.allocate({ name: `server-${names++}`, ports: [{ pool, targetPort: 8000 }] });
+      await api.release({ name });
+    });
+  const works = {
+    Allocate: (replica, pool) => allocationRate([replica], pool),
+    'Allocate and Release': churnRate,
+  };
+  const results = [];
+  for (const [work, measure] of Object.entries(works)) {
+    const poolNames = await Promise.all(replicas.map(createPool));
+    const contenders = replicas.map((replica, at) => () => measure(replica, poolNames[at]));
+    await inTurns(1, ...contenders);
+    const [ours, peer] = await inTurns(2 * ROUNDS, ...contenders);
+    const values = { ours: { name: 'history', value: ours }, peer: { name: 'no history', value: peer } };
+    results.push({
+      work: `${work} with the history`,
+      unit: 'calls/s',
+      ...values,
+      target: work === 'Allocate' ? 0.9 : undefined,
+    });
+  }
+  await Promise.all(replicas.map((replica) => replica.stop()));
+  return results;
+}
+
 /** Writes a database by the service's own decisions, which is far quicker than calling it. */
 async function databaseWith(bindings: number) {
   const folder = scratchFolder();
@@ -187,7 +217,7 @@ async function restartWith(bindings: number): Promise<Result[]> {
 export default {
   summary:
     "Durable Allocate with 64 calls in flight, beside the same process's gRPC health check, on SQLite and on two replicas with " +
-    'PostgreSQL; a full pool beside an empty one; a restart with 100,000 bindings times --scale.',
+    'PostgreSQL; a full pool beside an empty one; the history on beside off; a restart with 100,000 bindings times --scale.',
   async run({ scale }) {
     const alone = await startReplica([]);
     const results = [
@@ -195,6 +225,7 @@ export default {
       await fullBesideEmpty(alone),
     ];
     await alone.stop();
+    results.push(...(await besideNoHistory()));
     if (POSTGRES_TOOLS.every((tool) => findTool(tool))) {
       const args = ['--database-url', await (await startPostgres()).createDatabase()];
       const replicas = [await startReplica(args), await startReplica(args)];

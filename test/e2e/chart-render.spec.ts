@@ -226,6 +226,16 @@ describeWithTools(['helm'], 'the chart, rendered', () => {
     expect(direct.all('ServiceMonitor').map(componentOf)).toEqual(['federation-join']);
   });
 
+  test("has a router on the host's network advertise its node, and no other", async () => {
+    const router = { enabled: true, pools: { advertiseNode: true } };
+    expect(JSON.stringify((await render({ router })).all('Deployment'))).toContain(
+      '"--node=$(NODE_NAME)","--advertise-node"',
+    );
+    await expect(render({ router: { ...router, hostNetwork: false } })).rejects.toThrow(
+      'needs router.hostNetwork',
+    );
+  });
+
   test('lets the gateway and the router through network policies that admit no client', async () => {
     const closed = await render({
       router: { enabled: true, hostNetwork: false },

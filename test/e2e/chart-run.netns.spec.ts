@@ -18,7 +18,7 @@ import { eventually } from '#test/wait';
 
 const TOOLS = [...CONTROL_PLANE_TOOLS, ...NODE_TOOLS, 'helm', 'kubectl', 'haproxy', 'nft', 'conntrack'];
 const BACKEND_IP = '10.245.0.1';
-const FIRST_PORT = 31000;
+const FIRST_PORT = 2100;
 
 const aGamePod = (name: string, entry: string, port: object = {}) => ({
   apiVersion: 'v1',

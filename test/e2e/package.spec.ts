@@ -40,7 +40,7 @@ async function expectToRun(project: string, node: string) {
   const pool = fs.readFileSync(path.join(installed, 'deploy/examples/port-pool.yaml'), 'utf8');
   fs.writeFileSync(
     path.join(project, 'pool.yaml'),
-    pool.replace('30000', `${first}`).replace('30100', `${first + 2}`),
+    pool.replace('20000', `${first}`).replace('20100', `${first + 2}`),
   );
   fs.copyFileSync(path.join(installed, 'deploy/clients/allocate.mjs'), path.join(project, 'allocate.mjs'));
 

@@ -36,7 +36,7 @@ test('the example pool applies, lists and deletes', async () => {
   expect((await cli(`apply -f ${file}`)).stdout).toBe('PortPool default/demo created\n');
   expect((await cli(`apply -f ${file}`)).stdout).toBe('PortPool default/demo unchanged\n');
   expect((await cli('get pools demo')).stdout).toMatch(
-    /^default +demo +local +TCP +30000-30099 +Ready +100 +0 +0 +0 /m,
+    /^default +demo +local +TCP +20000-20099 +Ready +100 +0 +0 +0 /m,
   );
   expect((await cli(`delete -f ${file}`)).stdout).toBe('PortPool default/demo deleted\n');
   expect(await cli('get pool demo')).toMatchObject({

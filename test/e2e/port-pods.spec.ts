@@ -70,12 +70,12 @@ describeWithTools(
       const example = fs.readFileSync(path.join(PROJECT_ROOT, 'deploy/kubernetes/game-server.yaml'), 'utf8');
       const replacements = {
         'router:edge': 'local:127.0.0.1',
-        31000: first,
-        31100: first + 100,
+        21000: first,
+        21100: first + 100,
         8000: backend,
       };
       await cluster.apply(
-        example.replace(/router:edge|31000|31100|8000/g, (text) => replacements[text]),
+        example.replace(/router:edge|21000|21100|8000/g, (text) => replacements[text]),
         'example',
       );
 

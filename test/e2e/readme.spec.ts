@@ -33,12 +33,12 @@ describeWithTools(['grpcurl', 'curl'], "the README's five minutes", () => {
     expect(toured).toMatchObject({ code: 0, stderr: '' });
     const [, port, edit, release, call, metrics] = toured.stdout.split('----\n');
 
-    expect(port).toMatch(/127\.0\.0\.1:30000 .* Ready .*\nok\n$/);
+    expect(port).toMatch(/127\.0\.0\.1:20000 .* Ready .*\nok\n$/);
     expect(edit).toContain('Nothing moves.');
     expect(edit).toMatch(/nginx-deployment +global +member1,member2 +member1,member2,member3 /);
     expect(release).toMatch(/nginx-deployment +global +member1,member2,member3 +- /);
     expect(release).toMatch(/redis-deployment +global +member1,member2 +member1,member2,member3 /);
-    expect(JSON.parse(call)).toMatchObject({ state: 'BINDING_STATE_READY', ports: [{ startPort: 30000 }] });
+    expect(JSON.parse(call)).toMatchObject({ state: 'BINDING_STATE_READY', ports: [{ startPort: 20000 }] });
     for (const job of ['federation-join', 'port-allocator', 'policy-detector']) {
       expect(metrics).toMatch(new RegExp(`^up\\{job="${job}".*\\} 1$`, 'm'));
     }

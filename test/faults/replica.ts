@@ -14,6 +14,7 @@ export async function startReplica(service: string, databaseUrl: string, connect
   onCleanUp(api.close);
   const replica = {
     api,
+    address,
     link,
     process: undefined as Awaited<ReturnType<typeof serve>>,
     async start() {

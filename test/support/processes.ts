@@ -25,7 +25,9 @@ export function start(command: string, args: string[], { input, env, ...options 
   const output = { stdout: '', stderr: '' };
   child.stdout?.setEncoding('utf8').on('data', (text) => (output.stdout += text));
   child.stderr?.setEncoding('utf8').on('data', (text) => (output.stderr += text));
-  child.stdin?.on('error', () => undefined).end(input);
+  child.stdin?.on('error', () => undefined);
+  // With an input of null, the test types to the program itself.
+  if (input !== null) child.stdin?.end(input);
   const exited = once(child, 'close').then(([code, signal]) => ({ code, signal, ...output }));
   const running = () => child.exitCode === null && child.signalCode === null;
   const stop = (signal: NodeJS.Signals = 'SIGTERM') => {

@@ -56,6 +56,15 @@ async function allocateOnRouter(api, address: string, options) {
   agent.close();
 }
 
+/** A deadline moves by the length of an outage, so it is compared in tens of minutes since the binding was made. */
+function withRoughDeadlines({ bindings, ...page }) {
+  const roughly = ({ expireTime, ...binding }) =>
+    expireTime
+      ? { ...binding, lasts: Math.round((+new Date(expireTime) - +new Date(binding.createTime)) / 600_000) }
+      : binding;
+  return { ...page, bindings: bindings.map(roughly) };
+}
+
 const portAllocator = {
   name: 'port-allocator',
   schema: { prefix: 'ports', migrations: PORTS_MIGRATIONS },
@@ -79,11 +88,12 @@ const portAllocator = {
     });
     return {
       pool: await api.getPool({ name: 'demo' }),
-      bindings: await api.listBindings({ labelSelector: 'game=chess' }),
+      bindings: withRoughDeadlines(await api.listBindings({ labelSelector: 'game=chess' })),
       routed: { uid, targetAddress, port: ports[0].startPort },
       nextPort: next.ports[0].startPort,
     };
   },
+  upgraded: (answers) => ({ ...answers, bindings: withRoughDeadlines(answers.bindings) }),
   write: (api) => api.applyPool({ pool: poolOf('later', 'local:127.0.0.1', 42_000) }),
 };
 

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { onCleanUp } from './cleanup.js';
 
-/** A loopback proxy to `targetPort` that can be cut, restored or made silent. */
-export async function startLink(targetPort: number) {
+/** A proxy to `targetPort` on loopback that can be cut, restored or made silent. */
+export async function startLink(targetPort: number, host = '127.0.0.1') {
   const sockets = new Set<net.Socket>();
   let state: 'up' | 'cut' | 'silent' = 'up';
   let cutOn: string | undefined;
@@ -26,7 +26,7 @@ export async function startLink(targetPort: number) {
       });
     }
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(server.listen(0, host), 'listening');
 
   const link = {
     port: (server.address() as net.AddressInfo).port,

@@ -124,6 +124,8 @@ router:
     enabled: true
     # What pods are told. Default: each router's own address.
     advertiseAddress: ''
+    # Pods are told the ExternalIP of each router's node instead. It needs hostNetwork.
+    advertiseNode: false
     # masquerade and keep-client-address make the router run as root, with NET_ADMIN.
     udpMode: 'off'
     allocator:

@@ -45,7 +45,7 @@ export const SETTINGS = {
   }),
   historySize: setting({
     description:
-      'How many released slots the history remembers, and how many deletions a watch can resume over.',
+      'How many released slots the history remembers, and how many deletions a watch can resume over. 0 turns both off.',
     placeholder: 'N',
     parse: integerFrom(0, 100_000_000),
     default: '100000',

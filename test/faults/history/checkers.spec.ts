@@ -46,11 +46,19 @@ function soundHistories() {
     streams: [],
     finalLists: [[web('member2', 'member2')]],
   };
-  return { ports, policy };
+  const match = { ...a, server: 'own' };
+  const router = {
+    calls: inTurn(
+      { op: 'create', subject: a.name, items: [match], ttlMs: 100 },
+      { op: 'renew', subject: a.id, items: [match], ttlMs: 1, answers: ['own'] },
+      { op: 'renew', subject: a.id, refusal: 'BINDING_NOT_FOUND' },
+    ),
+  };
+  return { ports, policy, router };
 }
 
-const brokenIn = ({ ports, policy }) =>
-  Object.keys(violationsIn({ 'port-allocator': ports, 'policy-detector': policy })).map(
+const brokenIn = ({ ports, policy, router }) =>
+  Object.keys(violationsIn({ 'port-allocator': ports, 'policy-detector': policy, router })).map(
     (key) => key.split(': ')[1],
   );
 
@@ -85,6 +93,13 @@ test.each([
     'noEditOrReconcileIsLost',
     'a lost reconcile',
     ({ policy }) => (policy.calls[6].items = [web('member1', 'member2')]),
+  ],
+  ['trafficReachesOnlyItsOwner', "another's server", ({ router }) => router.calls[1].answers.push('other')],
+  ['leasesLastAndKeepTheirPorts', 'an early end', ({ router }) => (router.calls[1].ttlMs = 100)],
+  [
+    'leasesLastAndKeepTheirPorts',
+    'another port',
+    ({ router }) => (router.calls[1].items = [{ ...a, server: 'own', port: 9 }]),
   ],
 ])('%s finds %s', (checker, _what, spoil) => {
   const histories = soundHistories();

@@ -1,6 +1,7 @@
 // Each checker is one guarantee. It reads a history, and yields a sentence for each violation.
 import {
   acknowledged,
+  type Call,
   groupBy,
   type History,
   listsOf,
@@ -105,12 +106,38 @@ function* replicasEndTheSame({ finalLists }: History) {
     yield 'the replicas, and one that starts afresh, list different things';
 }
 
-const EXPECTED_REFUSALS = ['POOL_EXHAUSTED', 'BINDING_EXISTS', 'UID_MISMATCH', 'BINDING_NOT_FOUND'];
+const EXPECTED_REFUSALS = [
+  'POOL_EXHAUSTED',
+  'POOL_NOT_READY',
+  'BINDING_EXISTS',
+  'UID_MISMATCH',
+  'BINDING_NOT_FOUND',
+];
 
 function* everyRefusalIsExpected({ calls }: History) {
   for (const { op, subject, refusal, startMs } of calls) {
     if (refusal && !EXPECTED_REFUSALS.includes(refusal))
       yield `${op} ${subject} got ${refusal} at ${startMs} ms`;
+  }
+}
+
+function* trafficReachesOnlyItsOwner(history: History) {
+  for (const { items, answers, startMs } of acknowledged(history, 'renew')) {
+    const [{ name, port, server }] = items;
+    const stranger = answers.find((answer) => answer !== server);
+    if (stranger) yield `before ${startMs} ms, ${stranger} answered at port ${port}, which ${name} held`;
+  }
+}
+
+function* leasesLastAndKeepTheirPorts({ calls }: History) {
+  const lastGrants = new Map<string, Call>();
+  for (const call of calls) {
+    const [last, item] = [lastGrants.get(call.subject), call.items?.[0]];
+    if (call.op === 'renew' && call.refusal && call.endMs < last.startMs + last.ttlMs)
+      yield `${last.items[0].name} had a lease from ${last.startMs} ms, and was gone at ${call.endMs} ms`;
+    if (call.op === 'renew' && item && (item.port !== last.items[0].port || item.id !== call.subject))
+      yield `${item.name} was renewed at ${call.startMs} ms, and is not the binding that it was`;
+    if (item) lastGrants.set(item.id, call);
   }
 }
 
@@ -124,6 +151,7 @@ const COMMON = [
 
 const CHECKERS = {
   'port-allocator': [noPortHasTwoOwners, everyPortIsFreeOrHeld, ...COMMON],
+  router: [trafficReachesOnlyItsOwner, leasesLastAndKeepTheirPorts, everyRefusalIsExpected],
   'policy-detector': [noHeldChangeIsReleased, noEditOrReconcileIsLost, ...COMMON],
 };
 
@@ -131,7 +159,7 @@ const CHECKERS = {
 export function violationsIn(histories: Record<string, History>) {
   const violations: Record<string, string> = {};
   for (const [service, checkers] of Object.entries(CHECKERS)) {
-    for (const checker of checkers) {
+    for (const checker of histories[service] ? checkers : []) {
       const [first] = checker(histories[service]);
       if (first) violations[`${service}: ${checker.name}`] = first;
     }

@@ -4,6 +4,8 @@ export interface Item {
   /** Differs each time a binding of this name is created. */
   id: string;
   port?: number;
+  /** What the binding's own server answers. */
+  server?: string;
   /** The cluster that the binding is on, and the cluster that its policy names. */
   cluster?: string;
   wanted?: string;
@@ -19,7 +21,7 @@ export interface Attempt {
 /** A call, sent until it got a definite answer. If it took several attempts, the earlier ones may still arrive. */
 export interface Call {
   client: number;
-  op: 'create' | 'remove' | 'list' | 'count' | 'edit' | 'reapply' | 'reconcile';
+  op: 'create' | 'remove' | 'list' | 'count' | 'edit' | 'reapply' | 'reconcile' | 'renew';
   /** The item's ID, or the cluster that an edit names, or the namespace of a list. */
   subject: string;
   startMs: number;
@@ -27,6 +29,10 @@ export interface Call {
   attempts: Attempt[];
   refusal?: string;
   items?: Item[];
+  /** The time to live that the call gave. */
+  ttlMs?: number;
+  /** What was answered at the binding's port since the call before, while this call shows that it was still held. */
+  answers?: string[];
   usage?: { total: number; free: number; reserved: number };
 }
 

@@ -11,7 +11,7 @@ import { FAULT_TOOLS, runFaults } from './run.js';
 const USAGE = `Usage: npm run faults -- [--seed N] [--minutes N]
        npm run faults -- --check FOLDER/history.json
 
-Runs port-allocator and policy-detector under faults for at least N minutes (10), or checks a saved history again.`;
+Runs port-allocator, two routers and policy-detector under faults for at least N minutes (10), or checks a saved history again.`;
 
 function refuse(message: string): never {
   console.error(`error: ${message}\n\n${USAGE}`);
@@ -39,6 +39,7 @@ async function runAfresh({ seed = String(randomInt(1e9)), minutes = '10' }) {
   return runFaults({
     seed: Number(seed),
     faults: ALL_FAULTS,
+    withRouters: true,
     forMs: Number(minutes) * 60_000,
     onFault,
   }).finally(cleanUp);

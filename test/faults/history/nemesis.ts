@@ -1,10 +1,12 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Replica } from '../replica.js';
 import type { Random } from './random.js';
+import { type Router, ROUTER_LEASE_MS } from './routing.js';
 
-/** One replica of each service, and the database. */
+/** One replica of each service, one router if the run has any, and the database. */
 interface Targets {
   replicas: Replica[];
+  router?: Router;
   postgres: { stop(): Promise<unknown>; resume(): Promise<unknown> };
   random: Random;
 }
@@ -35,8 +37,29 @@ export const BRIEF_FAULTS = {
   'silence the link': lasting(800, ({ link }) => link.silence(), restoreLink),
 };
 
+const partition =
+  (ms: number, how: 'cut' | 'silence') =>
+  async ({ router }: Targets) => {
+    router.link[how]();
+    await delay(ms);
+    router.link.restore();
+  };
+
+export const ROUTER_FAULTS = {
+  'cut off a router': partition(6000, 'cut'),
+  // The allocator takes 15 s to notice the silence.
+  'silence a router past its lease': partition(ROUTER_LEASE_MS + 18_000, 'silence'),
+  'kill a router': ({ router }: Targets) =>
+    router.process
+      .stop('SIGKILL')
+      .then(() => delay(4000))
+      .then(router.start),
+  'restart a router': ({ router }: Targets) => router.process.stop().then(router.start),
+};
+
 export const ALL_FAULTS = {
   ...BRIEF_FAULTS,
+  ...ROUTER_FAULTS,
   terminate: restartAfter('SIGTERM'),
   'pause past the lease': pause(18_000),
   'silence the link until it is given up': lasting(8000, ({ link }) => link.silence(), restoreLink),

@@ -8,7 +8,7 @@ const SLOTS = 16;
 const itemOf = ({ name, uid, ports }): Item => ({ name, id: uid, port: ports[0].startPort });
 
 const list = async (api, options?) => ({
-  items: (await api.listBindings({ pageSize: 1000 }, options)).bindings.map(itemOf),
+  items: (await api.listBindings({ namespace: 'default', pageSize: 1000 }, options)).bindings.map(itemOf),
 });
 
 async function count(api, options) {
@@ -62,6 +62,6 @@ export const portsWorkload = {
   newClient,
   finish: (call) => call('count', 'edge', count),
   list,
-  watch: (api, options) => api.watchBindings({ sendSynced: true }, options),
+  watch: (api, options) => api.watchBindings({ namespace: 'default', sendSynced: true }, options),
   itemOf,
 };

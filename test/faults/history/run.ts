@@ -8,9 +8,10 @@ import { violationsIn } from './checkers.js';
 import { policyWorkload } from './policy-workload.js';
 import { portsWorkload } from './ports-workload.js';
 import { randomOf } from './random.js';
+import { ROUTER_LEASE_MS, startRouting } from './routing.js';
 import { startTraffic } from './traffic.js';
 
-export const FAULT_TOOLS = [...POSTGRES_TOOLS, 'pg_dump'];
+export const FAULT_TOOLS = [...POSTGRES_TOOLS, 'pg_dump', 'haproxy'];
 
 export interface Plan {
   /** Fixes the faults, their order and what each client tries. The timing is the machine's. */
@@ -24,10 +25,13 @@ export interface Plan {
   /** The policies' effect-strategy, and SQL to run on the new tables: the ways to take a safeguard away. */
   strategy?: string;
   tamper?: string;
+  /** Whether two routers carry players' traffic, and whether policy-detector runs. */
+  withRouters?: boolean;
+  withPolicies?: boolean;
   onFault?: (name: string, replica: number) => void;
 }
 
-async function saveEvidence(record, url: string, replicas: Record<string, Replica[]>) {
+async function saveEvidence(record, url: string, replicas: Record<string, { log(): string }[]>) {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), `fleetport-faults-${record.seed}-`));
   fs.writeFileSync(path.join(folder, 'history.json'), JSON.stringify(record));
   for (const [service, pair] of Object.entries(replicas))
@@ -46,14 +50,21 @@ export async function runFaults({
   callsBetween = 40,
   strategy,
   tamper,
+  withRouters = false,
+  withPolicies = true,
   onFault,
 }: Plan) {
   const postgres = await startPostgres();
   const url = await postgres.createDatabase();
-  const workloads = [portsWorkload, policyWorkload(strategy)];
+  const workloads = [portsWorkload, ...(withPolicies ? [policyWorkload(strategy)] : [])];
+  const options = { env: { FLEETPORT_ROUTER_LEASE: `${ROUTER_LEASE_MS}ms` } };
   const replicas: Record<string, Replica[]> = {};
   for (const { service, connect, prepare } of workloads) {
-    replicas[service] = await Promise.all([0, 1].map(() => startReplica(service, url, connect)));
+    replicas[service] = await Promise.all(
+      [0, 1].map(() =>
+        startReplica(service, url, connect, service === 'port-allocator' ? options : undefined),
+      ),
+    );
     await prepare?.(replicas[service][0].api);
     await Promise.all(replicas[service].map(({ api }) => api.listBindings({})));
   }
@@ -65,7 +76,10 @@ export async function runFaults({
     startTraffic(workload, replicas[workload.service], seed, nowMs),
   );
   const histories = Object.fromEntries(workloads.map(({ service }, i) => [service, traffic[i].history]));
-  const progress = () => Promise.all(traffic.map((one) => one.progress(callsBetween)));
+  const routing = withRouters ? await startRouting(replicas['port-allocator'], seed, nowMs) : undefined;
+  if (routing) histories.router = routing.history;
+  const loads = routing ? [...traffic, routing] : traffic;
+  const progress = () => Promise.all(loads.map((one) => one.progress(callsBetween)));
   const random = randomOf(seed, 'faults');
   const injected = [];
   let violations: Record<string, string>;
@@ -78,6 +92,7 @@ export async function runFaults({
         const fromMs = nowMs();
         await faults[name]({
           replicas: Object.values(replicas).map((pair) => pair[replica]),
+          router: routing?.routers[replica],
           postgres,
           random,
         });
@@ -85,14 +100,20 @@ export async function runFaults({
         await progress();
       }
     } while (nowMs() < forMs);
+    await routing?.finish();
     await Promise.all(traffic.map((one) => one.finish()));
     violations = violationsIn(histories);
   } catch (error) {
     violations = { 'the services recover': String(error) };
   } finally {
-    traffic.forEach((one) => one.abort());
+    loads.forEach((one) => one.abort());
   }
   const record = { seed, violations, faults: injected, histories };
   const failed = Object.keys(violations).length > 0;
-  return { ...record, evidence: failed ? await saveEvidence(record, url, replicas) : undefined };
+  return {
+    ...record,
+    evidence: failed
+      ? await saveEvidence(record, url, { ...replicas, router: routing?.routers ?? [] })
+      : undefined,
+  };
 }

@@ -46,7 +46,10 @@ export async function variablesOf({ envFrom = [], env = [] }, podIp: string, rea
     );
   for (const { name, value, valueFrom: { secretKeyRef, fieldRef } = {} } of env) {
     if (secretKeyRef) variables[name] = valueIn(await read('secrets', secretKeyRef.name), secretKeyRef.key);
-    else variables[name] = fieldRef ? valueIn({ 'status.podIP': podIp }, fieldRef.fieldPath) : value;
+    else
+      variables[name] = fieldRef
+        ? valueIn({ 'status.podIP': podIp, 'spec.nodeName': 'node-1' }, fieldRef.fieldPath)
+        : value;
   }
   return variables;
 }

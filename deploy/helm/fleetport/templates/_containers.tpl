@@ -174,6 +174,15 @@ args:
   - --allocator={{ $allocator }}
   - --bind-address=$(POD_IP)
   - --udp-mode={{ $pools.udpMode }}
+  {{- if $c.values.hostNetwork }}
+  - --node=$(NODE_NAME)
+  {{- end }}
+  {{- if $pools.advertiseNode }}
+  {{- if or $pools.advertiseAddress (not $c.values.hostNetwork) }}
+  {{- fail "router.pools.advertiseNode needs router.hostNetwork, and no router.pools.advertiseAddress." }}
+  {{- end }}
+  - --advertise-node
+  {{- end }}
   {{- with $pools.advertiseAddress }}
   - {{ printf "--advertise-address=%s" . | quote }}
   {{- end }}
@@ -188,6 +197,7 @@ args:
   {{- end }}
 env:
   - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
+  - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
 {{- if $routes.enabled }}
 ports:
   - { name: routes-http, containerPort: {{ $routes.httpPort }} }

@@ -89,7 +89,8 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: { path: /readyz, port: http, scheme: {{ $scheme }} }
+            {{- /* /readyz also fails while the allocator is away, which must not take the router's Routes out of their Service. */}}
+            httpGet: { path: {{ if and $c.router $values.routes.enabled }}/healthz/ready{{ else }}/readyz{{ end }}, port: http, scheme: {{ $scheme }} }
             periodSeconds: 5
             timeoutSeconds: 5
           {{- if not $c.sqlite }}

@@ -1,3 +1,4 @@
+import { Clock } from '#libs/async';
 import * as api from '#libs/contracts/ports';
 import { pageOf } from '#libs/service';
 import { Access, GrpcController, InNamespaces } from '#libs/service/nest';
@@ -51,7 +52,10 @@ function encodeTenure(tenure: Tenure): api.HistoryEntry {
 
 @GrpcController(api.PortAllocatorServiceService, api.descriptors)
 export class HistoryController {
-  constructor(private readonly store: Store) {}
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock,
+  ) {}
 
   @Access('read')
   @InNamespaces(listedIn)
@@ -76,7 +80,7 @@ export class HistoryController {
       return {
         entries: items.map(encodeTenure),
         nextPageToken,
-        completeSince: new Date(journalIn(view).historyFromMs),
+        completeSince: new Date(journalIn(view).historyFromMs || this.clock.nowMs()),
       };
     });
   }

@@ -95,3 +95,9 @@ export function trim(tx: Transaction, size: number): void {
     tx.put(JOURNAL, { ...journalIn(tx), trimmedThrough: oldest.at(-1)?.revision ?? 0 });
   }
 }
+
+/** Turns the history off. Without a run, no watch can resume over the time in which nothing is recorded. */
+export function forgetAll(tx: Transaction): void {
+  trim(tx, 0);
+  tx.delete(JOURNAL, journalIn(tx).id);
+}

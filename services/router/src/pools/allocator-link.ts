@@ -98,6 +98,8 @@ export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap, OnAp
     const { node = '', advertiseNode, bindAddress } = settings;
     if (advertiseNode && node === '')
       throw invalidSetting('--advertise-node needs --node, the name of the node that the router runs on.');
+    if (advertiseNode && settings.advertiseAddress !== undefined)
+      throw invalidSetting('Give --advertise-node or --advertise-address, not both.');
     if (address === '' && !advertiseNode)
       logger.warn('pods cannot be told where this router is; give it --advertise-address');
     const instanceId = await loadInstanceId(this.folder.path);

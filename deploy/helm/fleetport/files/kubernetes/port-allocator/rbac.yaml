@@ -19,6 +19,10 @@ rules:
   - apiGroups: ['']
     resources: [events]
     verbs: [create, patch]
+  # For the external address of a router's node.
+  - apiGroups: ['']
+    resources: [nodes]
+    verbs: [get]
   # Its UID tells this cluster from others.
   - apiGroups: ['']
     resources: [namespaces]
