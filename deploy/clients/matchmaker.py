@@ -24,7 +24,7 @@ def call(method, request):
     """Every call is safe to repeat, so this repeats it for as long as the allocator is away."""
     while True:
         try:
-            return method(request, timeout=LEASE_SECONDS / 2)
+            return method(request, timeout=LEASE_SECONDS / 2, wait_for_ready=True)
         except grpc.RpcError as error:
             if error.code() not in PASSING:
                 raise
@@ -36,7 +36,7 @@ def wait_until_ready(allocator, binding):
     request = ports.WatchBindingsRequest(namespace=binding.namespace, name=binding.name)
     while True:
         try:
-            for event in allocator.WatchBindings(request):
+            for event in allocator.WatchBindings(request, wait_for_ready=True):
                 request.resume_token = event.resume_token or request.resume_token
                 if event.binding.uid != binding.uid:
                     continue
@@ -61,9 +61,7 @@ def keep_renewing(allocator, own, is_over):
 
 
 def main(address, pool, match, server_ip, server_port):
-    # gRPC's own pauses between attempts to connect would grow longer than the lease.
-    channel = grpc.insecure_channel(address, [("grpc.max_reconnect_backoff_ms", 1000)])
-    allocator = ports_pb2_grpc.PortAllocatorServiceStub(channel)
+    allocator = ports_pb2_grpc.PortAllocatorServiceStub(grpc.insecure_channel(address))
     request = ports.AllocateRequest(
         name=match,
         owner=str(uuid.uuid4()),

@@ -137,6 +137,11 @@ describeInOwnNetwork(TOOLS, 'port pools behind two routers', () => {
       { apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'none' }, spec: { hard: { pods: 0 } } },
       'blocked',
     );
+    await eventually(async () =>
+      expect((await edge.cluster.kubectl(['get', 'resourcequota', '-n', 'blocked'])).stdout).toContain(
+        'pods: 0/0',
+      ),
+    );
     const labels = { app: 'game' };
     const { metadata, spec } = gamePod({ labels }, {}, `pool.host TCP_UDP ${GAME_PORT}`);
     const template = { metadata, spec };

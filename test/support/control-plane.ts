@@ -15,7 +15,8 @@ import { waitFor } from './wait.js';
 
 export const CONTROL_PLANE_TOOLS = ['etcd', 'kube-apiserver', 'openssl'];
 
-const CONTROLLERS = 'deployment,replicaset,statefulset,garbagecollector,namespace,serviceaccount';
+const CONTROLLERS =
+  'deployment,replicaset,statefulset,garbagecollector,namespace,serviceaccount,resourcequota';
 
 interface Options {
   /** Also runs kube-controller-manager, which turns Deployments and StatefulSets into pods and collects garbage. */

@@ -110,13 +110,13 @@ describe('a time to live', () => {
       noteAlive(world.state, (world.nowMs += HEARTBEAT_MS));
   };
 
-  test('stands still while the service is down', () => {
+  test('stands still while the service is down, and while clients reconnect', () => {
     const world = worldWith();
     world.allocate('a', [aRequest()], { ttlMs: 10_000 });
     serveFor(world, 4000);
     world.nowMs += 3_600_000;
     expect(isDue(world)).toBe(false);
-    serveFor(world, 5500);
+    serveFor(world, 150_000 + 5500);
     expect(isDue(world)).toBe(false);
     serveFor(world, 500);
     expect(isDue(world)).toBe(true);

@@ -1,5 +1,6 @@
 // Deadlines are kept on a clock that stands still while the service or its database is down, because nobody can renew a
-// lease or come back for a kept port then. That clock is the time of day, less all outages so far.
+// lease or come back for a kept port then. That clock is the time of day, less all outages so far, each with the time that clients need to
+// notice its end.
 import { defineTable, type Transaction, type View } from '#libs/store';
 import { expiringBindings } from './binding.js';
 
@@ -8,6 +9,8 @@ export const HEARTBEAT_MS = 500;
 const OUTAGE_MS = 2 * HEARTBEAT_MS;
 /** What overdue deadlines get after an outage of unknown length, as in a database that has no heartbeat yet. */
 const UNKNOWN_OUTAGE_GRACE_MS = 30_000;
+/** A gRPC client waits ever longer between its attempts to connect: by default up to two minutes, and a fifth more. */
+const LONGEST_RECONNECT_MS = 150_000;
 const ID = 'uptime';
 
 export interface Uptime {
@@ -49,6 +52,10 @@ export function noteAlive(tx: Transaction, nowMs: number): number {
   }
   const isOverdue = nowMs - deadlineMs > OUTAGE_MS;
   const gapMs = nowMs - (aliveAtMs ?? (isOverdue ? deadlineMs - UNKNOWN_OUTAGE_GRACE_MS : nowMs));
-  tx.put(UPTIME, { id: ID, aliveAtMs: nowMs, downMs: downMs + (gapMs > OUTAGE_MS ? gapMs : 0) });
+  tx.put(UPTIME, {
+    id: ID,
+    aliveAtMs: nowMs,
+    downMs: downMs + (gapMs > OUTAGE_MS ? gapMs + Math.min(gapMs, LONGEST_RECONNECT_MS) : 0),
+  });
   return nowMs;
 }

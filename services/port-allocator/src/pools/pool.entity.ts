@@ -23,7 +23,7 @@ export class PoolEntity {
 export const POOLS_MAPPING = mapTable(POOLS, PoolEntity, {
   converter: {
     toEntity: (pool) => pool,
-    toRow: (stored) => ({
+    toRow: (stored: Readonly<PoolEntity>) => ({
       ...stored,
       excludedPorts: stored.excludedPorts ?? [],
       quotas: stored.quotas ?? {},

@@ -31,8 +31,8 @@ export class Lease {
     const saved = parseJson(await readFile(this.file, 'utf8').catch(() => '')) as
       Partial<Lease['untilMs']> | undefined;
     this.untilMs = {
-      PROTOCOL_TCP: Number(saved?.PROTOCOL_TCP ?? 0),
-      PROTOCOL_UDP: Number(saved?.PROTOCOL_UDP ?? 0),
+      PROTOCOL_TCP: saved?.PROTOCOL_TCP ?? 0,
+      PROTOCOL_UDP: saved?.PROTOCOL_UDP ?? 0,
     };
   }
 

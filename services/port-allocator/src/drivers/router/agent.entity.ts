@@ -26,7 +26,7 @@ export class AgentEntity {
 export const AGENTS_MAPPING = mapTable(AGENTS, AgentEntity, {
   converter: {
     toEntity: (agent) => agent,
-    toRow: (stored) => ({
+    toRow: (stored: Readonly<AgentEntity>) => ({
       ...stored,
       bindAddress: stored.bindAddress ?? '',
       node: stored.node ?? '',
