@@ -23,10 +23,10 @@ export class PoolEntity {
 export const POOLS_MAPPING = mapTable(POOLS, PoolEntity, {
   converter: {
     toEntity: (pool) => pool,
-    toRow: (stored: Readonly<PoolEntity>) => ({
-      ...stored,
-      excludedPorts: stored.excludedPorts ?? [],
-      quotas: stored.quotas ?? {},
+    toRow: ({ excludedPorts, quotas, ...others }) => ({
+      ...others,
+      excludedPorts: excludedPorts ?? [],
+      quotas: quotas ?? {},
     }),
   },
 });

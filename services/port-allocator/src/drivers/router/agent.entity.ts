@@ -26,13 +26,13 @@ export class AgentEntity {
 export const AGENTS_MAPPING = mapTable(AGENTS, AgentEntity, {
   converter: {
     toEntity: (agent) => agent,
-    toRow: (stored: Readonly<AgentEntity>) => ({
-      ...stored,
-      bindAddress: stored.bindAddress ?? '',
-      node: stored.node ?? '',
-      mode: stored.mode ?? 'serving',
-      report: stored.report ?? NO_REPORT,
-      leaseMs: stored.leaseMs ?? 0,
+    toRow: ({ bindAddress, node, mode, report, leaseMs, ...others }) => ({
+      ...others,
+      bindAddress: bindAddress ?? '',
+      node: node ?? '',
+      mode: mode ?? 'serving',
+      report: report ?? NO_REPORT,
+      leaseMs: leaseMs ?? 0,
     }),
   },
 });
