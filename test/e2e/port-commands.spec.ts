@@ -165,3 +165,29 @@ test('get --watch prints the current state and then each change', async () => {
   await watch.until(() => /^Deleted +watch +a /m.test(watch.output.stdout), 'the release');
   expect(watch.output.stdout.match(/^EVENT/gm)).toHaveLength(1);
 });
+
+test('renew, update and the history follow one match, and a pool moves off its load balancer only by force', async () => {
+  const first = await freePorts(10);
+  await cli('apply -f -', manifestOf('matches', first));
+  const { uid } = JSON.parse(
+    (await cli('allocate match --pool matches --target 127.0.0.1:9 --ttl 1m -o json')).stdout,
+  );
+  expect((await cli(`renew match --uid ${uid} --ttl 1h`)).stdout).toMatch(/Expires at/);
+  expect((await cli('renew match --uid other')).stderr).toMatch(/has another uid/);
+  expect((await cli('update match --label phase=playing --close')).stdout).toMatch(/Closed to new sessions/);
+  expect((await cli('update match')).stderr).toMatch(/Say what to change/);
+  expect((await cli(`get bindings -l phase=playing --port ${first}`)).stdout).toMatch(/^default +match /m);
+  expect((await cli('get pools --port 1')).stderr).toMatch(/--port does not apply to pools/);
+
+  const moved = manifestOf('matches', first).replace('127.0.0.1', '127.0.0.2');
+  expect((await cli('apply -f -', moved)).stderr).toMatch(/would end every session.*--force/);
+  expect((await cli('apply --force -f -', moved)).stdout).toBe('PortPool default/matches configured\n');
+  await cli('release match');
+  expect((await cli(`get history --port ${first}`)).stdout).toMatch(
+    new RegExp(`^default +match +default/matches/a +TCP +${first} +127.0.0.1 +\\S+Z +\\S+Z`, 'm'),
+  );
+  expect((await cli(`get history --port ${first} --at 24h`)).stderr).toMatch(
+    /no such holder[^]*complete only since/,
+  );
+  await cli('delete pool matches');
+});

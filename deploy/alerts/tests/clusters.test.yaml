@@ -83,6 +83,18 @@ tests:
         }
       - {
           series: 'fleetport_pool_item_ready{cluster="b",instance="2",namespace="g",pool="p",item="y",protocol="UDP"}',
+          values: 1 0+0x20,
+        }
+      - {
+          series: 'fleetport_pool_item_ready{cluster="udp-off",pool="p",item="x",protocol="UDP"}',
+          values: 0+0x20,
+        }
+      - {
+          series: 'fleetport_pool_item_ready{cluster="udp-off",pool="p",item="x",protocol="TCP"}',
+          values: 1+0x20,
+        }
+      - {
+          series: 'fleetport_pool_item_ready{cluster="no-router",namespace="g",pool="p",item="x",protocol="TCP"}',
           values: 0+0x20,
         }
       - {
@@ -100,8 +112,12 @@ tests:
     alert_rule_test:
       - { alertname: FleetportPoolNotReady, eval_time: 1m, exp_alerts: [] }
       - alertname: FleetportPoolNotReady
-        eval_time: 2m
+        eval_time: 3m
         exp_alerts:
+          - exp_labels: { severity: critical, cluster: no-router, namespace: g, pool: p, protocol: TCP }
+            exp_annotations:
+              summary: 'No item of pool g/p is ready for TCP, so allocations fail.'
+              description: '"fleetport get pools" says what each item lacks, such as a router.'
           - exp_labels: { severity: critical, cluster: b, namespace: g, pool: p, protocol: UDP }
             exp_annotations:
               summary: 'No item of pool g/p is ready for UDP, so allocations fail.'

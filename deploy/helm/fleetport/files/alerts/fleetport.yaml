@@ -26,7 +26,13 @@ groups:
           summary: 'A binding of pool {{ $labels.namespace }}/{{ $labels.pool }} has waited ten minutes for its load balancer.'
           description: '"fleetport get bindings" shows which, and what the load balancer said.'
       - alert: FleetportPoolNotReady
-        expr: max without (instance, pod) (max without (item) (fleetport_pool_item_ready) == 0)
+        # A protocol that the pool has not served all week, as UDP on routers that have it off, counts only if the other fails too.
+        expr: |
+          max without (instance, pod, item) (fleetport_pool_item_ready) == 0
+            unless (
+              max without (instance, pod, item) (max_over_time(fleetport_pool_item_ready[7d])) == 0
+                and ignoring (protocol) max without (instance, pod, item, protocol) (fleetport_pool_item_ready) == 1
+            )
         for: 2m
         labels: { severity: critical }
         annotations:
