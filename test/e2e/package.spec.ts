@@ -5,7 +5,7 @@ import { beforeAll, expect, test } from '@jest/globals';
 import { scratchFolder } from '#test/cleanup';
 import { PROJECT_ROOT } from '#test/find-tool';
 import { freePorts } from '#test/ports';
-import { run, start } from '#test/processes';
+import { run, serve, start } from '#test/processes';
 import { describeWithTools, findTool } from '#test/tools';
 import { startUp } from '#test/up';
 
@@ -27,10 +27,10 @@ async function succeed(command, args, cwd = PROJECT_ROOT) {
   return result.stdout;
 }
 
-async function projectWith(source: string) {
+async function projectWith(source: string, ...flags: string[]) {
   const project = scratchFolder();
   fs.writeFileSync(path.join(project, 'package.json'), '{ "type": "module" }');
-  await succeed('npm', ['install', ...QUIET, source], project);
+  await succeed('npm', ['install', ...QUIET, ...flags, source], project);
   return project;
 }
 
@@ -82,6 +82,31 @@ describeWithTools(['node24'], 'the package from npm pack', () => {
       /^typed\.ts\(3,\d+\): error TS2322: Type 'number' is not assignable to type 'string'\.\n$/,
     );
   });
+});
+
+describeWithTools(['node24', 'du'], 'the client package', () => {
+  test(
+    'installs in under 15 MiB, has its types, and makes a call with no argument',
+    async () => {
+      const folder = scratchFolder();
+      await succeed(process.execPath, ['scripts/pack-client.js', folder]);
+      const project = await projectWith(path.join(folder, fs.readdirSync(folder)[0]), '--engine-strict');
+      expect(parseInt(await succeed('du', ['-sb', 'node_modules'], project))).toBeLessThan(15 * 2 ** 20);
+      const program = `import { ports } from '@fleetport/client';
+        const allocator = ports.connectPorts('${(await serve('port-allocator')).grpcAddress}');
+        console.log((await allocator.listPools()).pools.length);
+        allocator.close();`;
+      fs.writeFileSync(path.join(project, 'typed.ts'), program);
+      const tsc = path.join(PROJECT_ROOT, 'node_modules/typescript/bin/tsc');
+      await succeed(
+        process.execPath,
+        [tsc, '--skipLibCheck', '--strict', '--module', 'nodenext', 'typed.ts'],
+        project,
+      );
+      expect(await succeed(process.execPath, ['typed.js'], project)).toBe('0\n');
+    },
+    INSTALL_MS,
+  );
 });
 
 describeWithTools(['node24', 'git'], 'the package from a git URL', () => {

@@ -30,6 +30,34 @@ test('every command, argument and flag is described', () => {
   expect(undescribed(buildProgram(capture().streams).program)).toEqual([]);
 });
 
+test("each command's help has an example with its own flags, and leaves out the global ones", () => {
+  const { output, streams } = capture();
+  const { program } = buildProgram(streams);
+  const leavesOf = (parent) =>
+    parent
+      .createHelp()
+      .visibleCommands(parent)
+      .flatMap((child) => (child.commands.length > 0 ? leavesOf(child) : child));
+  const faults = leavesOf(program)
+    .filter((leaf) => leaf.name() !== 'help')
+    .flatMap((leaf) => {
+      output.stdout = '';
+      leaf.outputHelp();
+      const known = [...leaf.options, ...program.options].flatMap(({ short, long }) => [short, long]);
+      const examples =
+        output.stdout.match(new RegExp(`(?<=^ .*fleetport (\\w+ )?)${leaf.name()}\\b[^|#\\n]*`, 'gm')) ?? [];
+      // These two pass unknown flags on to a service.
+      const flags = ['serve', 'render'].includes(leaf.name())
+        ? []
+        : (examples.join(' ').match(/(?<= )--?[a-z][\w-]*/gi) ?? []);
+      const unknown = flags.filter((flag) => !known.includes(flag));
+      const isSound =
+        examples.length > 0 && unknown.length === 0 && !output.stdout.includes('--server-name <');
+      return isSound ? [] : `${leaf.name()} ${unknown.join()}`;
+    });
+  expect(faults).toEqual([]);
+});
+
 test.each([
   ['gett', "unknown command 'gett'"],
   ['get nonsense', 'There is no kind "nonsense" here. Choose from: '],

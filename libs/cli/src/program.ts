@@ -3,6 +3,7 @@ import { quote, VERSION } from '#libs/service';
 import { addApply, addDelete } from './commands/apply.js';
 import { addCompletion } from './commands/completion.js';
 import { addGet } from './commands/get.js';
+import { helpFooterOf } from './examples.js';
 import { describeFailure } from './failure.js';
 import { addJoin } from './federation/join.js';
 import { addGlobalFlags } from './global-flags.js';
@@ -55,7 +56,7 @@ export function buildProgram(streams: Streams): { program: Command; session: Ses
     )
     .version(VERSION)
     .exitOverride()
-    .configureHelp({ showGlobalOptions: true })
+    .addHelpText('afterAll', ({ command }) => helpFooterOf(command))
     .configureOutput({
       writeOut: (text) => streams.stdout.write(text),
       writeErr: (text) => streams.stderr.write(text),

@@ -43,7 +43,7 @@ type DeepPartial<T> = T extends Date | Uint8Array | string | number | boolean | 
     : { readonly [K in keyof T]?: DeepPartial<T[K]> };
 
 type Call<M extends Method> = (
-  request: DeepPartial<Parameters<M['requestSerialize']>[0]>,
+  request?: DeepPartial<Parameters<M['requestSerialize']>[0]>,
   options?: CallOptions,
 ) => M['responseStream'] extends true
   ? AsyncGenerator<ReturnType<M['responseDeserialize']>, void>
@@ -110,7 +110,7 @@ type Codecs = Readonly<Record<string, unknown>>;
 function serializerOf(name: string, method: Method, codecs: Codecs): (request: unknown) => Buffer {
   const requestType = `${name.charAt(0).toUpperCase()}${name.slice(1)}Request`;
   const codec = codecs[requestType] as { fromPartial(request: unknown): never };
-  return (request) => method.requestSerialize(codec.fromPartial(request));
+  return (request = {}) => method.requestSerialize(codec.fromPartial(request));
 }
 
 /** Connects on the first call. If the service is down, that call fails with UNAVAILABLE. */

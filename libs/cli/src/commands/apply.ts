@@ -6,17 +6,6 @@ import { usageError } from '../usage-error.js';
 import { changeFiles, type ChangeFlags, type ManifestHandler } from './change-files.js';
 import { kindList, type ResourceKind, select, type SelectionFlags } from './get.js';
 
-const APPLY_EXAMPLES = `
-Examples:
-  fleetport apply -f pool.yaml -f policies/
-  fleetport apply -R -f manifests/ --dry-run
-  helm template ./chart | fleetport apply -n games -f -`;
-
-const DELETE_EXAMPLES = `
-Examples:
-  fleetport delete -f pool.yaml
-  fleetport delete pool edge -n games --dry-run`;
-
 function parseNamespace(text: string): string {
   const fault = dnsLabelFault(text);
   if (fault) throw new Error(`a namespace ${fault.replace(/\.$/, '')}`);
@@ -38,7 +27,6 @@ export function addApply(program: Command, session: Session, handlers: readonly 
   withChangeFlags(program.command('apply'))
     .description('create or update port pools, policies and workloads from manifests')
     .option('--force', "remove the last working load balancer of a pool's item, which ends its sessions")
-    .addHelpText('after', APPLY_EXAMPLES)
     .action((flags: ChangeFlags) => {
       if (!flags.filename)
         throw usageError('Say what to apply: -f FILE, -f FOLDER, or -f - for standard input.');
@@ -58,7 +46,6 @@ export function addDelete(
     .argument('[kind]', deletable)
     .argument('[names...]', 'the names of the objects')
     .option('-l, --selector <selector>', 'the objects of the kind with these labels, such as app=nginx')
-    .addHelpText('after', DELETE_EXAMPLES)
     .action((word: string | undefined, names: string[], flags: ChangeFlags & SelectionFlags) => {
       if (flags.filename) {
         if (word !== undefined || flags.selector !== undefined)

@@ -17,15 +17,6 @@ const MAX_TOKEN_BYTES = 64 * 1024;
 const RUNNING = [JoinState.JOIN_STATE_JOINING, JoinState.JOIN_STATE_RETRYING];
 const BROKEN = [JoinState.JOIN_STATE_FAILED, JoinState.JOIN_STATE_SKIPPED];
 
-const EXAMPLES = `
-Examples:
-  fleetport join                             where the join stands
-  fleetport join status --watch              follow it
-  fleetport join start --wait                join now, and wait for the result
-  fleetport join start --join-token-file F   join with the fresh token in the file F
-  fleetport join leave --dry-run             see what leaving would end
-  fleetport join stores                      on the primary: the stores that are missing or disconnected`;
-
 interface JoinFlags extends Partial<Record<'refresh' | 'watch' | 'wait' | 'force' | 'dryRun' | 'all', true>> {
   readonly joinTokenFile?: string;
 }
@@ -106,8 +97,7 @@ async function leave(session: Session, flags: JoinFlags): Promise<void> {
 export function addJoin(program: Command, session: Session): void {
   const join = program
     .command('join')
-    .description("show or change this cluster's place in a NeuVector federation")
-    .addHelpText('after', EXAMPLES);
+    .description("show or change this cluster's place in a NeuVector federation");
   join
     .command('status', { isDefault: true })
     .description('show where the join stands; exits 1 if it failed or was skipped, or the membership is lost')

@@ -5,11 +5,6 @@ import { type Column, formatTable } from '../output/table.js';
 import type { Session } from '../session.js';
 import { describeWhere, detectorOf, formatObject, resourceNamedBy } from './detector.js';
 
-const EXAMPLES = `
-Examples:
-  fleetport explain deployment nginx
-  fleetport explain secret/tls -n shop -o json`;
-
 const HELD_COLUMNS: Column<api.Difference>[] = [
   { header: 'HELD FIELD', cell: ({ field }) => field },
   { header: 'NOW', cell: ({ applied }) => applied },
@@ -55,7 +50,6 @@ export function addExplain(program: Command, session: Session): void {
     .argument('<kind>', 'such as deployment, or deployment/NAME')
     .argument('[name]', "the resource's name")
     .option('-n, --namespace <namespace>', 'its namespace (default: "default")')
-    .addHelpText('after', EXAMPLES)
     .action(async (word: string, second: string | undefined, { namespace = '' }: { namespace?: string }) => {
       const resource = { ...resourceNamedBy(word, second), namespace };
       const explanation = await detectorOf(session).explain({ resource });

@@ -6,13 +6,6 @@ import type { Session } from '../session.js';
 import { usageError } from '../usage-error.js';
 import { describePlacementChanges, detectorOf, wantsSummaryOnly } from './detector.js';
 
-const EXAMPLES = `
-Examples:
-  fleetport reconcile secrets -l app=nginx
-  fleetport reconcile all -l user=ucs
-  fleetport reconcile all -l clusterpropagationpolicy.karmada.io/name=global --dry-run
-  fleetport reconcile deployment web -n shop`;
-
 interface Flags extends SelectionFlags {
   readonly allNamespaces?: boolean;
   readonly dryRun?: boolean;
@@ -58,6 +51,5 @@ export function addReconcile(program: Command, session: Session): void {
     .option('-l, --selector <selector>', 'only resources with these labels, such as app=nginx')
     .option('--dry-run', 'show what would move, but change nothing')
     .option(...DETAILS_FLAG)
-    .addHelpText('after', EXAMPLES)
     .action((word: string, rest: string[], flags: Flags) => reconcile(session, word, rest, flags));
 }

@@ -7,13 +7,6 @@ import type { Session } from '../session.js';
 import { describePlacementChanges, detectorOf, wantsSummaryOnly } from './detector.js';
 import { describeRollout, followRollout } from './rollout-status.js';
 
-const EXAMPLES = `
-Examples:
-  fleetport rollout start -f global.yaml --on-edit
-  fleetport rollout start -f global.yaml --batch 10% --watch
-  fleetport rollout start -f global.yaml --batch 50 --order-by label:wave --undo-on-failure
-  fleetport rollout start -f global.yaml --plan careful`;
-
 type BatchSize = Partial<Pick<api.RolloutOptions, 'batchSize' | 'batchPercent'>>;
 
 /** Most flags have the name of the option that they set. */
@@ -110,12 +103,10 @@ export function addRolloutStart(rollout: Command, session: Session): void {
     .description("move a policy's resources to its new version")
     .requiredOption('-f, --filename <path>', 'the new version of one policy, or - for standard input')
     .option('-n, --namespace <namespace>', 'for a PropagationPolicy that names none (default: "default")');
-  withRolloutOptions(command)
-    .addHelpText('after', EXAMPLES)
-    .action(async ({ filename, ...flags }: StartFlags & { filename: string }) => {
-      const { bundleManifests, readManifests } = await import('#libs/manifests');
-      const { stdin } = session.streams;
-      const manifests = await readManifests([filename], { namespace: flags.namespace, stdin });
-      await startRollout(session, bundleManifests(manifests), flags);
-    });
+  withRolloutOptions(command).action(async ({ filename, ...flags }: StartFlags & { filename: string }) => {
+    const { bundleManifests, readManifests } = await import('#libs/manifests');
+    const { stdin } = session.streams;
+    const manifests = await readManifests([filename], { namespace: flags.namespace, stdin });
+    await startRollout(session, bundleManifests(manifests), flags);
+  });
 }

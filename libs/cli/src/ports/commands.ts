@@ -16,22 +16,11 @@ import {
 import { allocatorOf, tableOf } from './allocator.js';
 import { BINDING_LAYOUT, releaseAll } from './bindings.js';
 
-const ALLOCATE_EXAMPLES = `
-Examples:
-  fleetport allocate web --pool demo --target 127.0.0.1:8000
-  fleetport allocate game-0 --pool demo --port 7777/udp --port 8080 --target 10.0.0.7 --keep 5m
-  fleetport allocate game-1 --port edge:7777/tcp_udp --ttl 1m`;
-
 const COMMANDS: Readonly<Record<string, string>> = {
   SetTarget: 'set-target',
   RenewBinding: 'renew',
   UpdateBinding: 'update',
 };
-
-const RELEASE_EXAMPLES = `
-Examples:
-  fleetport release web
-  fleetport release game-0 game-1 -n games --skip-keep`;
 
 /** Returns the binding once it is ready, or its last known state after the timeout. Throws if it is released. */
 async function whenReady(client: PortsClient, given: Binding, timeoutMs: number): Promise<Binding> {
@@ -121,7 +110,6 @@ export function addPortCommands(program: Command, session: Session): void {
   withAllocateFlags(bindingCommand(program, 'allocate', 'take load balancer ports from a pool'))
     .argument('<name>', "the binding's name; asking again for it gives the same ports")
     .option('--wait <duration>', WAIT_HELP, duration)
-    .addHelpText('after', ALLOCATE_EXAMPLES)
     .action((name: string, flags: AllocateFlags) => allocate(session, name, flags));
 
   bindingCommand(program, 'set-target', "send a binding's traffic to an address")
@@ -129,7 +117,6 @@ export function addPortCommands(program: Command, session: Session): void {
     .argument('<address>', 'an IP address')
     .option('--uid <uid>', 'refuse unless the binding has this uid')
     .option('--wait <duration>', WAIT_HELP, duration)
-    .addHelpText('after', '\nExample:\n  fleetport set-target game-1 10.0.0.8')
     .action(async (name: string, targetAddress: string, flags: AllocateFlags & { uid?: string }) => {
       const { namespace, uid, dryRun } = flags;
       const binding = await allocatorOf(session).setTarget({ namespace, name, uid, targetAddress, dryRun });
@@ -157,14 +144,12 @@ export function addPortCommands(program: Command, session: Session): void {
     .option('--keep <duration>', 'after release, keep the ports this long for the same name', duration)
     .addOption(new Option('--close', 'take no new sessions, while open ones go on').conflicts('open'))
     .option('--open', 'take new sessions again')
-    .addHelpText('after', '\nExample:\n  fleetport update game-1 --label phase=playing --close')
     .action((name: string, flags: UpdateFlags) => update(session, name, flags));
 
   bindingCommand(program, 'release', "stop bindings' traffic, and give their ports back")
     .argument('<names...>', "the bindings' names")
     .option('--uid <uid>', 'refuse unless the binding has this uid')
     .option('--skip-keep', 'free the ports now, whatever the keep window')
-    .addHelpText('after', RELEASE_EXAMPLES)
     .action((names: string[], flags: AllocateFlags & { uid?: string; skipKeep?: boolean }) => {
       const targets = names.map((name) => ({ namespace: flags.namespace, name, uid: flags.uid }));
       return releaseAll(session, targets, flags);
