@@ -4,7 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-debian=(haproxy prometheus prometheus-haproxy-exporter postgresql pgbouncer chromium curl openssl sqlite3 iproute2 nftables conntrack wrk python3-grpcio python3-grpc-tools)
+debian=(haproxy prometheus prometheus-haproxy-exporter postgresql pgbouncer chromium curl openssl sqlite3 iproute2 nftables conntrack wrk python3-grpcio python3-grpc-tools
+  prometheus-node-exporter python3-prometheus-client)
 conda=(grpcurl etcd 'kubernetes-server=1.34' 'kubernetes-client=1.34' kubernetes-helm)
 conda_programs=(grpcurl etcd kube-apiserver kube-controller-manager kube-proxy kubectl helm)
 
@@ -43,5 +44,10 @@ done
 if [ ! -x .tools/bin/node24 ]; then
   from_conda .tools/node24 nodejs=24
   ln -s ../node24/bin/node .tools/bin/node24
+fi
+# Debian's Prometheus is built without Kubernetes discovery, which the gateway's is compared with.
+if [ ! -x .tools/bin/prometheus-upstream ]; then
+  from_conda .tools/prometheus-upstream prometheus
+  ln -s ../prometheus-upstream/bin/prometheus .tools/bin/prometheus-upstream
 fi
 echo "The test tools are installed."

@@ -11,7 +11,8 @@ import type { SettingsOf, SettingSpecs } from './settings/setting.js';
 const CLEAN_UP_MS = 15_000;
 
 export function settingSpecsOf(definition: ServiceDefinition): SettingSpecs {
-  return { ...definition.settings, ...commonSettings(definition.name) };
+  // A program's own settings are listed first, and may replace a common one, such as to give it another default.
+  return { ...definition.settings, ...commonSettings(definition.name), ...definition.settings };
 }
 
 export function settingsFor<Specs extends SettingSpecs>(

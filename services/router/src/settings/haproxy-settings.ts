@@ -47,6 +47,12 @@ export const haproxySettings = {
     parse: oneOf(['sorted', 'shuffle']),
     default: 'sorted',
   }),
+  shutdownGrace: setting({
+    description: 'How long open connections get to finish after SIGTERM and --shutdown-delay.',
+    placeholder: 'DURATION',
+    parse: parseDurationMs,
+    default: '30s',
+  }),
   shutdownDelay: setting({
     description:
       'How long the router goes on serving after SIGTERM, while it reports that it is not ready. Default: 45s if it serves Routes beyond loopback, else 0s.',

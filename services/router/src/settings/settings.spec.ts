@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { describe, expect, it } from '@jest/globals';
-import { formatAddress } from '#libs/service';
+import { formatAddress, settingsFor } from '#libs/service';
 import { PROJECT_ROOT } from '#test/find-tool';
 import { startInProcess } from '#test/in-process';
 import { service } from '../definition.js';
@@ -36,6 +36,9 @@ describe("the router's settings", () => {
   ])("with %j put the agent's pages on port %s", (env, port) =>
     expect(service.httpFallback(settingsWith(env))?.port).toBe(port),
   );
+
+  it('give open connections 30 s at a shutdown', () =>
+    expect(settingsFor(service, [], {}).shutdownGrace).toBe(30_000));
 
   it('that are ignored are each in the docs, and none of them is in use', () => {
     const page = fs.readFileSync(path.join(PROJECT_ROOT, 'docs/router-from-openshift.md'), 'utf8');
