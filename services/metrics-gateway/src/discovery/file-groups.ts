@@ -4,7 +4,8 @@ import { errorCodeOf } from '#libs/retry';
 import { formatBytes, type Logger, messageOf, MIB } from '#libs/service';
 import type { TargetGroup } from './job.js';
 
-const MAX_FILE_BYTES = 8 * MIB;
+/** A file is parsed in one piece, and a larger one would keep health checks waiting for over a second. */
+const MAX_FILE_BYTES = 4 * MIB;
 
 interface GroupFile {
   /** What the file held when it was last read, whether or not that was valid. */

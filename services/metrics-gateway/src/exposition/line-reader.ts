@@ -42,8 +42,8 @@ export class LineReader {
   readonly index: FamilyIndex;
 
   private readonly targetLabels: TargetLabels;
-  /** Reused while lines have the same metric name, whose fingerprint is `nameHigh` and `nameLow`. */
-  private context: SampleContext | 'dropped' | undefined;
+  /** Reused while lines have the same metric name, whose fingerprint is `nameHigh` and `nameLow`. Null if relabeling drops that name. */
+  private context: SampleContext | null | undefined;
   private nameHigh = 0;
   private nameLow = 0;
   /** The start of a sample in which a label's value has a raw line feed. */
@@ -115,14 +115,14 @@ export class LineReader {
   }
 
   private readScanned(line: LineScanner, added: AddedLabels): void {
-    if (!this.context || line.nameHigh !== this.nameHigh || line.nameLow !== this.nameLow) {
+    if (this.context === undefined || line.nameHigh !== this.nameHigh || line.nameLow !== this.nameLow) {
       const name = line.name();
       const isKept = this.rules.relabeling?.apply(new Map([['__name__', name]])) ?? true;
-      this.context = isKept ? this.collector.startSamples(this.index.familyOf(name), name) : 'dropped';
+      this.context = isKept ? this.collector.startSamples(this.index.familyOf(name), name) : null;
       this.nameHigh = line.nameHigh;
       this.nameLow = line.nameLow;
     }
-    if (this.context === 'dropped') return this.countDropped();
+    if (this.context === null) return this.countDropped();
     this.countSample();
     line.labelsHigh = (line.labelsHigh + added.high) | 0;
     line.labelsLow = (line.labelsLow + added.low) | 0;

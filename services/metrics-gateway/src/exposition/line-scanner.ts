@@ -40,6 +40,11 @@ function mixBits(hash: number): number {
   return twice ^ (twice >>> 16);
 }
 
+/** One of 30 bits, which few of a line's label names share. */
+function bitOfName(bytes: Buffer, start: number, length: number): number {
+  return 1 << (((bytes[start] ?? 0) + 7 * length) % 30);
+}
+
 const REFUSED = -1;
 const EXACT_DIGITS = 15;
 const LONGEST_PLAIN_NUMBER = 100;
@@ -77,6 +82,8 @@ export class LineScanner {
   labelsHigh = 0;
   labelsLow = 0;
 
+  /** The bits of the line's label names. Most searches are for a name that is absent, and end at this mask. */
+  private nameBits = 0;
   private readonly highs = new Int32Array(MAX_LABELS);
   private readonly lows = new Int32Array(MAX_LABELS);
   private readonly nameStarts = new Int32Array(MAX_LABELS);
@@ -89,6 +96,7 @@ export class LineScanner {
     this.start = start;
     this.labelCount = this.longestLabelName = this.longestLabelValue = this.labelsHigh = this.labelsLow = 0;
     this.hasEscapes = false;
+    this.nameBits = 0;
     let at = this.scanName();
     if (at === REFUSED) return false;
     if (bytes[at] === OPEN_BRACE) at = this.scanLabels(at + 1, format);
@@ -136,6 +144,7 @@ export class LineScanner {
 
   /** The index of the label with this name, or -1. */
   findLabel(name: Buffer, from = 0, length = name.length): number {
+    if ((this.nameBits & bitOfName(name, from, length)) === 0) return -1;
     for (let label = 0; label < this.labelCount; label++) {
       if (this.nameLengths[label] !== length) continue;
       const start = this.nameStarts[label] ?? 0;
@@ -266,6 +275,7 @@ export class LineScanner {
     this.valueEnds[label] = at;
     this.longestLabelName = max(this.longestLabelName, nameLength);
     this.longestLabelValue = max(this.longestLabelValue, valueLength);
+    this.nameBits |= bitOfName(bytes, start, nameLength);
     this.labelCount++;
     return at + 1;
   }

@@ -77,8 +77,8 @@ export class SampleCollector {
       this.duplicates++;
       return false;
     }
-    family.hasRepeats ||= !isNew;
-    family.hasTimestamps ||= hasTimestamp;
+    if (!isNew) family.hasRepeats = true;
+    if (hasTimestamp) family.hasTimestamps = true;
     return true;
   }
 }

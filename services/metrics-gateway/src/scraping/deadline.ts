@@ -5,7 +5,7 @@ import type { WireFormat } from '../exposition/formats.js';
 
 const SHORTEST_MARGIN_MS = 250;
 /** What merging and sending the page of a small target takes on a slow machine. */
-const MARGIN_PER_TARGET_MS = { text: 0.5, openmetrics: 0.5, protobuf: 1 };
+const MARGIN_PER_TARGET_MS = { text: 0.75, openmetrics: 0.75, protobuf: 1 };
 const LARGEST_MARGIN_SHARE = 0.3;
 
 /** Without a reason, each abort would make an exception with a stack trace, thousands of times in a scrape. */

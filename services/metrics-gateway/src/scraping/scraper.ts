@@ -8,7 +8,7 @@ import type { OnKeep } from '../exposition/line-store.js';
 import type { ParsedPage } from '../exposition/page-parser.js';
 import { parsePage } from '../exposition/parse.js';
 import { ownPageRules } from '../exposition/read-rules.js';
-import { admitted } from '../exposition/turns.js';
+import { paced } from '../exposition/turns.js';
 import type { GatewaySettings } from '../settings.js';
 import type { ActiveTarget } from '../targets/active-target.js';
 import { Deadline } from './deadline.js';
@@ -142,8 +142,8 @@ export class Scraper implements OnApplicationShutdown {
     deadline: Deadline,
     usage: Usage,
   ): Promise<ScrapeResult[]> {
-    let startedMs = performance.now();
-    const resultOf = (instance: string, { failure, pages }: Outcome): ScrapeResult => {
+    const calledMs = performance.now();
+    const resultOf = (instance: string, { failure, pages }: Outcome, startedMs = calledMs): ScrapeResult => {
       const seconds = Math.round((performance.now() - startedMs) * 1000) / 1e6;
       const samples = failure ? 0 : pages.reduce((sum, page) => sum + page.samples, 0);
       const status = { instance, failure, samples, seconds, endedMs: this.clock.nowMs() };
@@ -156,18 +156,23 @@ export class Scraper implements OnApplicationShutdown {
         this.memory.add(usage, bytes);
         keptBytes += bytes;
       };
+      // The wait for admission says nothing about the target, so it is not part of the scrape's duration.
+      let startedMs = calledMs;
+      const read = (): Promise<Outcome> => {
+        startedMs = performance.now();
+        return this.read({ ...request, timeoutMs: deadline.leftMs }, deadline, onKeep);
+      };
       try {
-        return resultOf(request.endpoint.instance, await deadline.race(this.read(request, deadline, onKeep)));
+        const outcome = await deadline.race(paced(read, request.signal));
+        return resultOf(request.endpoint.instance, outcome, startedMs);
       } catch (error) {
         this.memory.add(usage, -keptBytes);
-        return resultOf(request.endpoint.instance, { failure: failureOf(error), pages: [] });
+        return resultOf(request.endpoint.instance, { failure: failureOf(error), pages: [] }, startedMs);
       }
     };
 
     let results: ScrapeResult[];
     try {
-      await deadline.race(admitted('request', deadline.signal));
-      startedMs = performance.now();
       const requests = await this.requestsFor(target, deadline, requester);
       this.forgetGoneHaproxies(target, requests);
       results = await Promise.all(requests.map(scrapeInstance));

@@ -225,7 +225,7 @@ describe('time', () => {
     [2000, 1, 1750],
     [400, 1, 300],
     [Infinity, 1, Infinity],
-    [10_000, 3000, 8500],
+    [10_000, 3000, 7750],
     [10_000, 9000, 7000],
   ])('of %d ms, %d sources get %d', (asked, targets, given) => {
     expect(scrapeTimeMs(asked, targets)).toBe(given);
@@ -367,4 +367,26 @@ test.each([
 ])('%s is read', async (_, headers, body) => {
   const source = await startExporter((_, response) => response.writeHead(200, headers).end(body));
   expect(sampleValue(await (await startGateway({ targets: { a: source.url } })).page(), 'x')).toBe(1);
+});
+
+test('targets that hang keep no other target from being read, however many they are', async () => {
+  const held = [];
+  const [hanging, quick] = [
+    await startExporter((_, response) => held.push(response)),
+    await startExporter((_, response) => response.end(gzipSync('x 1\n'))),
+  ];
+  const config = Array.from({ length: 200 }, (_, i) => ({
+    name: `t${i}`,
+    url: (i < 100 ? hanging : quick).url,
+  }));
+  const gateway = await startGateway({ config, clock: new ManualClock() });
+  const page = gateway.page();
+  await waitFor(async () => {
+    const { targets } = await gateway.client.listTargets({ pageSize: 200 });
+    return (
+      held.length === 100 && targets.filter(({ health }) => health === 'TARGET_HEALTH_UP').length === 100
+    );
+  });
+  for (const response of held) response.end();
+  expect((await page).match(/^x\{/gm)).toHaveLength(100);
 });
