@@ -198,6 +198,23 @@ describeInOwnNetwork([...CONTROL_PLANE_TOOLS, ...KUBE_PROXY_TOOLS], 'pools of Se
     await eventually(async () => expect(await site.serviceNames()).toEqual([]));
   });
 
+  test('a Service that someone deletes is made again, and its pod is not Ready until it has an address', async () => {
+    const site = await siteNamed('deleted', { template: { loadBalancerClass: 'example.com/by-hand' } });
+    const giveAddress = (ip) => {
+      const status = { loadBalancer: { ingress: [{ ip }] } };
+      const name = { namespace: 'deleted', name: 'edge' };
+      return waitFor(() => cluster.client.mergePatch(SERVICES, name, { status }, { subresource: 'status' }));
+    };
+    await giveAddress('192.0.2.201');
+    const server = await site.startServer('a');
+    await site.whenPodIs('a', 'Ready');
+    await site.remove(SERVICES, 'edge');
+    await site.whenPodIs('a', 'NotReady');
+    await giveAddress('192.0.2.202');
+    await site.whenPodIs('a', 'Ready');
+    await expectReached({ ...server, address: '192.0.2.202' }, 'TCP');
+  });
+
   test("somebody else's Service is never changed or deleted", async () => {
     const space = await cluster.namespaceNamed('taken');
     const [theirs] = await cluster.apply(

@@ -30,10 +30,10 @@ async function startLoop() {
     name: 'scripted',
     owns: () => true,
     describe: async (balancers) => new Map(balancers.map(({ id }) => [id, { facts: someFacts(id) }])),
-    sync: (_id, wanted, signal) =>
+    sync: (id, wanted, signal) =>
       new Promise((answer, fail) => {
-        calls.push({ ...wanted, answer, fail });
-        signal.onabort = fail;
+        calls.push({ id, ...wanted, answer, fail });
+        signal.addEventListener('abort', fail);
       }),
   };
   const drivers = new DriverSet([driver]);
@@ -71,6 +71,7 @@ async function startLoop() {
     ttlMs: 0,
   };
   return {
+    calls,
     store,
     clock,
     firstCall,
@@ -138,6 +139,43 @@ test('a call that throws leaves ready what was ready, and is made again', async 
   retry.fail(new Error('Throttled.'));
   await loop.expectState('new', 'not-ready Load balancer "lb-1": Throttled.');
   await loop.expectState('old', 'ready');
+});
+
+test('a full pass marks as urgent only the slots that changed or are not confirmed', async () => {
+  const loop = await startLoop();
+  await loop.allocate('old');
+  loop.firstCall.answer([]);
+  (await loop.nextCall()).answer([]);
+  await loop.expectState('old', 'ready');
+  await loop.allocate('new');
+  const running = await loop.nextCall();
+  await loop.clock.advance(RESYNC_MS);
+  running.answer([{ protocol: 'TCP', port: 1001, message: 'Registering.', isPending: true }]);
+  expect(await loop.nextCall()).toMatchObject({ ports: 'all', urgent: new Set([1001]) });
+});
+
+test('the full passes of many load balancers are spread over the interval', async () => {
+  const loop = await startLoop();
+  const loadBalancerIds = Array.from({ length: 20 }, (_, i) => `lb-many-${i}`);
+  const pool = aPool({ name: 'many', items: [anItem({ loadBalancerIds })] });
+  await loop.store.write((tx) =>
+    applyPools(tx, [pool], { origin: 'api', nowMs: 0, allowProtocolOverlap: false }),
+  );
+  for (let i = 0; i < loadBalancerIds.length; i++) (await loop.nextCall()).answer([]);
+
+  // Each load balancer's next pass is left unanswered, so it has one entry.
+  const startedAtMs = new Map();
+  for (let elapsedMs = 0; elapsedMs < RESYNC_MS; elapsedMs += RESYNC_MS / 30) {
+    await loop.clock.advance(RESYNC_MS / 30);
+    await loop.store.write(() => undefined);
+    for (const { id } of loop.calls.splice(0)) startedAtMs.set(id, elapsedMs);
+  }
+  await eventually(() =>
+    expect([...startedAtMs.keys(), ...loop.calls.map(({ id }) => id)].sort()).toEqual(
+      loadBalancerIds.toSorted(),
+    ),
+  );
+  expect(new Set(startedAtMs.values()).size).toBeGreaterThan(10);
 });
 
 test('success with an old target does not make a binding ready', async () => {

@@ -177,15 +177,7 @@ export function checkPool(input: PoolInput, rules: BalancerRules): PoolSpec {
   const check: Check = (field, fault) => {
     if (fault !== undefined) throw invalidPool(id.slice(0, 320), field, fault);
   };
-  const {
-    policy,
-    attribute,
-    allowedNamespaces,
-    labels,
-    quotas,
-    proxyProtocol,
-    serviceTemplate = null,
-  } = input;
+  const { policy, attribute, allowedNamespaces, labels, quotas, proxyProtocol, serviceTemplate } = input;
   const namespace = input.namespace || 'default';
   check('namespace', namespaceFault(namespace));
   check('name', nameFault(input.name));

@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { anItem, aPool, aRequest, someFacts, World } from '../testing/state.js';
 import { setStandby } from './apply-pools.js';
 import { recordDescriptions } from './balancer.js';
-import { planGrowth } from './growth.js';
+import { planGrowth, standbySlotsOf } from './growth.js';
 import { POOLS } from './pool.js';
 
 const ID = 'default/p';
@@ -50,6 +50,19 @@ describe('an item that may grow', () => {
     activate(2, { ips: [] });
     expect([plan(), world.status().ready]).toEqual([{ activate: [], surplus: [] }, true]);
     expect(() => world.allocate('more')).toThrow(/until it has grown.*no address yet/);
+  });
+
+  it('counts the slots that it can still add, and none while growing is stuck', () => {
+    const { world, activate } = setUp();
+    const standby = () => {
+      const pool = world.state.get(POOLS, ID);
+      return standbySlotsOf(world.state, pool, pool.items[0], 'TCP');
+    };
+    expect(standby()).toBe(8);
+    activate(2, { ips: [] });
+    expect(standby()).toBe(0);
+    activate(2);
+    expect(standby()).toBe(4);
   });
 
   it('retires only what is empty and not needed, and counts a kept port as held', () => {

@@ -4,13 +4,24 @@ import type { View } from '#libs/store';
 import { isInUse } from './apply-pools.js';
 import { BALANCERS } from './balancer.js';
 import { availabilityOf, obstacleOf } from './capacity.js';
-import { type Growth, isOnStandby, type Item, type Pool } from './pool.js';
+import { type Growth, isOnStandby, type Item, type Pool, type Protocol, slotCountOf } from './pool.js';
 
 /** What the items that one item has grown to, or may grow to, should do now. */
 export interface GrowthStep {
   readonly activate: readonly Item[];
   /** The active items that are empty and not needed. Each goes on standby if it stays so for long enough. */
   readonly surplus: readonly Item[];
+}
+
+function grownItemsOf(pool: Pool, base: Item): Item[] {
+  return pool.items.filter(({ grownFrom, draining }) => grownFrom?.item === base.name && !draining);
+}
+
+/** The slots that the item can still add. It can add none while one of its load balancers is not ready. */
+export function standbySlotsOf(view: View, pool: Pool, base: Item, protocol: Protocol): number {
+  const family = [base, ...grownItemsOf(pool, base)];
+  if (family.some((item) => !isOnStandby(item) && obstacleOf(view, item, protocol))) return 0;
+  return family.filter(isOnStandby).length * slotCountOf(base);
 }
 
 /** `created` has the load balancers that exist, which a database that was lost or restored may not know. */
@@ -22,7 +33,7 @@ export function planGrowth(
   created: ReadonlySet<string>,
 ): GrowthStep {
   const wanted = base.protocols.length > 1 ? 'TCP_UDP' : (base.protocols[0] ?? 'TCP');
-  const grown = pool.items.filter(({ grownFrom, draining }) => grownFrom?.item === base.name && !draining);
+  const grown = grownItemsOf(pool, base);
   const freeIn = (item: Item): number => availabilityOf(view, { pool, item }, wanted).free;
   const readyIn = (item: Item): number => (obstacleOf(view, item, wanted) ? 0 : freeIn(item));
   const active = [base, ...grown.filter((item) => !isOnStandby(item))];

@@ -5,6 +5,7 @@ import { Store, type View } from '#libs/store';
 import { namespaceUsageOf } from '../bindings/usage.js';
 import { waitingIn } from '../bindings/waiting.js';
 import { nameOf } from '../names.js';
+import { standbySlotsOf } from './growth.js';
 import { POOLS } from './pool.js';
 import { statusOf } from './status.js';
 
@@ -30,6 +31,10 @@ function createGauges(registry: Registry) {
     capacity: gauge(
       'fleetport_pool_capacity_slots',
       'Slots that can really be used, given readiness and quotas.',
+    ),
+    standby: gauge(
+      'fleetport_pool_standby_slots',
+      'Slots that the item can add by growing. Absent if it does not grow.',
     ),
     ready: gauge('fleetport_pool_item_ready', '1 if the item gives out slots for the protocol.'),
     waiting: gauge(
@@ -72,6 +77,7 @@ function refresh(gauges: Gauges, view: View): void {
         for (const state of SLOT_STATES) gauges.slots.set({ ...labels, state }, usage[state]);
         gauges.size.set(labels, usage.total);
         gauges.capacity.set(labels, usage.capacity);
+        if (item.growth) gauges.standby.set(labels, standbySlotsOf(view, pool, item, usage.protocol));
         gauges.ready.set(labels, Number(usage.ready));
         const bcsLabels = { poolkey: `${name}/${namespace}`, itemname: item.name, protocol: usage.protocol };
         gauges.total.set(bcsLabels, usage.total);

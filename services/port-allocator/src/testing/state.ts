@@ -34,6 +34,7 @@ export function aPool(pool: object = {}) {
     excludedPorts: [],
     quotas: {},
     proxyProtocol: null,
+    serviceTemplate: null,
   };
   return checkPool({ namespace: 'default', name: 'p', items: [anItem()], ...settings, ...pool }, ANY_ID);
 }

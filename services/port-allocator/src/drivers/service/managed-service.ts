@@ -56,7 +56,15 @@ export class ManagedService {
         : await this.write(existing, wanted.ranges, template, conflict, signal);
     const { failures, hasBound } = await this.slices.sync(service, template, wanted, signal);
     if (hasBound) await this.kube.clock.sleep(KUBE_PROXY_DELAY_MS, signal);
-    return failures;
+    if (hasAddress(service)) return failures;
+    // The watch asks for a full pass when the address appears.
+    const pending = wanted.listeners.map(({ protocol, port }) => ({
+      protocol,
+      port,
+      message: 'The Service has no address yet.',
+      isPending: true,
+    }));
+    return [...pending, ...failures];
   }
 
   remove(signal: AbortSignal): Promise<void> {
