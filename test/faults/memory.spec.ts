@@ -217,7 +217,7 @@ test('a policy that names 1,000 clusters over 7,000 Deployments runs, is edited 
 test('federation-join reads 16 answers of 30 MiB at once, and refuses a larger one and an endless list', async () => {
   const controller = await startNeuVector();
   const imagesOf = (count: number, more) => JSON.stringify({ images: range(count).map(more) });
-  const large = imagesOf(9000, (at) => ({
+  const large = imagesOf(9200, (at) => ({
     repository: 'web',
     tag: at,
     envs: range(220).map((n) => `NAME=value${n}`),
