@@ -9,7 +9,7 @@ groups:
           max without (instance, pod) (
             1 - sum without (item, state) (fleetport_pool_slots{state="free"}) / sum without (item) (fleetport_pool_capacity_slots)
               >= 0.9
-          )
+          ) unless max without (instance, pod) (sum without (item) (fleetport_pool_standby_slots)) > 0
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -213,6 +213,16 @@ groups:
         annotations:
           summary: Prometheus gets nothing from a gateway, so no alert about its targets can fire.
           description: Check the gateway, and the job that scrapes it.
+      - alert: FleetportDiscoveryIncomplete
+        expr: |
+          group without (instance, pod, state) (
+            fleetport_gateway_discovery_failing == 1 or fleetport_gateway_discovered_targets{state="over_limit"} > 0
+          )
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: 'The gateway may be missing targets of the job {{ $labels.scrape_job }}.'
+          description: A file or a watch cannot be read, or the job has more than its target_limit. The gateway's log says which.
       - alert: FleetportGatewayConfigRefused
         expr: fleetport_gateway_config_last_reload_successful == 0
         for: 10m

@@ -366,3 +366,54 @@ tests:
             exp_annotations:
               summary: 'The gateway cannot read node at n.'
               description: '"fleetport get targets" has the cause.'
+
+  - name: discovery, and pools that grow
+    interval: 1m
+    input_series:
+      - {
+          series: 'fleetport_gateway_discovery_failing{cluster="a",instance="1",scrape_job="pods"}',
+          values: 0+0x20,
+        }
+      - {
+          series: 'fleetport_gateway_discovery_failing{cluster="b",instance="1",scrape_job="pods"}',
+          values: 1+0x20,
+        }
+      - {
+          series: 'fleetport_pool_slots{namespace="g",pool="grows",item="x",protocol="UDP",state="free"}',
+          values: 0+0x20,
+        }
+      - {
+          series: 'fleetport_pool_slots{namespace="g",pool="stuck",item="x",protocol="UDP",state="free"}',
+          values: 0+0x20,
+        }
+      - {
+          series: 'fleetport_pool_capacity_slots{namespace="g",pool="grows",item="x",protocol="UDP"}',
+          values: 9+0x20,
+        }
+      - {
+          series: 'fleetport_pool_capacity_slots{namespace="g",pool="stuck",item="x",protocol="UDP"}',
+          values: 9+0x20,
+        }
+      - {
+          series: 'fleetport_pool_standby_slots{namespace="g",pool="grows",item="x",protocol="UDP"}',
+          values: 9+0x20,
+        }
+      - {
+          series: 'fleetport_pool_standby_slots{namespace="g",pool="stuck",item="x",protocol="UDP"}',
+          values: 0+0x20,
+        }
+    alert_rule_test:
+      - alertname: FleetportDiscoveryIncomplete
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, cluster: b, scrape_job: pods }
+            exp_annotations:
+              summary: 'The gateway may be missing targets of the job pods.'
+              description: "A file or a watch cannot be read, or the job has more than its target_limit. The gateway's log says which."
+      - alertname: FleetportPoolNearlyFull
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: g, pool: stuck, protocol: UDP }
+            exp_annotations:
+              summary: 'Pool g/stuck is 100% full for UDP.'
+              description: 'Add an item or widen a range before allocations fail. "fleetport get pools" shows the use.'

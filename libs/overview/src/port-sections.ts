@@ -41,6 +41,8 @@ function poolRowsOf(usages: readonly PoolUsage[]): PoolRow[] {
 }
 
 function usedCell(usage: PoolRow): Cell {
+  // An item that is not ready offers no slot, which does not make it full.
+  if (usage.state === 'NotReady') return { text: String(usage.capacity - usage.free) };
   const share = shareUsed(usage);
   const cell = { text: `${usage.capacity - usage.free}/${usage.capacity}`, share };
   // An item that drains offers no slot, so it always looks full.

@@ -63,7 +63,7 @@ export function select(
   const kind = kindNamed(word);
   if (!kind) throw usageError(`There is no kind ${quote(word)} here. Choose from: ${kindList(kinds)}.`);
   if (selector !== '' && !kind.hasLabels)
-    throw usageError(`${kindList([kind])} have no labels. Leave out -l.`);
+    throw usageError(`There are no labels on ${kindList([kind])}. Leave out -l.`);
   const nameIn = (text: string): string => {
     const other = splitKindAndName(text);
     if (!kindNamed(other.kind) || other.name === undefined) return text;

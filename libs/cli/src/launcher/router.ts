@@ -58,7 +58,9 @@ function print(session: Session, rendered: Rendered): void {
 }
 
 export function addRouter(program: Command, session: Session): void {
-  const router = program.command('router').description("try the router's template, without a cluster");
+  const router = program
+    .command('router')
+    .description('take a router out of service, or try its template without a cluster');
   withFileFlags(router.command('render'))
     .description("print HAProxy's configuration for some manifests, and check it")
     .allowUnknownOption()

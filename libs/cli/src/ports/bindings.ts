@@ -6,6 +6,7 @@ import {
   type BindingEvent,
   BindingState,
   type BoundPort,
+  EventType,
   type PortsClient,
   Sessions,
   type WatchBindingsRequest,
@@ -97,6 +98,7 @@ async function* resumingWatch(
   request: Partial<WatchBindingsRequest>,
 ): AsyncGenerator<BindingEvent> {
   let [resumeToken, isBroken] = ['', false];
+  const shown = new Set<string>();
   for (;;) {
     try {
       for await (const event of allocatorOf(session).watchBindings({
@@ -105,6 +107,10 @@ async function* resumingWatch(
         sendSynced: true,
       })) {
         [resumeToken, isBroken] = [event.resumeToken || resumeToken, false];
+        const id = `${event.binding?.namespace ?? ''}/${event.binding?.name ?? ''}`;
+        // A resumed watch also reports as deleted what has changed outside its filters.
+        if (event.type !== EventType.EVENT_TYPE_DELETED) shown.add(id);
+        else if (!shown.delete(id)) continue;
         yield event;
       }
       return;

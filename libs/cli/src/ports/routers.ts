@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { systemClock } from '#libs/async';
 import { listAll } from '#libs/contracts/client';
 import { formatEnum } from '#libs/contracts/enums';
-import { type Router, RouterMode, RouterState } from '#libs/contracts/ports';
+import { type Router, RouterMode } from '#libs/contracts/ports';
 import { FleetError, quote } from '#libs/service';
 import { printReports } from '../commands/change-files.js';
 import type { ResourceKind } from '../commands/get.js';
@@ -60,7 +60,8 @@ function onlyOne(routers: readonly Router[], word: string): Router {
 export const routers: ResourceKind = {
   names: ['routers', 'router'],
 
-  async get(session, { names }) {
+  async get(session, { names, namespace }) {
+    if (namespace !== undefined) throw usageError('Routers are in no namespace. Leave out -n.');
     const all = await listRouters(session);
     const found = names.length === 0 ? all : [...new Set(names.flatMap((word) => matching(all, word)))];
     session.printer.list(found, COLUMNS, 'No router has connected.');
@@ -82,8 +83,7 @@ export const routers: ResourceKind = {
   },
 };
 
-const isDrained = ({ sessions, state }: Router): boolean =>
-  sessions === 0 || state === RouterState.ROUTER_STATE_STOPPED;
+const isDrained = ({ sessions }: Router): boolean => sessions === 0;
 
 async function setMode(
   session: Session,

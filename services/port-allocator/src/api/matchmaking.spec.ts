@@ -45,7 +45,7 @@ test('a lease outlasts an outage that is longer than it, with its port and the t
   await rig.restart(3_600_000);
   await eventually(async () =>
     expect((await rig.client.getBinding({ name: 'match' })).expireTime.getTime()).toBe(
-      rig.clock.nowMs() + 150_000 + 29_500,
+      rig.clock.nowMs() + 150_000 + 28_500,
     ),
   );
   const renewed = await rig.client.renewBinding({ name: 'match', uid });

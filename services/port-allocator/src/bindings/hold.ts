@@ -42,6 +42,16 @@ function quietSinceOf(view: View, binding: Binding, nowMs: number): number | nul
   return Math.min(nowMs, timeOfDayAt(view, phase.expiresAtMs - keepMs));
 }
 
+function noteTraffic(tx: Transaction, ports: readonly BoundPort[], binding: Binding, nowMs: number): void {
+  const sinceMs = quietSinceOf(tx, binding, nowMs);
+  if (sinceMs === null) return;
+  for (const port of ports) {
+    const slot = tx.get(SLOTS, slotIdFor(tx, port) ?? '');
+    if (slot?.holder === binding.id)
+      tx.put(SLOTS, { ...slot, vacancy: { namespace: nameOf(binding.id).namespace, sinceMs, awaiting: [] } });
+  }
+}
+
 /** Frees those of the ports that the binding still has. Call `finishDraining` afterwards. */
 export function freeSlots(
   tx: Transaction,
@@ -56,7 +66,8 @@ export function freeSlots(
     if (slot?.holder !== binding.id) continue;
     const awaiting =
       itemOf(tx, port)?.balancers.filter((id) => tx.get(BALANCERS, id)?.facts?.confirmsRemoval) ?? [];
-    vacate(tx, slot.id, sinceMs === null ? slot.vacancy : { namespace, sinceMs, awaiting });
+    const vacancy = sinceMs === null ? slot.vacancy : { namespace, sinceMs };
+    vacate(tx, slot.id, vacancy && { ...vacancy, awaiting });
   }
 }
 
@@ -69,6 +80,8 @@ export function finishDraining(tx: Transaction, freed: readonly BoundPort[]): vo
 export function installBinding(tx: Transaction, binding: Binding, displaced: readonly Binding[] = []): void {
   const [old, nowMs, held] = [tx.get(BINDINGS, binding.id), binding.createdAtMs, heldPortsOf(binding)];
   const unwanted = portsNotIn(old?.ports ?? [], held);
+  // A slot that passes to a successor remembers the old binding's traffic, in case the successor never has any.
+  if (old) noteTraffic(tx, portsNotIn(old.ports, unwanted), old, nowMs);
   // The slots are taken before any is freed, because a draining item is removed as soon as it has no holder.
   for (const port of held) holdSlot(tx, port, binding.id);
   tx.put(BINDINGS, binding);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { recordDescriptions } from '../pools/balancer.js';
+import { clearRetired, recordDescriptions } from '../pools/balancer.js';
 import { confirmRemoval, slotsAwaiting } from '../pools/vacancy.js';
 import { anItem, aPool, aRequest, COOL_DOWN_MS, reasonOf, someFacts, World } from '../testing/state.js';
 import { unappliedFields } from './allocate.js';
@@ -36,6 +36,32 @@ describe('a freed port', () => {
     expect(take(world, 'default/b')).toBeUndefined();
     world.release('b');
     expect(take(world, 'other/c')).toBe('POOL_EXHAUSTED');
+  });
+
+  test('cools down although its item is renamed, or its name comes back without a target', () => {
+    const [renamed, reclaimed] = [worldWith(ONE_PORT), worldWith(ONE_PORT)];
+    renamed.allocate('a', [aRequest()], SERVING);
+    renamed.release('a');
+    renamed.apply([aPool({ items: [anItem({ name: 'new', endPort: 1001 })] })]);
+    reclaimed.allocate('a', [aRequest()], { ...SERVING, keepMs: 1000 });
+    reclaimed.release('a');
+    reclaimed.allocate('a');
+    reclaimed.release('a');
+    for (const world of [renamed, reclaimed]) {
+      expect(take(world, 'other/b')).toBe('POOL_EXHAUSTED');
+      world.nowMs += COOL_DOWN_MS;
+      expect(take(world, 'other/b')).toBeUndefined();
+    }
+  });
+
+  test("of a renamed item waits until a load balancer that can miss a change has closed the old item's", () => {
+    const world = worldWith(ONE_PORT, { confirmsRemoval: true });
+    world.apply([aPool({ items: [anItem({ name: 'new', endPort: 1001 })] })], {
+      facts: { confirmsRemoval: true },
+    });
+    expect(take(world, 'default/b')).toBe('POOL_EXHAUSTED');
+    clearRetired(world.state, 'lb-1', 1);
+    expect(take(world, 'default/b')).toBeUndefined();
   });
 
   test('does not cool down if it never had traffic', () => {
@@ -95,7 +121,11 @@ test("an item's last working load balancer goes only by force, or once the item 
   );
   world.apply(on('lb-1', 'lb-2'), { facts: null });
   expect(reasonOf(() => world.apply(on('lb-2'), { facts: null }))).toBe('ITEM_CHANGE_REFUSED');
-  recordDescriptions(world.state, new Map([['lb-2', { facts: someFacts('lb-2') }]]));
+  const describe = (facts: object) =>
+    recordDescriptions(world.state, new Map([['lb-2', { facts: someFacts('lb-2', facts) }]]));
+  describe({ unavailable: { TCP: 'No agent is connected.' } });
+  expect(reasonOf(() => world.apply(on('lb-2'), { facts: null }))).toBe('ITEM_CHANGE_REFUSED');
+  describe({});
   world.apply(on('lb-2'));
   world.apply(on('lb-3'), { isForced: () => true });
   world.release('a');
@@ -116,9 +146,16 @@ describe('a time to live', () => {
     serveFor(world, 4000);
     world.nowMs += 3_600_000;
     expect(isDue(world)).toBe(false);
-    serveFor(world, 150_000 + 5500);
+    serveFor(world, 150_000 + 4500);
     expect(isDue(world)).toBe(false);
     serveFor(world, 500);
+    expect(isDue(world)).toBe(true);
+  });
+
+  test('still ends when every commit is slow', () => {
+    const world = worldWith();
+    world.allocate('a', [aRequest()], { ttlMs: 10_000 });
+    for (let beat = 0; beat < 11; beat++) noteAlive(world.state, (world.nowMs += 1500));
     expect(isDue(world)).toBe(true);
   });
 

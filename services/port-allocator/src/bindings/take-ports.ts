@@ -16,7 +16,7 @@ import {
 } from '../pools/pool.js';
 import { freeSlotsOf, itemKeyOf } from '../pools/slots.js';
 import type { Taker } from '../pools/vacancy.js';
-import { withheldIn } from '../pools/withheld.js';
+import { CLOSING, withheldIn } from '../pools/withheld.js';
 import type { BoundPort } from './binding.js';
 import { holdSlot } from './hold.js';
 import { type Assignment, mostConstrainedFirst, type PortRequest, portsFor } from './match-ports.js';
@@ -69,6 +69,7 @@ function exhaustionOf(
   const start = `Pool ${quote(pool.id)} has no free ${protocol} port${where}`;
   const metadata = { pool: pool.id, protocol };
   const awaitsRemoval = (item: Item): boolean => {
+    if (withheldIn(view, { pool, item }, protocol).reasons.includes(CLOSING)) return true;
     const key = itemKeyOf(pool.id, item.name);
     return protocolsOf(protocol).some(
       (one) => freeSlotsOf(view, key)[one].held > totalOf(slotCountsOf(view, key, one)),

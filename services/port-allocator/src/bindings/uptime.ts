@@ -9,6 +9,8 @@ export const HEARTBEAT_MS = 500;
 const OUTAGE_MS = 2 * HEARTBEAT_MS;
 /** What overdue deadlines get after an outage of unknown length, as in a database that has no heartbeat yet. */
 const UNKNOWN_OUTAGE_GRACE_MS = 30_000;
+/** After a longer gap, clients are taken to have lost their connections. */
+const DISCONNECTED_MS = 5000;
 /** A gRPC client waits ever longer between its attempts to connect: by default up to two minutes, and a fifth more. */
 const LONGEST_RECONNECT_MS = 150_000;
 const ID = 'uptime';
@@ -41,6 +43,12 @@ export function needsHeartbeat(view: View): boolean {
   return (view.get(UPTIME, ID)?.aliveAtMs ?? null) !== null || firstDeadlineIn(view) !== Infinity;
 }
 
+/** A part of every gap counts as uptime, so that deadlines still come when each commit is slow. */
+function downtimeIn(gapMs: number): number {
+  const reconnectMs = gapMs > DISCONNECTED_MS ? Math.min(gapMs, LONGEST_RECONNECT_MS) : 0;
+  return Math.max(0, gapMs - OUTAGE_MS) + reconnectMs;
+}
+
 /** Records that the service is up, and any outage that has just ended. Call it before a deadline is judged. Gives `nowMs`. */
 export function noteAlive(tx: Transaction, nowMs: number): number {
   const { aliveAtMs = null, downMs = 0 } = tx.get(UPTIME, ID) ?? {};
@@ -52,10 +60,6 @@ export function noteAlive(tx: Transaction, nowMs: number): number {
   }
   const isOverdue = nowMs - deadlineMs > OUTAGE_MS;
   const gapMs = nowMs - (aliveAtMs ?? (isOverdue ? deadlineMs - UNKNOWN_OUTAGE_GRACE_MS : nowMs));
-  tx.put(UPTIME, {
-    id: ID,
-    aliveAtMs: nowMs,
-    downMs: downMs + (gapMs > OUTAGE_MS ? gapMs + Math.min(gapMs, LONGEST_RECONNECT_MS) : 0),
-  });
+  tx.put(UPTIME, { id: ID, aliveAtMs: nowMs, downMs: downMs + downtimeIn(gapMs) });
   return nowMs;
 }

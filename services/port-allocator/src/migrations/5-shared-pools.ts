@@ -2,16 +2,17 @@ import { type MigrationInterface, type QueryRunner, TableColumn } from 'typeorm'
 import { bigint, createTable, text } from './tables.js';
 
 const ADDED_COLUMNS = {
-  ports_pools: text('excluded_ports', 'quotas', 'proxy_protocol'),
+  ports_pools: text('excluded_ports', 'quotas', 'proxy_protocol', 'service_template'),
   ports_slots: text('vacancy'),
   ports_bindings: [...text('other_addresses', 'closed_by', 'pod'), ...bigint('ttl_ms', 'revision')],
   ports_router_agents: [
-    ...text('bind_address', 'node', 'mode', 'report', 'absence', 'stale_ports'),
+    ...text('bind_address', 'network', 'node', 'mode', 'report', 'absence', 'stale_ports'),
     ...bigint('lease_ms'),
   ],
 };
 
 const ADDED_TABLES = {
+  ports_vacated: [text('slots')],
   ports_uptime: [bigint('alive_at_ms', 'down_ms')],
   ports_journal: [text('runs'), bigint('resend_before', 'trimmed_through', 'history_from_ms')],
   ports_removals: [text('uid'), bigint('revision')],

@@ -2,9 +2,8 @@ import { PoolsAndBindings } from './2-pools-and-bindings.js';
 import { RouterAgents } from './3-router-agents.js';
 import { ClearedTargets } from './4-cleared-targets.js';
 import { SharedPools } from './5-shared-pools.js';
-import { ServiceTemplates } from './6-service-templates.js';
 
 /** Oldest first. A released migration is never edited; a new one goes at the end. */
-export const MIGRATIONS = [PoolsAndBindings, RouterAgents, ClearedTargets, SharedPools, ServiceTemplates];
+export const MIGRATIONS = [PoolsAndBindings, RouterAgents, ClearedTargets, SharedPools];
 
 export const STORE_ROOT = { prefix: 'ports', migrations: MIGRATIONS };

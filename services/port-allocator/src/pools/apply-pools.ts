@@ -6,7 +6,7 @@ import type { Transaction, View } from '#libs/store';
 import { forgetForwarding } from '../bindings/forwarding.js';
 import { invalidPool, poolConflict, wrongOrigin } from '../errors.js';
 import type { Origin } from '../names.js';
-import { BALANCERS, trackBalancers } from './balancer.js';
+import { addressesOf, BALANCERS, trackBalancers } from './balancer.js';
 import {
   isOnStandby,
   type Item,
@@ -19,6 +19,7 @@ import {
   usableEndOf,
 } from './pool.js';
 import { forgetSlots, holdersOf, itemKeyOf } from './slots.js';
+import { rememberVacated } from './vacated.js';
 
 export interface ApplyOptions {
   readonly origin: Origin;
@@ -47,10 +48,21 @@ function checkRemoval(
   options: ApplyOptions,
 ): void {
   const found = before.balancers.filter((id) => view.get(BALANCERS, id)?.facts);
-  const works = (id: string): boolean => view.get(BALANCERS, id)?.problem === null;
+  const inUse = before.protocols.filter(
+    (protocol) => holdersOf(view, itemKeyOf(pool, before.name), [protocol]).next().done !== true,
+  );
+  const works = (id: string): boolean => {
+    const { problem, facts } = view.get(BALANCERS, id) ?? {};
+    return (
+      problem === null &&
+      !!facts &&
+      addressesOf(facts).length > 0 &&
+      inUse.every((protocol) => !facts.unavailable?.[protocol])
+    );
+  };
   if (found.some((id) => after.balancers.includes(id) && works(id))) return;
   const removed = found.find((id) => !after.balancers.includes(id) && !options.isForced?.(before.name, id));
-  if (removed === undefined || !isInUse(view, pool, before)) return;
+  if (removed === undefined || inUse.length === 0) return;
   const force =
     options.origin === 'api'
       ? 'give --force (in the API, force)'
@@ -139,8 +151,10 @@ function replacePool(tx: Transaction, id: string, after: Pool | undefined): void
   for (const item of before?.items ?? []) {
     const now = itemNamed(after, item.name);
     const lost = item.balancers.filter((balancer) => !now?.balancers.includes(balancer));
-    if (!now) forgetSlots(tx, itemKeyOf(id, item.name));
-    else if (lost.length > 0) forgetForwarding(tx, id, item.name, lost);
+    if (!now) {
+      rememberVacated(tx, id, item);
+      forgetSlots(tx, itemKeyOf(id, item.name));
+    } else if (lost.length > 0) forgetForwarding(tx, id, item.name, lost);
   }
 }
 

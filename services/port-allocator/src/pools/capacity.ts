@@ -16,6 +16,7 @@ import {
 } from './pool.js';
 import { freeSlotsOf, itemKeyOf, slotIdOf, SLOTS } from './slots.js';
 import { coolingMsOf, type Taker } from './vacancy.js';
+import { inheritedCoolingMs } from './vacated.js';
 import { withheldIn } from './withheld.js';
 
 const NO_ADDRESS = 'It has no address yet.';
@@ -110,7 +111,11 @@ export function coolingMsAt(
 ): number {
   const rowOf = (protocol: Protocol) =>
     view.get(SLOTS, slotIdOf(itemKeyOf(pool.id, item.name), protocol, slot));
-  return Math.max(...protocolsOf(wanted).map((protocol) => coolingMsOf(rowOf(protocol), taker)));
+  return Math.max(
+    ...protocolsOf(wanted).map((protocol) =>
+      Math.max(coolingMsOf(rowOf(protocol), taker), inheritedCoolingMs(view, item, protocol, slot, taker)),
+    ),
+  );
 }
 
 /** How many slots nobody holds, and that are withheld all the same. */

@@ -6,9 +6,10 @@ import { POOLS_MAPPING } from './pool.entity.js';
 import { GROWING_POOLS, POOLS_BY_BALANCER, POOLS_IN_ORDER } from './pool.js';
 import { SLOTS_MAPPING } from './slot.entity.js';
 import { FREE_SLOTS, SLOTS_AWAITING } from './slots.js';
+import { VACATED_MAPPING } from './vacated.entity.js';
 
 export const POOLS_FEATURE = {
-  tables: [POOLS_MAPPING, BALANCERS_MAPPING, SLOTS_MAPPING],
+  tables: [POOLS_MAPPING, BALANCERS_MAPPING, SLOTS_MAPPING, VACATED_MAPPING],
   indexes: [POOLS_IN_ORDER, POOLS_BY_BALANCER, GROWING_POOLS, FREE_SLOTS, SLOTS_AWAITING],
 };
 

@@ -11,7 +11,10 @@ export interface Taker {
 }
 
 /** How much longer the taker must wait for a slot that another namespace has freed. It is 0 or less if not at all. */
-export function coolingMsOf(slot: Slot | undefined, { namespace, nowMs, coolDownMs }: Taker): number {
+export function coolingMsOf(
+  slot: Pick<Slot, 'vacancy'> | undefined,
+  { namespace, nowMs, coolDownMs }: Taker,
+): number {
   const vacancy = slot?.vacancy;
   return vacancy && vacancy.namespace !== namespace ? vacancy.sinceMs + coolDownMs - nowMs : 0;
 }

@@ -1,7 +1,7 @@
 // The slots of an item that are not given out even when they are free.
-import type { PortSpan } from '#libs/addresses';
+import { type PortSpan, spanOfRange } from '#libs/addresses';
 import type { View } from '#libs/store';
-import { BALANCERS } from './balancer.js';
+import { type Balancer, BALANCERS, type WithheldPorts } from './balancer.js';
 import { type Item, type PoolItem, protocolsOf, slotCountOf, type WantedProtocol } from './pool.js';
 
 export interface Withheld {
@@ -9,6 +9,8 @@ export interface Withheld {
   /** The load balancers' reasons. The pool's own exclusions need none. */
   readonly reasons: readonly string[];
 }
+
+export const CLOSING = 'a router has yet to confirm that it has closed the ports of an earlier item.';
 
 const NONE: Withheld = { slots: new Set(), reasons: [] };
 
@@ -29,10 +31,22 @@ function addSlots(slots: Set<number>, item: Item, spans: readonly PortSpan[]): b
   return overlaps;
 }
 
+/** The ports of an item that has gone are withheld too, until a sync has confirmed that they are closed. */
+function withheldOn(balancer: Balancer | undefined): WithheldPorts[] {
+  const closing = (balancer?.facts?.confirmsRemoval ? balancer.retired : []).flatMap((range) =>
+    range.protocols.map((protocol) => ({ protocol, ports: [spanOfRange(range)], reason: CLOSING })),
+  );
+  return [...(balancer?.facts?.withheld ?? []), ...closing];
+}
+
 export function withheldIn(view: View, { pool, item }: PoolItem, wanted: WantedProtocol): Withheld {
-  const lists = item.balancers.map((id) => view.get(BALANCERS, id)?.facts?.withheld);
-  if (pool.excludedPorts.length === 0 && lists.every((list) => !list)) return NONE;
-  const sources = [pool.excludedPorts, ...lists];
+  const balancers = item.balancers.map((id) => view.get(BALANCERS, id));
+  if (
+    pool.excludedPorts.length === 0 &&
+    balancers.every((one) => !one?.facts?.withheld && !one?.retired.length)
+  )
+    return NONE;
+  const sources = [pool.excludedPorts, ...balancers];
   let entry = known.get(item);
   if (!entry?.sources.every((source, at) => source === sources[at]))
     known.set(item, (entry = { sources, byProtocol: new Map() }));
@@ -41,8 +55,8 @@ export function withheldIn(view: View, { pool, item }: PoolItem, wanted: WantedP
 
   const slots = new Set<number>();
   addSlots(slots, item, pool.excludedPorts);
-  const reasons = lists
-    .flatMap((list) => list ?? [])
+  const reasons = balancers
+    .flatMap(withheldOn)
     .filter(({ protocol, ports }) => protocolsOf(wanted).includes(protocol) && addSlots(slots, item, ports))
     .map(({ reason }) => reason);
   entry.byProtocol.set(wanted, { slots, reasons });

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { readFile, writeFile } from 'node:fs/promises';
+import { readFile, readlink, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import path from 'node:path';
 import {
@@ -66,6 +66,15 @@ async function loadInstanceId(folder: string): Promise<string> {
   return id;
 }
 
+/** Tells this network namespace from every other, so that the allocator knows whose rules this agent replaces. */
+function networkId(): Promise<string> {
+  const parts = [readFile('/proc/sys/kernel/random/boot_id', 'utf8'), readlink('/proc/self/ns/net')];
+  return Promise.all(parts).then(
+    (texts) => texts.map((text) => text.trim()).join(' '),
+    () => '',
+  );
+}
+
 /** Streams updates from the allocator, and confirms them. While the allocator is down, the ports stay as they are until the lease ends. */
 @Injectable()
 export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown {
@@ -106,6 +115,7 @@ export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap, OnAp
     this.registration = {
       name: settings.name,
       instanceId,
+      network: await networkId(),
       address,
       udpProblem,
       bindAddress,
@@ -139,7 +149,7 @@ export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap, OnAp
 
   private obstacle(): string | undefined {
     if (this.clock.nowMs() - this.confirmedAtMs > CUT_OFF_MS) return 'not in touch with the allocator';
-    return this.ports.isOpen() ? undefined : 'the ports of pools take no new sessions';
+    return this.ports.hasLease() ? undefined : 'the lease on the ports of pools has ended';
   }
 
   private async confirmation(): Promise<Partial<ConfirmListenersRequest>> {
@@ -157,7 +167,10 @@ export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap, OnAp
       if (this.connected) failures = 0;
       this.connected = false;
       if (problem !== this.lastProblem)
-        logger.warn({ problem }, 'not connected to the allocator; the pool ports stay as they are');
+        logger.warn(
+          { problem },
+          'not connected to the allocator; the pool ports stay as they are until the lease ends',
+        );
       this.lastProblem = problem;
     } while (await pause(clock, backoffDelayMs(ALLOCATOR_RECONNECT_BACKOFF, failures++), signal));
   }

@@ -110,9 +110,8 @@ export class PoolPorts implements OnModuleInit, OnApplicationBootstrap {
     if (this.lease.isDue(contactMs, this.wanted.leaseSeconds * 1000)) this.wakeup.notify();
   }
 
-  /** Whether the ports take new sessions, as they do while the lease lasts and the router does not drain. */
-  isOpen(): boolean {
-    return PROTOCOLS.every((protocol) => !this.refuses[protocol]);
+  hasLease(): boolean {
+    return PROTOCOLS.every((protocol) => this.leaseEndOf(protocol) > this.clock.nowMs());
   }
 
   async report(): Promise<Omit<ConfirmListenersRequest, 'name' | 'instanceId' | 'leaving'>> {
@@ -168,8 +167,14 @@ export class PoolPorts implements OnModuleInit, OnApplicationBootstrap {
   private noteRefusals(): void {
     for (const protocol of PROTOCOLS) {
       const refuses = this.wanted.draining || this.leaseEndOf(protocol) <= this.clock.nowMs();
-      if (refuses !== this.refuses[protocol]) this.wanted.touchAll(protocol);
+      if (refuses === this.refuses[protocol]) continue;
       this.refuses[protocol] = refuses;
+      this.wanted.touchAll(protocol);
+      if (refuses && !this.wanted.draining)
+        this.logger.warn(
+          { protocol },
+          'without a lease, pool ports take no new sessions until the allocator is reached',
+        );
     }
   }
 

@@ -55,6 +55,7 @@ export function decodeRegistration(
     address: address && parseField('address', address, parseAdvertisedAddress),
     bindAddress: bindAddress && parseField('bind_address', bindAddress, parseIp),
     node: node === '' && !advertiseNode ? '' : parseField('node', node, parseNode),
+    network: abridged(request.network),
     udpProblem: abridged(request.udpProblem),
   };
 }

@@ -15,6 +15,7 @@ export class AgentEntity {
   @Column(TEXT) round!: string;
   @Column(JSON_TEXT) failures!: Agent['failures'];
   @Column(TEXT) bindAddress!: string | null;
+  @Column(TEXT) network!: string | null;
   @Column(TEXT) node!: string | null;
   @Column(TEXT) mode!: Agent['mode'] | null;
   @Column(JSON_TEXT) report!: Agent['report'] | null;
@@ -26,9 +27,10 @@ export class AgentEntity {
 export const AGENTS_MAPPING = mapTable(AGENTS, AgentEntity, {
   converter: {
     toEntity: (agent) => agent,
-    toRow: ({ bindAddress, node, mode, report, leaseMs, ...others }) => ({
+    toRow: ({ bindAddress, network, node, mode, report, leaseMs, ...others }) => ({
       ...others,
       bindAddress: bindAddress ?? '',
+      network: network ?? '',
       node: node ?? '',
       mode: mode ?? 'serving',
       report: report ?? NO_REPORT,

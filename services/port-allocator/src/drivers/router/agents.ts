@@ -55,6 +55,8 @@ export interface Agent extends AgentInfo {
   readonly round: string;
   readonly failures: readonly ListenerFailure[];
   readonly bindAddress: string;
+  /** Identifies its network namespace among those of all machines, or empty. */
+  readonly network: string;
   /** The node on whose network it runs, or empty. */
   readonly node: string;
   readonly mode: 'serving' | 'cordoned' | 'draining';

@@ -1,5 +1,5 @@
 // How agents come and go. One that goes may still forward as it last did, so its row stays until its lease has ended.
-import { isAnyAddress, mergeSpans, type PortSpan, spanOfRange, spansInclude, spansOf } from '#libs/addresses';
+import { mergeSpans, type PortSpan, spanOfRange, spansInclude, spansOf } from '#libs/addresses';
 import { FleetError } from '#libs/service';
 import type { Transaction, View } from '#libs/store';
 import { BALANCERS, recordDescriptions } from '../../pools/balancer.js';
@@ -13,6 +13,7 @@ import {
   agentsOf,
   NO_REPORT,
   type PortsByProtocol,
+  presentAgentsOf,
   ROUTERS,
 } from './agents.js';
 import { descriptionOf } from './description.js';
@@ -22,7 +23,15 @@ const STOPPED_UDP_MS = 120_000;
 
 export type Registration = Pick<
   Agent,
-  'router' | 'instance' | 'address' | 'udpProblem' | 'connection' | 'bindAddress' | 'node' | 'leaseMs'
+  | 'router'
+  | 'instance'
+  | 'address'
+  | 'udpProblem'
+  | 'connection'
+  | 'bindAddress'
+  | 'network'
+  | 'node'
+  | 'leaseMs'
 >;
 
 function byProtocol(spansFor: (protocol: Protocol) => Iterable<PortSpan>): PortsByProtocol | null {
@@ -32,17 +41,18 @@ function byProtocol(spansFor: (protocol: Protocol) => Iterable<PortSpan>): Ports
 
 /** Whether two agents listen on the same address of the same machine, so that one replaces the other's rules. */
 function hasSamePlace(a: Registration, b: Registration): boolean {
-  if (a.bindAddress === '' || a.bindAddress !== b.bindAddress) return false;
-  return a.node === b.node && (a.node !== '' || !isAnyAddress(a.bindAddress));
+  // The address alone proves nothing, as machines share one under anycast or with a floating address.
+  const shares = (field: 'node' | 'network'): boolean => a[field] !== '' && a[field] === b[field];
+  return a.bindAddress === b.bindAddress && (shares('node') || shares('network'));
 }
 
 export function register(tx: Transaction, agent: Registration): void {
   const { router, instance, address, udpProblem } = agent;
   const id = agentIdOf(router, instance);
   const earlier = tx.get(AGENTS, id);
-  const replaced = agentsOf(tx, router).filter(
-    (other) => other.id !== id && other.absence !== null && hasSamePlace(agent, other),
-  );
+  const atSamePlace = agentsOf(tx, router).filter((other) => other.id !== id && hasSamePlace(agent, other));
+  // One that still counts as connected may really be so. If it is not, `depart` removes it.
+  const replaced = atSamePlace.filter(({ absence }) => absence !== null);
   for (const other of replaced) tx.delete(AGENTS, other.id);
   const forerunners = earlier ? [earlier, ...replaced] : replaced;
   tx.put(AGENTS, {
@@ -51,7 +61,7 @@ export function register(tx: Transaction, agent: Registration): void {
     beats: 0,
     round: '',
     failures: earlier?.failures ?? [],
-    mode: forerunners[0]?.mode ?? 'serving',
+    mode: (earlier ?? atSamePlace[0])?.mode ?? 'serving',
     report: earlier?.report ?? NO_REPORT,
     absence: null,
     stalePorts: byProtocol((protocol) =>
@@ -110,6 +120,10 @@ export function depart(
   nodePorts: PortSpan,
 ): void {
   const { router, address, udpProblem } = agent;
+  const isReplaced = presentAgentsOf(tx, router).some(
+    (other) => other.id !== agent.id && hasSamePlace(agent, other),
+  );
+  if (isReplaced) return void tx.delete(AGENTS, agent.id);
   const isRemoved = kind === 'stopped' && agent.mode === 'draining';
   const mayForward = { TCP: kind === 'lost', UDP: udpProblem === '' && !isRemoved };
   const stalePorts = byProtocol((protocol) =>

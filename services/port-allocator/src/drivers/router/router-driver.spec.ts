@@ -15,13 +15,13 @@ function clientOf({ grpcAddress }) {
 }
 
 /** Confirms every round for as long as `obliging` is true. */
-async function anAgent(allocator, instanceId, address) {
+async function anAgent(allocator, instanceId, address, more = {}) {
   const client = clientOf(allocator);
   const identity = { name: 'Edge', instanceId };
   const confirm = () =>
     client.confirmListeners({ ...identity, round: agent.round, failures: agent.failures });
   const agent = { obliging: true, round: '', failures: [], listeners: [], confirm };
-  const updates = client.watchListeners({ ...identity, address });
+  const updates = client.watchListeners({ ...identity, address, ...more });
   const take = async ({ round, listeners }) => {
     agent.listeners.push(...listeners);
     agent.round = round || agent.round;
@@ -104,6 +104,28 @@ describe('the router driver', () => {
     await passTimeUntil(['LOST']);
     expect(await refusalOf(allocate(allocator, 'c'))).toMatchObject({ reason: 'POOL_NOT_READY' });
     expect((await client.getBinding({ name: 'b' })).ports[0].addresses).toEqual(['192.0.2.1']);
+  });
+
+  test('gives a cordon to the successor on the same network, and takes no machine for another by its address', async () => {
+    const clock = new ManualClock();
+    const allocator = await startAllocator({ clock });
+    const startOn = (instance, network) =>
+      anAgent(allocator, instance, '192.0.2.1', { bindAddress: '192.0.2.1', network });
+    const [old, anycast] = [await startOn('old', 'machine-1'), await startOn('anycast', 'machine-2')];
+    await allocator.client.setRouterMode({ name: 'edge', instance: 'old', mode: 'ROUTER_MODE_CORDONED' });
+    old.obliging = anycast.obliging = false;
+    const successor = await startOn('successor', 'machine-1');
+    const states = async () =>
+      (await allocator.client.listRouters({})).routers.map(
+        ({ instance, state }) => `${instance} ${state.replace('ROUTER_STATE_', '')}`,
+      );
+    await eventually(async () => {
+      await successor.confirm();
+      await clock.advance(5000);
+      expect(await states()).toEqual(['anycast LOST', 'successor CORDONED']);
+    });
+    await startOn('successor', 'machine-1');
+    expect(await states()).toEqual(['anycast LOST', 'successor CORDONED']);
   });
 
   test('allocates nothing while no agent knows its address', async () => {

@@ -22,8 +22,13 @@ const STATES = {
   lost: api.RouterState.ROUTER_STATE_LOST,
 };
 
+function sessionsOf({ absence, stalePorts, mode, report }: Agent): number | null {
+  if (absence) return absence.kind === 'stopped' && !stalePorts ? 0 : null;
+  return mode === 'draining' ? report.sessions : null;
+}
+
 function encodeRouter(agent: Agent): api.Router {
-  const { instance, address, node, mode, report } = agent;
+  const { instance, address, node, mode } = agent;
   return {
     name: agent.router.slice(PREFIX.length),
     instance,
@@ -31,7 +36,7 @@ function encodeRouter(agent: Agent): api.Router {
     state: STATES[stateOf(agent)],
     mode: MODES[mode],
     message: messageOf(agent),
-    sessions: (mode === 'draining' && !agent.absence ? report.sessions : null) ?? -1,
+    sessions: sessionsOf(agent) ?? -1,
     node,
   };
 }

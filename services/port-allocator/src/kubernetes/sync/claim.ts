@@ -14,9 +14,9 @@ import { itemOf, slotIdFor } from '../../bindings/hold.js';
 import type { Live } from '../../bindings/phase.js';
 import { usablePool } from '../../bindings/take-ports.js';
 import { nameOf } from '../../names.js';
+import { coolingMsAt } from '../../pools/capacity.js';
 import { POOLS } from '../../pools/pool.js';
 import { parseSlotId, SLOTS } from '../../pools/slots.js';
-import { coolingMsOf } from '../../pools/vacancy.js';
 import { withheldIn } from '../../pools/withheld.js';
 import { portsIn } from '../entries.js';
 import type { PodFacts } from '../pod-facts.js';
@@ -86,7 +86,12 @@ function checkFree(
   const isWithheld =
     item && withheldIn(view, { pool, item }, port.protocol).slots.has(parseSlotId(slotId).slot);
   if (isWithheld === true || slot?.rank === null) throw conflict(port, 'is withheld');
-  if (coolingMsOf(slot, { ...options, namespace }) > 0)
+  // At a start, an item also counts as draining while its PortPool's spec is refused.
+  if (item?.draining && !options.evictForLivePods) throw conflict(port, 'is in an item that drains');
+  if (
+    item &&
+    coolingMsAt(view, { pool, item }, port.protocol, parseSlotId(slotId).slot, { ...options, namespace }) > 0
+  )
     throw conflict(port, 'has just been freed by another namespace');
 }
 

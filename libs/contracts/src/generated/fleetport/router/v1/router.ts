@@ -89,12 +89,14 @@ export interface WatchListenersRequest {
   address: string;
   /** Why this agent cannot forward UDP. Empty if it can. */
   udpProblem: string;
-  /** The IP on which its ports listen. An agent takes the place of an absent one with the same specific address. */
+  /** The IP on which its ports listen. An agent takes the place of an earlier one with this IP and its node or network. */
   bindAddress: string;
   /** The Kubernetes node on whose network it runs, if any. */
   node: string;
   /** Whether the allocator should advertise that node's external address in place of `address`. */
   advertiseNode: boolean;
+  /** Identifies the agent's network namespace among those of all machines. Empty if it is not known. */
+  network: string;
 }
 
 /** A change of what is wanted. */
@@ -196,7 +198,16 @@ export interface ConfirmListenersResponse {
 }
 
 function createBaseWatchListenersRequest(): WatchListenersRequest {
-  return { name: "", instanceId: "", address: "", udpProblem: "", bindAddress: "", node: "", advertiseNode: false };
+  return {
+    name: "",
+    instanceId: "",
+    address: "",
+    udpProblem: "",
+    bindAddress: "",
+    node: "",
+    advertiseNode: false,
+    network: "",
+  };
 }
 
 export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
@@ -221,6 +232,9 @@ export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
     }
     if (message.advertiseNode !== false) {
       writer.uint32(56).bool(message.advertiseNode);
+    }
+    if (message.network !== "") {
+      writer.uint32(66).string(message.network);
     }
     return writer;
   },
@@ -294,6 +308,14 @@ export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
             message.advertiseNode = reader.bool();
             continue;
           }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.network = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -331,6 +353,7 @@ export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
         : isSet(object.advertise_node)
         ? globalThis.Boolean(object.advertise_node)
         : false,
+      network: isSet(object.network) ? globalThis.String(object.network) : "",
     };
   },
 
@@ -357,6 +380,9 @@ export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
     if (message.advertiseNode !== false) {
       obj.advertiseNode = message.advertiseNode;
     }
+    if (message.network !== "") {
+      obj.network = message.network;
+    }
     return obj;
   },
 
@@ -372,6 +398,7 @@ export const WatchListenersRequest: MessageFns<WatchListenersRequest> = {
     message.bindAddress = object.bindAddress ?? "";
     message.node = object.node ?? "";
     message.advertiseNode = object.advertiseNode ?? false;
+    message.network = object.network ?? "";
     return message;
   },
 };
