@@ -1,5 +1,5 @@
 import PQueue from 'p-queue';
-import { type Clock, pause, unlessAborted } from '#libs/async';
+import { type Clock, pause, runIn, unlessAborted } from '#libs/async';
 import { messageOf } from '#libs/service';
 import type { HaproxyMetricsSettings } from '../settings.js';
 import { HaproxyReadError } from './errors.js';
@@ -45,7 +45,7 @@ export class HaproxyExporter {
     try {
       // The queue starts a job at once. Waiting here lets callers that arrive in the same tick share one read.
       await Promise.resolve();
-      const scrape = this.queue.add(() => this.reuseOrRead(readsOnArrival, signal, maxBytes));
+      const scrape = runIn(this.queue, () => this.reuseOrRead(readsOnArrival, signal, maxBytes));
       return await unlessAborted(scrape, signal);
     } finally {
       if (--this.callers === 0 && !this.isFresh()) this.last = undefined;

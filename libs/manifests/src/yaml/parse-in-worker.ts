@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import path from 'node:path';
 import PQueue from 'p-queue';
+import { runIn } from '#libs/async';
 import type { Fragment } from '../fragments.js';
 import { type AliasBudget, tooLargeToParse } from '../limits.js';
 import { ManifestError } from '../problems.js';
@@ -40,7 +41,7 @@ export async function parseInWorker(
   fragment: Fragment,
   budget: AliasBudget,
 ): Promise<{ values: unknown[]; table: LineTable }> {
-  const reply = await queue.add(() => runWorker({ fragment, budget }));
+  const reply = await runIn(queue, () => runWorker({ fragment, budget }));
   if ('problems' in reply) throw new ManifestError(reply.problems, reply.reason);
   budget.bytesLeft = reply.budget.bytesLeft;
   return { values: JSON.parse(reply.json) as unknown[], table: reply.table };

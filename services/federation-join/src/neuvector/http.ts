@@ -3,6 +3,7 @@ import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import PQueue from 'p-queue';
 import { buildConnector, Pool } from 'undici';
+import { runIn } from '#libs/async';
 import { errorCodeOf } from '#libs/retry';
 import { messageOf } from '#libs/service';
 import { decodeText } from '#libs/text';
@@ -114,7 +115,7 @@ export class HttpClient {
     try {
       const dispatch = (): Promise<HttpResponse> =>
         this.dispatch(request, cancel.signal, () => (isSent = true));
-      return await this.queue.add(dispatch, { signal: cancel.signal });
+      return await runIn(this.queue, dispatch, cancel.signal);
     } catch (error) {
       signal?.throwIfAborted();
       throw new NoResponseError(error, isSent);
@@ -164,7 +165,7 @@ export class HttpClient {
       await received;
       const body = Buffer.concat(chunks.splice(0));
       const bytes = head.isGzipped
-        ? await this.decompression.add(() => decompress(body, maxBytes), { signal })
+        ? await runIn(this.decompression, () => decompress(body, maxBytes), signal)
         : body;
       return { status: head.status, text: decodeText(bytes) };
     } finally {

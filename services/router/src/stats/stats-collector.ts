@@ -1,6 +1,6 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import PQueue from 'p-queue';
-import { Clock, unlessAborted } from '#libs/async';
+import { Clock, runIn, unlessAborted } from '#libs/async';
 import {
   type Baseline,
   CounterTotals,
@@ -59,7 +59,7 @@ export class StatsCollector implements OnModuleInit {
   }
 
   private read(signal: AbortSignal): Promise<Statistics> {
-    const reading = this.queue.add(() => this.readEveryProcess(signal));
+    const reading = runIn(this.queue, () => this.readEveryProcess(signal));
     return unlessAborted(reading, signal);
   }
 
