@@ -257,6 +257,37 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Ingresses on a real c
     await serves({ 'http://ports.test': 'late' });
   });
 
+  test('the pods of a reencrypt Ingress are verified against the CA in the Secret that its annotation names', async () => {
+    const authority = createAuthority();
+    const aCaSecret = ({ caFile }) =>
+      aTlsSecret('pods-ca', { certificate: fs.readFileSync(caFile, 'utf8'), key: undefined });
+    const annotations = {
+      'route.openshift.io/termination': 'reencrypt',
+      'route.openshift.io/destination-ca-certificate-secret': 'pods-ca',
+      'fleetport.io/unverified-reencrypt': 'true',
+    };
+    const tls = pemOf(authority.issue('/CN=vault', 'DNS:vault.default.svc'));
+    await cluster.apply([
+      aService('vault'),
+      aSlice('vault', [await startPod('vault', { tls })]),
+      ...aGrantOf('pods-ca'),
+      anIngress('vault', { rules: [rule('vault.test', 'Prefix / vault')] }, { annotations }),
+    ]);
+    await hasEvent('vault', /is not served. The destination CA's Secret pods-ca does not exist/);
+    const withDefault = await startRouter(cluster, [
+      ...ARGS,
+      '--default-destination-ca-path',
+      authority.caFile,
+    ]);
+    await serves({ 'https://vault.test': 'vault' }, withDefault);
+    await withDefault.stop();
+
+    await cluster.apply(aCaSecret(authority));
+    await serves({ 'https://vault.test': 'vault' });
+    await cluster.apply(aCaSecret(createAuthority()));
+    await serves({ 'https://vault.test': 503 });
+  });
+
   test('an older Ingress that adds a host does not take it from a Route, also for a router that starts later', async () => {
     const withHosts = (...hosts) =>
       anIngress('old', { rules: hosts.map((host) => rule(host, 'Prefix / a')) }, { namespace: 'rival' });

@@ -458,6 +458,8 @@ describeInOwnNetwork(TOOLS, "the router's reloads, failures and metrics", () => 
     expect(
       ['haproxy_up', 'haproxy_exporter_up', 'fleetport_build_info'].map((name) => sampleValue(page, name)),
     ).toEqual([1, 1, 1]);
+    const [, version, major, minor] = /^fleetport_build_info.*[{,]version="((\d+)\.(\d+)[^"]*)/m.exec(page);
+    expect(sampleValue(page, 'openshift_build_info', { major, minor, gitVersion: `v${version}` })).toBe(1);
     const resident = /^VmRSS:\s+(\d+)/m.exec(
       fs.readFileSync(`/proc/${await router.haproxyPid()}/status`, 'utf8'),
     )[1];

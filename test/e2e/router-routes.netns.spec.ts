@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import http2 from 'node:http2';
@@ -9,6 +10,7 @@ import { beforeAll, describe, expect, test } from '@jest/globals';
 import { createAuthority } from '#test/authority';
 import { scratchFolder } from '#test/cleanup';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
+import { addServiceNetwork } from '#test/network';
 import { describeInOwnNetwork } from '#test/network-suite';
 import {
   aGrantOf,
@@ -352,9 +354,9 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
         secret('/CN=first'),
         aRoute('external', { tls: { termination: 'edge', externalCertificate: { name: 'site' } } }),
       ]);
-      expect((await cluster.verdict('external', 'ExtendedValidationFailed')).conditions[0].message).toMatch(
-        /may not be read/,
-      );
+      expect(
+        (await cluster.verdict('external', 'ExternalCertificateValidationFailed')).conditions[0].message,
+      ).toMatch(/may not be read/);
       await cluster.apply(aGrantOf('site'));
       await cluster.verdict('external');
       await eventually(async () =>
@@ -364,6 +366,13 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
       await eventually(async () =>
         expect((await router.request('https://external.test')).subject).toBe('second'),
       );
+      await cluster.client.delete(await cluster.resourceOf('v1', 'Secret'), {
+        namespace: 'default',
+        name: 'site',
+      });
+      await cluster.verdict('external', 'ExternalCertificateValidationFailed');
+      await cluster.apply(secret('/CN=third'));
+      await cluster.verdict('external');
     });
 
     test('a bad certificate is rejected alone, also at a cold start', async () => {
@@ -446,6 +455,101 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
       await eventually(async () =>
         expect(await router.metric('haproxy_server_up', { route: 'sticky', pod: 'web' })).toBeUndefined(),
       );
+    });
+
+    test("sticky cookies have the OpenShift router's name and values, before and after a reload", async () => {
+      const name = hash('md5', ' default:moved');
+      const cookieOf = (pod) => `${name}=${hash('md5', `pod:${pod.name}:moved:http:${pod.ip}:8080`)}`;
+      const answersTo = async (cookie, from = router) => {
+        const answers = [];
+        for (let sent = 0; sent < 4; sent++) {
+          const { pod, headers, received } = await from.request('http://moved.test', { headers: { cookie } });
+          answers.push([pod, headers['set-cookie'], received.cookie].join('|'));
+        }
+        return [...new Set(answers)].sort();
+      };
+      const fresh = (pod) => `${pod.name}|${cookieOf(pod)}; path=/; HttpOnly|cart=1`;
+      const keepsEachPod = async (from = router) => {
+        for (const pod of [web, other])
+          expect(await answersTo(`cart=1; ${cookieOf(pod)}`, from)).toEqual([`${pod.name}||cart=1`]);
+      };
+      await cluster.admit(
+        aSlice('moved', [web]),
+        aRoute('moved', { to: to('moved') }, annotated({ balance: 'roundrobin' })),
+      );
+      const reloads = await router.reloads();
+      await cluster.apply(aSlice('moved', [web, other]));
+      await eventually(async () => expect(await answersTo('cart=1')).toEqual([fresh(other), fresh(web)]));
+      await keepsEachPod();
+      expect(await router.reloads()).toBe(reloads);
+      await cluster.admit(aRoute('after-moved'));
+      await keepsEachPod();
+
+      // This is how the OpenShift router's configuration manager sets up a backend's cookies.
+      const dynamic = await startRouter(cluster, ['--name=dynamic'], {
+        env: { ROUTER_HAPROXY_CONFIG_MANAGER: 'true' },
+      });
+      await keepsEachPod(dynamic);
+      const { pod, headers } = await dynamic.request('http://moved.test');
+      const [cookie] = headers['set-cookie'][0].split(';');
+      expect(cookie).toMatch(new RegExp(`^${name}=[0-9a-f]{16}$`));
+      expect(await answersTo(cookie, dynamic)).toEqual([`${pod}||`]);
+      await dynamic.stop();
+
+      await cluster.apply(aSlice('moved', [other]));
+      await eventually(async () =>
+        expect(await answersTo(`cart=1; ${cookieOf(web)}`)).toEqual([fresh(other)]),
+      );
+    });
+
+    test("an idled Service's traffic goes to its cluster IP, which no health check wakes", async () => {
+      addServiceNetwork();
+      const clusterIP = '10.96.7.7';
+      const aService = (annotations) => ({
+        apiVersion: 'v1',
+        kind: 'Service',
+        metadata: { name: 'sleepy', annotations },
+        spec: { clusterIP, ports: [{ name: 'http', port: 80, targetPort: 8080 }] },
+      });
+      const idled = aService({ 'idling.alpha.openshift.io/idled-at': '2026-01-01T00:00:00Z' });
+      const witness = await startPod('witness');
+      witness.stop();
+      const often = annotated({ 'router.openshift.io/haproxy.health.check.interval': '20ms' });
+      await cluster.admit(
+        aService({}),
+        aSlice('sleepy', []),
+        aSlice('awake', [witness]),
+        aRoute('by-name', { to: to('sleepy'), port: { targetPort: 'http' } }),
+        aRoute('by-number', { to: to('sleepy'), port: { targetPort: 8080 } }),
+        aRoute('half-awake', { to: to('sleepy'), alternateBackends: [to('awake')] }, often),
+      );
+      const podsAre = (pod) =>
+        eventually(async () =>
+          expect(await podsAt('http://by-name.test', 'http://by-number.test')).toEqual([pod, pod]),
+        );
+      // Nothing listens at either address yet, so a server goes down if it is checked.
+      const onlyWitnessGoesDown = () =>
+        eventually(async () => {
+          const isUp = (service) => router.metric('haproxy_server_up', { route: 'half-awake', service });
+          expect([await isUp('awake'), await isUp('sleepy')]).toEqual([0, 1]);
+        });
+      await podsAre(503);
+      await cluster.apply(idled);
+      await onlyWitnessGoesDown();
+      await cluster.admit(aRoute('after-idling'));
+      await onlyWitnessGoesDown();
+
+      await startPod('proxy', { ip: clusterIP, port: 80 });
+      const reloads = await router.reloads();
+      await podsAre('proxy');
+      await cluster.apply(aSlice('sleepy', [web]));
+      await podsAre('web');
+      await cluster.apply(aSlice('sleepy', []));
+      await podsAre('proxy');
+      await cluster.apply(aService({}));
+      await podsAre(503);
+      expect(await router.reloads()).toBe(reloads);
+      await cluster.remove('half-awake');
     });
 
     test('health is checked only while there is another pod to turn to', async () => {

@@ -137,9 +137,9 @@ describeInOwnNetwork(
       });
       // Rights are checked when a watch is opened, and this spares the test the minute until then.
       await cluster.restart();
-      expect((await cluster.verdict('revoked', 'ExtendedValidationFailed')).conditions[0].message).toMatch(
-        /may not be read/,
-      );
+      expect(
+        (await cluster.verdict('revoked', 'ExternalCertificateValidationFailed')).conditions[0].message,
+      ).toMatch(/may not be read/);
       expect((await router.request('https://revoked.test')).subject).toBe('Fleetport router');
       expect((await router.request('https://granted.test')).subject).toBe('granted');
       await cluster.apply(aGrantOf('revoked'));

@@ -16,6 +16,11 @@ export function addPodNetwork() {
   administer('ip', 'route', 'add', 'local', '10.244.0.0/16', 'dev', 'lo');
 }
 
+/** Makes the cluster IPs of a test's control plane local, so that a server can stand in for the node's proxy. */
+export function addServiceNetwork() {
+  administer('ip', 'route', 'replace', 'local', '10.96.0.0/16', 'dev', 'lo');
+}
+
 /** Another namespace, joined to this one by a cable: this end is `SUBNET.1`, and that end `SUBNET.2`. */
 export async function addNeighbour(subnet: string) {
   const holder = start('unshare', ['-n', 'sh', '-c', 'echo made; exec sleep infinity']);

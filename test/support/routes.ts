@@ -109,8 +109,11 @@ export function pemOf({ certFile, keyFile }) {
 let podCount = 0;
 
 /** Answers with its name and the request, as JSON; at `/hang` only once `release` is called. After an upgrade it echoes. */
-export async function startPod(name: string, { tls = undefined, createServer = undefined } = {}) {
-  const pod = { name, ip: `10.244.0.${++podCount}`, served: 0, connections: 0 };
+export async function startPod(
+  name: string,
+  { tls = undefined, createServer = undefined, ip = `10.244.0.${++podCount}`, port = POD_PORT } = {},
+) {
+  const pod = { name, ip, served: 0, connections: 0 };
   const hanging = [];
   const answer = ({ url, method, headers, rawHeaders, httpVersion }, response) => {
     if (url === '/hang') return void hanging.push(response);
@@ -133,7 +136,7 @@ export async function startPod(name: string, { tls = undefined, createServer = u
     socket.on('error', () => undefined).write(SWITCHING);
     socket.pipe(socket);
   });
-  await once(server.listen(POD_PORT, pod.ip), 'listening');
+  await once(server.listen(port, ip), 'listening');
   const stop = () => {
     server.close();
     for (const socket of sockets) socket.destroy();

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { isJsonObject } from '#libs/json';
 import { keyOf } from '#libs/kube/resources';
 import { checkEach, lenient, type Manifest, matchesSelector, parseSelector } from '#libs/manifests';
-import { ingressClassOf, routeInputOf, secretContentOf, secretKeysOf, serviceOf } from './cluster/objects.js';
+import { ingressClassOf, routeInputOf, secretContentOf, secretsOf, serviceOf } from './cluster/objects.js';
 import { ENDPOINT_SLICE, EndpointIndex, SERVICE_LABEL, subsetOf } from './routes/endpoints.js';
 import { INGRESS_CONTROLLER, type IngressRoutes, isOfClass, routesOfIngress } from './routes/ingress.js';
 import type { RouteInput } from './routes/route.js';
@@ -78,14 +78,16 @@ export function readRoutes(manifests: readonly Manifest[], settings: RouterSetti
   if (settings.ingressClass && ofKind('IngressClass').length === 0)
     classes.push({ name: settings.ingressClass, isDefault: false });
   const endpoints = endpointsAmong(manifests, settings);
+  for (const [key, { value }] of services) endpoints.setIdled(key, serviceOf(value).idled);
   // An input with no Services at all is only about Routes.
   if (services.size > 0) endpoints.serviceExists = (key) => services.has(key);
 
   const table = new RouteTable(settings, endpoints);
-  const add = (input: RouteInput): void => {
-    const [secret] = secretKeysOf(input).map((key) => secrets.get(key));
-    table.set(keyOf(input), input, secret && secretContentOf({ metadata: {}, ...secret.check(SECRET) }));
+  const contentOf = (key: string) => {
+    const secret = secrets.get(key);
+    return secret && secretContentOf({ metadata: {}, ...secret.check(SECRET) });
   };
+  const add = (input: RouteInput): void => void table.set(keyOf(input), input, secretsOf(input, contentOf));
   const [selects, namespaceSelector] = [selectorOf(settings), parseSelector(settings.namespaceLabels ?? '')];
   const sources: ManifestRoutes['sources'][number][] = [];
   const skipped: ManifestRoutes['skipped'][number][] = [];

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Clock, forEachYielding, Wakeup } from '#libs/async';
 import { BackgroundTasks, FileWatcher, InjectSettings, Readiness } from '#libs/service/nest';
@@ -68,7 +69,11 @@ export class ClusterRoutes implements OnModuleInit {
       for (const slice of [before, after]) if (slice) this.endpointsChanged(slice.service);
     });
     this.endpoints.serviceExists = (key) => (services.synced ? services.get(key) !== undefined : undefined);
-    services.onChange(({ key }) => this.checkMessages(key));
+    services.onChange(({ key, before, after }) => {
+      this.endpoints.setIdled(key, after?.idled);
+      if (isDeepStrictEqual(before?.idled, after?.idled)) this.checkMessages(key);
+      else this.endpointsChanged(key);
+    });
     // Another replica may have recorded another date for a claim, and all must go by the same.
     claims.onChange(() => this.reloads.request());
     this.caches.routes.onChange(({ key, after }) => {
@@ -152,9 +157,17 @@ export class ClusterRoutes implements OnModuleInit {
 
   private *routesToSave({ verdicts }: RouteDecision): Generator<SavedRoute> {
     for (const [key, { input, verdict }] of verdicts) {
-      const { secret, lastCertificate } = this.feed.table.get(key) ?? {};
+      const { secret, caSecret, lastCertificate } = this.feed.table.get(key) ?? {};
       const { host, wildcard, hostChangedMs } = verdict;
-      yield { key, input, secret, lastCertificate, hostKey: hostKeyOf(host, wildcard), hostChangedMs };
+      yield {
+        key,
+        input,
+        secret,
+        caSecret,
+        lastCertificate,
+        hostKey: hostKeyOf(host, wildcard),
+        hostChangedMs,
+      };
     }
   }
 

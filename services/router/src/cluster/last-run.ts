@@ -60,8 +60,8 @@ export class LastRun implements OnModuleInit {
     this.slices = this.caches.slices.synced ? [] : (slices ?? []);
     for (const { key, service, subset } of this.slices) this.endpoints.set(service, key, subset);
     const table = new RouteTable(this.settings, this.endpoints);
-    await forEachYielding(this.routes, ({ key, input, secret, lastCertificate }) => {
-      table.set(key, input, secret);
+    await forEachYielding(this.routes, ({ key, input, secret, caSecret, lastCertificate }) => {
+      table.set(key, input, { secret, caSecret });
       table.keepCertificate(key, input.uid, lastCertificate);
       table.check(key);
     });

@@ -3,13 +3,23 @@ import { keyOf, type KubeObject, type Resource } from '#libs/kube/resources';
 import { listAt, textAt, valueAt } from '#libs/json';
 import { checkValue } from '#libs/manifests';
 import { dnsSubdomainFault } from '#libs/manifests/names';
-import { type SecretContent, secretNameOf } from '../routes/check-route.js';
-import { ENDPOINT_SLICE, SERVICE_LABEL, type Subset, subsetOf } from '../routes/endpoints.js';
+import { type RouteSecrets, type SecretContent, secretNameOf } from '../routes/check-route.js';
+import {
+  backendAddressFault,
+  ENDPOINT_SLICE,
+  type IdledService,
+  isH2c,
+  SERVICE_LABEL,
+  type Subset,
+  subsetOf,
+} from '../routes/endpoints.js';
 import { INGRESS_CONTROLLER, type IngressClass, type ServicePort } from '../routes/ingress.js';
 import type { RouteInput } from '../routes/route.js';
 
 // This annotation repeats the spec, including any private key, so templates must not see it.
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+/** `oc idle` sets this on a Service whose pods it has scaled to zero. */
+const IDLED_AT = 'idling.alpha.openshift.io/idled-at';
 
 /** A Route or an Ingress. */
 export interface RouteObject extends KubeObject {
@@ -32,6 +42,7 @@ export interface Service {
   readonly ports: readonly ServicePort[];
   /** Where clients reach the Service: at its load balancer, else at its external IPs, else inside the cluster. */
   readonly addresses: readonly string[];
+  readonly idled: IdledService | undefined;
 }
 
 const NETWORKING = 'networking.k8s.io/v1';
@@ -86,25 +97,64 @@ export function loadBalancerAddressesOf(status: unknown): string[] {
   );
 }
 
+/** Gives undefined for a Service that is not idled, or that has no cluster IP at which it could be woken. */
+function idledOf(service: unknown, tcpPorts: readonly unknown[]): IdledService | undefined {
+  const ip = textAt(service, 'spec', 'clusterIP');
+  if (!textAt(service, 'metadata', 'annotations', IDLED_AT) || backendAddressFault(ip, false))
+    return undefined;
+  return {
+    addresses: [{ ip, pod: undefined, idled: true }],
+    ports: tcpPorts.map((port) => ({
+      port: Number(valueAt(port, 'port')),
+      portName: textAt(port, 'name'),
+      h2c: isH2c(textAt(port, 'appProtocol')),
+      podPort: Number(valueAt(port, 'targetPort')) || undefined,
+    })),
+  };
+}
+
 export function serviceOf(object: unknown): Service {
+  const tcpPorts = listAt(object, 'spec', 'ports').filter(
+    (port) => !/^(UDP|SCTP)$/.test(textAt(port, 'protocol')),
+  );
   const candidates = [
     loadBalancerAddressesOf(valueAt(object, 'status')),
     listAt(object, 'spec', 'externalIPs').map(String),
     textAt(object, 'spec', 'type') === 'LoadBalancer' ? [] : listAt(object, 'spec', 'clusterIPs').map(String),
   ];
   return {
-    ports: listAt(object, 'spec', 'ports')
-      .filter((port) => !/^(UDP|SCTP)$/.test(textAt(port, 'protocol')))
-      .map((port) => ({ name: textAt(port, 'name'), port: Number(valueAt(port, 'port')) })),
+    idled: idledOf(object, tcpPorts),
+    ports: tcpPorts.map((port) => ({ name: textAt(port, 'name'), port: Number(valueAt(port, 'port')) })),
     addresses:
       candidates.find((addresses) => addresses.length > 0)?.filter((address) => address !== 'None') ?? [],
   };
 }
 
-/** The Secret that a Route names, as a list of at most one `NAMESPACE/NAME`. */
+function secretKeyOf({ namespace }: RouteInput, name: string | undefined): string | undefined {
+  return name && !dnsSubdomainFault(name) ? keyOf({ namespace, name }) : undefined;
+}
+
+/** The Secrets that a Route names, each as `NAMESPACE/NAME`. */
 export function secretKeysOf(input: RouteInput | undefined): string[] {
-  const name = input && secretNameOf(input);
-  return name && !dnsSubdomainFault(name) ? [keyOf({ namespace: input.namespace, name })] : [];
+  if (!input) return [];
+  const names = new Set([secretNameOf(input), input.ingress?.destinationCaSecret]);
+  return [...names].flatMap((name) => secretKeyOf(input, name) ?? []);
+}
+
+export function secretsOf(
+  input: RouteInput,
+  contentOf: (key: string) => SecretContent | undefined,
+): RouteSecrets {
+  const read = (name: string | undefined): SecretContent | undefined => {
+    const key = secretKeyOf(input, name);
+    return key === undefined ? undefined : contentOf(key);
+  };
+  const ca = read(input.ingress?.destinationCaSecret);
+  // The Secret may hold the CA's own key too, which must not be saved in the router's folder with the Route.
+  return {
+    secret: read(secretNameOf(input)),
+    caSecret: ca && 'certificate' in ca ? { certificate: ca.certificate } : ca,
+  };
 }
 
 export function sliceOf(object: KubeObject, allowLoopback: boolean): Slice | undefined {
@@ -123,5 +173,5 @@ export function secretContentOf({ data, stringData }: SecretObject): SecretConte
   const textOf = (key: string): string =>
     stringData?.[key] ?? Buffer.from(data?.[key] ?? '', 'base64').toString();
   const [certificate, key] = [textOf('tls.crt'), textOf('tls.key')];
-  return certificate && key ? { certificate, key } : { problem: 'needs both tls.crt and tls.key' };
+  return certificate ? { certificate, key } : { problem: 'has no tls.crt' };
 }

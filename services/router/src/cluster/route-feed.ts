@@ -12,7 +12,7 @@ import { RouteTable } from '../routes/route-table.js';
 import { selectorOf } from '../routes/selection.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { ClusterCaches } from './caches.js';
-import { secretKeysOf } from './objects.js';
+import { secretKeysOf, secretsOf } from './objects.js';
 import { Secrets } from './secrets.js';
 
 /** Keeps the route table in step with the cluster's Routes, Ingresses and Secrets, and requests a reload when it changes. */
@@ -101,8 +101,8 @@ export class RouteFeed implements OnModuleInit {
   private put(key: string, input: RouteInput | undefined): void {
     const before = this.table.get(key)?.input;
     this.indexes.update(key, before, input);
-    const [secret] = secretKeysOf(input).map((secretKey) => this.secrets.contentOf(secretKey));
-    if (this.table.set(key, input, secret)) this.reloads.request();
+    const secrets = input && secretsOf(input, (secretKey) => this.secrets.contentOf(secretKey));
+    if (this.table.set(key, input, secrets)) this.reloads.request();
     for (const secretKey of secretKeysOf(before)) {
       if (this.indexes.keysAt('secret', secretKey).size === 0) this.secrets.forget(secretKey);
     }

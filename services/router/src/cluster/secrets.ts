@@ -37,7 +37,7 @@ export class Secrets implements OnApplicationShutdown {
     const { cache, isRevoked } = this.watches.get(key) ?? this.startWatch(key);
     if (isRevoked) return FORBIDDEN;
     if (cache.synced) return cache.get(key) ?? MISSING_SECRET;
-    return cache.faultStatus === 403 ? FORBIDDEN : { problem: 'has not been read yet' };
+    return cache.faultStatus === 403 ? FORBIDDEN : { problem: 'has not been read yet', unread: true };
   }
 
   forget(key: string): void {

@@ -11,9 +11,10 @@ import { endpointsOf, type WeightedEndpoint } from '../routes/weights.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { findCulprits } from './bisect.js';
 import { pemFilesOf } from './certificate-files.js';
+import { cookieMapOf } from './cookies.js';
 import { ConfigFolders } from './folders.js';
 import { HaproxyProgram } from './haproxy-program.js';
-import type { Generation } from './layout.js';
+import { COOKIE_MAP, type Generation } from './layout.js';
 import { modelOf } from './model.js';
 import type { ConfigPlan } from './plan.js';
 import type { Files } from './output.js';
@@ -137,7 +138,10 @@ export class ConfigBuilder {
     }
     const unsafe = mutualTlsFault(files, this.settings);
     if (unsafe) return { fault: unsafe };
-    const generation = await folders.write(files, pemFilesOf(plan));
+    const generation = await folders.write(
+      new Map(files).set(COOKIE_MAP, cookieMapOf(servers)),
+      pemFilesOf(plan),
+    );
     onWritten?.((performance.now() - startedMs) / 1000);
     let passed = false;
     try {

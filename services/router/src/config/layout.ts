@@ -4,6 +4,7 @@
 export const MAIN_CONFIG = 'haproxy.cfg';
 export const AGENT_CONFIG = 'agent.cfg';
 export const PORT_MAP = 'ports.map';
+export const COOKIE_MAP = 'sticky-cookies.map';
 export const CERTIFICATES = 'certs';
 
 export function pathOfPem({ name }: { readonly name: string }): string {

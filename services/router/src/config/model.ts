@@ -1,5 +1,4 @@
 // The data that a template is given. docs/router-template.md describes every field: keep the two in step.
-import { hash } from 'node:crypto';
 import type { Address, Environment } from '#libs/service';
 import { ANY_HOST } from '../routes/hosts.js';
 import type { Route } from '../routes/route.js';
@@ -8,6 +7,7 @@ import type { RouterSettings } from '../settings/settings.js';
 import { type IpMode, onEveryInterface } from '../settings/values.js';
 import { templateSettings } from '../settings/template-settings.js';
 import { certificateFilesOf, DEFAULT_CERTIFICATE } from './certificate-files.js';
+import { cookieOf } from './cookies.js';
 import { pathOfPem } from './layout.js';
 import type { ConfigPlan } from './plan.js';
 import type { Server } from './servers.js';
@@ -34,22 +34,6 @@ function balanceOf(
   if (options.balance) return options.balance;
   if (services.filter(({ weight }) => weight > 0).length > 1) return 'roundrobin';
   return termination === 'passthrough' ? (tcpBalance ?? balance ?? 'source') : (balance ?? 'random');
-}
-
-export function hasCookie({ termination, options }: Route): boolean {
-  return termination !== 'passthrough' && !options.disableCookies;
-}
-
-function cookieOf(route: Route, settings: RouterSettings) {
-  if (!hasCookie(route)) return undefined;
-  const { namespace, name, uid, insecurePolicy, options } = route;
-  const defaultName = hash('sha256', `${namespace}:${name}`).slice(0, 32);
-  return {
-    name: options.cookieName ?? settings.cookieName ?? defaultName,
-    // The key must be the same on every replica. A client that knew it could work out a pod's address from a cookie.
-    key: uid || defaultName,
-    sameSite: insecurePolicy === 'Allow' ? undefined : (options.cookieSameSite ?? 'None'),
-  };
 }
 
 /** The matched prefix is removed by its length, so that a tenant's path never becomes a regular expression. */

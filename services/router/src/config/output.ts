@@ -1,5 +1,5 @@
 import { quote } from '#libs/service';
-import { AGENT_CONFIG, MAIN_CONFIG, PORT_MAP } from './layout.js';
+import { AGENT_CONFIG, COOKIE_MAP, MAIN_CONFIG, PORT_MAP } from './layout.js';
 
 /** The text of each file, by name. */
 export type Files = ReadonlyMap<string, string>;
@@ -51,7 +51,7 @@ export class Output {
 
   /** The template's `file(name)`. It gives the mark that the template prints to begin that file. */
   readonly beginFile = (name: string): string => {
-    if (!/^\w[\w.-]*$/.test(name) || name === AGENT_CONFIG || name === PORT_MAP) {
+    if (!/^\w[\w.-]*$/.test(name) || [AGENT_CONFIG, COOKIE_MAP, PORT_MAP].includes(name)) {
       throw new Error(`${quote(name)} is not a name that a template may give a file.`);
     }
     this.escapeWord = /\.(map|list)$/.test(name) ? listWord : configWord;

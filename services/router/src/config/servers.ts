@@ -43,15 +43,20 @@ export function serversOf(
   { tls, runtimeUpdates }: ConfigPlan,
 ): Server[] {
   const { checkInterval = settings.checkInterval, podConnections } = route.options;
-  const checked = endpoints.filter(({ weight }) => weight > 0).length > 1;
+  const hasSeveral = endpoints.filter(({ weight }) => weight > 0).length > 1;
   // Runtime commands can switch a health check on and off but cannot add one, so every server is given a check.
-  const check = checked || runtimeUpdates ? ['check', 'inter', `${checkInterval}ms`] : [];
+  const check = hasSeveral || runtimeUpdates ? ['check', 'inter', `${checkInterval}ms`] : [];
   const limit = podConnections ? ['maxconn', String(podConnections)] : [];
   // The fields are listed one by one, because a spread would make each server several times larger.
   const servers = endpoints.map((endpoint) => {
-    const { pod, service, portName, ip, port, h2c, weight } = endpoint;
+    const { pod, service, portName, ip, port, h2c, weight, idled } = endpoint;
+    // A health check would wake an idled Service.
+    const checked = hasSeveral && !idled;
     const name = [pod ? `pod:${pod}` : 'ept', service, portName, ip, port].join(':');
-    const options = protocolOptions(route, endpoint, settings, tls?.destinationCa).concat(check, limit);
+    const options = protocolOptions(route, endpoint, settings, tls?.destinationCa).concat(
+      idled ? [] : check,
+      limit,
+    );
     const address = `${ip}:${port}`;
     return { name, address, weight, options, checked, ip, port, portName, pod, service, h2c };
   });

@@ -4,7 +4,7 @@ import { Clock, Wakeup } from '#libs/async';
 import { Logger } from '#libs/service';
 import { BackgroundTasks } from '#libs/service/nest';
 import { ConfigBuilder } from '../config/builder.js';
-import { hasCookie } from '../config/model.js';
+import { hasCookie } from '../config/cookies.js';
 import type { ConfigPlan } from '../config/plan.js';
 import type { Server } from '../config/servers.js';
 import type { Route } from '../routes/route.js';
@@ -16,6 +16,7 @@ interface OldProcess {
   readonly worker: Worker;
   readonly plan: ConfigPlan;
   readonly backends: Inventory['backends'];
+  readonly hasCookieMap: boolean;
   /** The Routes as this process has them, by key. */
   readonly routes: ReadonlyMap<string, Route>;
   /** The keys of the Routes whose servers must be compared with the wanted ones. Urgent ones go first. */
@@ -60,9 +61,22 @@ export class OldServers implements OnApplicationBootstrap {
     this.tasks.run('servers of old processes', (signal) => this.run(signal));
   }
 
-  add(worker: Worker, { backends }: Inventory, plan: ConfigPlan, urgent: Iterable<string>): void {
+  add(
+    worker: Worker,
+    { backends, hasCookieMap }: Inventory,
+    plan: ConfigPlan,
+    urgent: Iterable<string>,
+  ): void {
     const routes = byKey(plan);
-    const old = { worker, plan, backends, routes, urgent: new Set(urgent), backlog: new Set(routes.keys()) };
+    const old = {
+      worker,
+      plan,
+      backends,
+      hasCookieMap,
+      routes,
+      urgent: new Set(urgent),
+      backlog: new Set(routes.keys()),
+    };
     this.processes.add(old);
     void worker.exited.then(() => this.processes.delete(old));
     this.wakeup.notify();
@@ -101,7 +115,7 @@ export class OldServers implements OnApplicationBootstrap {
     }
   }
 
-  private commandsFor({ plan, backends, routes }: OldProcess, key: string): string[] {
+  private commandsFor({ plan, backends, hasCookieMap, routes }: OldProcess, key: string): string[] {
     const [route, now] = [routes.get(key), this.wanted.get(key)];
     const live = route && backends.get(route.backend);
     if (!route || !live) return [];
@@ -112,7 +126,7 @@ export class OldServers implements OnApplicationBootstrap {
         : [];
     const { backend } = route;
     const update = planServerUpdate(
-      { backend, hasCookie: hasCookie(route) },
+      { backend, hasCookie: hasCookie(route), hasCookieMap },
       live,
       reachable(servers, live, plan.runtimeUpdates),
     );

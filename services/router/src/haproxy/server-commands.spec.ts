@@ -10,7 +10,8 @@ const server = (name, more = {}) => ({
   ...more,
 });
 const liveOf = (...servers) => new Map(servers.map((each) => [each.name, liveServerOf(each)]));
-const steps = (live, ...wanted) => planServerUpdate({ backend: 'b', hasCookie: true }, live, wanted);
+const steps = (live, ...wanted) =>
+  planServerUpdate({ backend: 'b', hasCookie: true, hasCookieMap: true }, live, wanted);
 
 describe('the steps from the live servers to those wanted', () => {
   it('are none when nothing differs', () =>
@@ -19,6 +20,7 @@ describe('the steps from the live servers to those wanted', () => {
   it('make the new server usable before the old one goes', () => {
     expect(steps(liveOf(server('old')), server('new')).commands).toEqual([
       'add server b/new 10.0.0.1:80 weight 1 check',
+      'add map sticky-cookies.map 22af645d1859cb5ca6da0c484f1f37ea@b new',
       'enable dynamic-cookie backend b',
       'set server b/new state ready',
       'set server b/new health up',

@@ -1,6 +1,7 @@
 import { commandOf } from '#libs/haproxy';
 import type { CheckedConfig } from '../config/builder.js';
-import { MAIN_CONFIG } from '../config/layout.js';
+import { cookieMapKeyOf } from '../config/cookies.js';
+import { COOKIE_MAP, MAIN_CONFIG } from '../config/layout.js';
 import type { Server } from '../config/servers.js';
 
 /** A server as a running HAProxy has it. */
@@ -17,6 +18,8 @@ export interface Inventory {
   readonly backends: Map<string, Map<string, LiveServer>>;
   /** This includes the servers that the template adds by itself, such as `fe_sni`. */
   serverCount: number;
+  /** A user's template may not use the map of sticky cookies, and HAProxy then refuses commands for that map. */
+  readonly hasCookieMap: boolean;
 }
 
 export function liveServerOf({ weight, options, checked }: Server): LiveServer {
@@ -40,7 +43,8 @@ export function inventoryOf({ servers, files }: CheckedConfig): Inventory {
     const live = rendered.map((server) => [server.name, { ...liveServerOf(server), checked: true }] as const);
     backends.set(backend, new Map(live));
   }
-  return { backends, serverCount };
+  const hasCookieMap = new RegExp(String.raw`^[^#\n]*\(${COOKIE_MAP}`, 'm').test(config);
+  return { backends, serverCount, hasCookieMap };
 }
 
 function commandsToUpdate(id: string, live: LiveServer, wanted: Server): string[] {
@@ -61,7 +65,7 @@ function commandsToUpdate(id: string, live: LiveServer, wanted: Server): string[
  * undefined if the change needs a reload.
  */
 export function planServerUpdate(
-  { backend, hasCookie }: { backend: string; hasCookie: boolean },
+  { backend, hasCookie, hasCookieMap }: { backend: string; hasCookie: boolean; hasCookieMap: boolean },
   live: ReadonlyMap<string, LiveServer>,
   wanted: readonly Server[],
 ): { commands: string[]; after: Map<string, LiveServer> } | undefined {
@@ -72,6 +76,8 @@ export function planServerUpdate(
     const [id, known] = [`${backend}/${name}`, live.get(name)];
     if (known && known.options !== options.join(' ')) return undefined;
     if (!known) additions.push(commandOf('add', 'server', id, address, 'weight', weight, ...options));
+    if (!known && hasCookie && hasCookieMap)
+      additions.push(commandOf('add', 'map', COOKIE_MAP, cookieMapKeyOf(backend, name), name));
     // HAProxy adds a server in maintenance, with its health check off.
     const before = known ?? { ...liveServerOf(server), checked: false, retired: true };
     updates.push(...commandsToUpdate(id, before, server));

@@ -5,7 +5,8 @@ import { commandOf } from '#libs/haproxy';
 import { Logger } from '#libs/service';
 import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
 import { type CheckedConfig, ConfigBuilder } from '../config/builder.js';
-import { hasCookie } from '../config/model.js';
+import { cookieMapKeyOf, hasCookie } from '../config/cookies.js';
+import { COOKIE_MAP } from '../config/layout.js';
 import type { ConfigPlan } from '../config/plan.js';
 import { AgentMetrics } from '../metrics/agent-metrics.js';
 import { EndpointIndex } from '../routes/endpoints.js';
@@ -162,7 +163,8 @@ export class ServerSync implements OnApplicationBootstrap {
         return [];
       }
       const wanted = this.builder.serversOf(route, this.plan);
-      const update = planServerUpdate({ backend, hasCookie: hasCookie(route) }, live, wanted);
+      const { hasCookieMap } = loaded;
+      const update = planServerUpdate({ backend, hasCookie: hasCookie(route), hasCookieMap }, live, wanted);
       if (!update) this.requestReload(loaded);
       loaded.serverCount += (update?.after ?? live).size - live.size;
       loaded.backends.set(backend, update?.after ?? live);
@@ -184,13 +186,17 @@ export class ServerSync implements OnApplicationBootstrap {
     const answers = await loaded.worker.sendAll(
       retired.map(({ backend, name }) => commandOf('del', 'server', `${backend}/${name}`)),
     );
+    const mapCommands: string[] = [];
     for (const [position, { backend, name }] of retired.entries()) {
       if (answers[position]?.endsWith('Server deleted.')) {
         loaded.backends.get(backend)?.delete(name);
         loaded.serverCount--;
+        mapCommands.push(commandOf('del', 'map', COOKIE_MAP, cookieMapKeyOf(backend, name)));
       } else {
         this.withRetired.add(backend);
       }
     }
+    // A Route without a cookie has no entries, so the answers do not matter.
+    if (loaded.hasCookieMap) await loaded.worker.sendAll(mapCommands);
   }
 }

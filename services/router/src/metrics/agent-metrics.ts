@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Counter, Gauge, Registry, Summary } from 'prom-client';
+import { VERSION } from '#libs/service';
 import { InjectSettings } from '#libs/service/nest';
 import type { ConfigPlan } from '../config/plan.js';
 import type { Verdict } from '../routes/route.js';
@@ -77,6 +78,14 @@ export class AgentMetrics {
       'fleetport_router_old_workers',
       'Replaced HAProxy processes that still serve connections.',
     );
+    const [major, minor] = VERSION.split('.');
+    // A build does not record its commit. Prometheus reads an empty label as no label.
+    const build = { major, minor, gitVersion: `v${VERSION}`, gitCommit: '' };
+    gauge(
+      'openshift_build_info',
+      "Always 1; the labels give Fleetport's version.",
+      ...Object.keys(build),
+    ).set(build, 1);
     if (maxConnections === undefined) return;
     gauge('haproxy_max_connections', 'How many connections HAProxy takes at once.').set(maxConnections);
   }

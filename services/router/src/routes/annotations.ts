@@ -8,6 +8,7 @@ export const HAPROXY = 'haproxy.router.openshift.io/';
 const ROUTER = 'router.openshift.io/';
 
 export const UNVERIFIED_REENCRYPT = 'fleetport.io/unverified-reencrypt';
+export const DESTINATION_CA_SECRET = 'route.openshift.io/destination-ca-certificate-secret';
 
 const parseCount = integerFrom(0, 2 ** 31 - 1);
 
@@ -97,8 +98,7 @@ export function readAnnotations(annotations: Labels): { options: RouteOptions; w
 
 /** The annotations that are meant for a router or an ingress controller, and that do nothing here. */
 export function unusedAnnotations(annotations: Labels): string[] {
-  const forRouters =
-    /^(((haproxy\.)?router\.openshift\.io|(\w+\.)?ingress\.kubernetes\.io|haproxy\.org)\/|route\.openshift\.io\/dest)/;
+  const forRouters = /^((haproxy\.)?router\.openshift\.io|(\w+\.)?ingress\.kubernetes\.io|haproxy\.org)\//;
   const unused = new Set(Object.keys(annotations).filter((key) => forRouters.test(key)));
   optionsIn((key) => (unused.delete(key) ? annotations[key] : undefined), []);
   return [...unused];

@@ -15,7 +15,7 @@ import { EndpointIndex } from './endpoints.js';
 import { RouteTable } from './route-table.js';
 
 function hostOrRejection(spec, env = {}, secret = undefined) {
-  const checked = checkRoute(anInput(spec), secret, settingsWith(env));
+  const checked = checkRoute(anInput(spec), { secret }, settingsWith(env));
   return 'route' in checked ? checked.route.host : `${checked.verdict.reason}: ${checked.verdict.message}`;
 }
 
@@ -91,7 +91,7 @@ describe('the spec of a Route', () => {
     const field = fc.constantFrom('host', 'path', 'to', 'alternateBackends', 'port', 'tls', 'httpHeaders');
     fc.assert(
       fc.property(fc.dictionary(field, fc.jsonValue()), (spec) => {
-        const checked = checkRoute(anInput(spec), undefined, settings);
+        const checked = checkRoute(anInput(spec), {}, settings);
         expect(checked.verdict?.message ?? '').not.toMatch(/cannot be used/);
       }),
     );
@@ -207,15 +207,27 @@ describeWithTools(['openssl'], 'the certificates of a Route', () => {
     expect(admit({ certificate: 'no PEM' }, '2')).toBeUndefined();
   });
 
+  it('in a Secret are rejected with the reasons of the OpenShift router', () => {
+    const reasonFor = (secret) => edge({ externalCertificate: { name: 'site' } }, {}, secret).split(':')[0];
+    expect(reasonFor(MISSING_SECRET)).toBe('ExternalCertificateValidationFailed');
+    expect(reasonFor({ ...pair, key: '' })).toBe('ExternalCertificateValidationFailed');
+    expect(reasonFor({ problem: 'has not been read yet', unread: true })).toBe(
+      'ExternalCertificateGetFailed',
+    );
+    expect(reasonFor({ ...pair, certificate: caCertificate })).toBe('ExtendedValidationFailed');
+  });
+
   it('of a Secret that was taken away never comes back as the last good one', () => {
     const table = new RouteTable(settingsWith(), new EndpointIndex());
     const admit = (name, secret) => {
-      table.set('shop/web', anInput({ tls: { termination: 'edge', externalCertificate: { name } } }), secret);
+      table.set('shop/web', anInput({ tls: { termination: 'edge', externalCertificate: { name } } }), {
+        secret,
+      });
       return table.decide().admitted[0]?.certificate;
     };
     const certificate = admit('site', pair);
     table.keepCertificate('shop/web', '1', certificate);
-    expect(admit('site', { problem: 'needs both tls.crt and tls.key' })).toBe(certificate);
+    expect(admit('site', { problem: 'has no tls.crt' })).toBe(certificate);
     expect([admit('site', MISSING_SECRET), admit('next', { problem: 'has not been read yet' })]).toEqual([
       undefined,
       undefined,

@@ -1,15 +1,35 @@
 import { textAt } from '#libs/json';
 import { checkValue, formatPath } from '#libs/manifests';
 import type { RouterSettings } from '../settings/settings.js';
-import { readAnnotations, UNVERIFIED_REENCRYPT } from './annotations.js';
-import { bundleAuthorities, bundleKeyPair, type Certificate, type KeyPair } from './certificates.js';
+import { DESTINATION_CA_SECRET, readAnnotations, UNVERIFIED_REENCRYPT } from './annotations.js';
+import {
+  bundleAuthorities,
+  bundleKeyPair,
+  type Certificate,
+  type KeyPair,
+  type PemFile,
+} from './certificates.js';
 import { hostFault, hostKeyOf, isInDomain } from './hosts.js';
 import type { Route, RouteInput, Verdict } from './route.js';
 import { RouteError } from './route-error.js';
 import { NAME_PART, ROUTE_SPEC, type RouteSpec, type TlsSpec } from './route-spec.js';
 
-/** The certificate in a Secret, or the reason why the router cannot use the Secret. */
-export type SecretContent = KeyPair | { readonly problem: string; readonly withdrawn?: true };
+interface SecretProblem {
+  readonly problem: string;
+  readonly withdrawn?: true;
+  /** The API server has not answered yet, so nothing may be wrong with the Secret itself. */
+  readonly unread?: true;
+}
+
+/** The certificate in a Secret, with its key if it has one, or the reason why the router cannot use the Secret. */
+export type SecretContent = KeyPair | SecretProblem;
+
+/** What the Secrets that a Route names hold. */
+export interface RouteSecrets {
+  readonly secret?: SecretContent | undefined;
+  /** The Secret with an Ingress's destination CA. */
+  readonly caSecret?: SecretContent | undefined;
+}
 
 /** `withdrawn` means that the Secret's owner took it away, so not even an earlier version of it may be served. */
 export const MISSING_SECRET = { problem: 'does not exist', withdrawn: true } as const;
@@ -18,9 +38,8 @@ export const KEEPS_LAST_CERTIFICATE = 'The last good certificate is still served
 
 export type CheckResult = { readonly route: Route } | { readonly verdict: Verdict };
 
-interface Candidate {
+interface Candidate extends RouteSecrets {
   readonly input: RouteInput;
-  readonly secret: SecretContent | undefined;
   readonly lastCertificate: Certificate | undefined;
 }
 
@@ -88,8 +107,13 @@ function certificateOf(
   if (secretName) {
     if (certificate ?? key)
       throw new RouteError('spec.tls has both a certificate and an externalCertificate. Keep one.');
-    const content = secret ?? MISSING_SECRET;
-    if ('problem' in content) throw new RouteError(`The Secret ${secretName} ${content.problem}.`);
+    const content: SecretContent = secret ?? MISSING_SECRET;
+    if ('problem' in content || !content.key) {
+      const problem = 'problem' in content ? content.problem : 'needs both tls.crt and tls.key';
+      const reason =
+        'unread' in content ? 'ExternalCertificateGetFailed' : 'ExternalCertificateValidationFailed';
+      throw new RouteError(`The Secret ${secretName} ${problem}.`, reason);
+    }
     return bundleKeyPair({ ...content, caCertificate }, `Secret ${secretName}: the `, extendedValidation);
   }
   if (certificate) return bundleKeyPair({ certificate, key, caCertificate }, 'spec.tls.', extendedValidation);
@@ -118,6 +142,32 @@ function usableCertificateOf(
   }
 }
 
+/**
+ * The Route's own destination CA. As on OpenShift, an Ingress whose Secret cannot be read has the default CA instead.
+ * Without a default it is rejected, because pods for which a CA was named must never go unverified.
+ */
+function destinationCaOf(
+  tls: TlsSpec,
+  { input, caSecret = MISSING_SECRET }: Candidate,
+  { extendedValidation, defaultDestinationCaPath }: RouterSettings,
+  warnings: string[],
+): PemFile | undefined {
+  if (tls.destinationCACertificate)
+    return bundleAuthorities(
+      tls.destinationCACertificate,
+      'spec.tls.destinationCACertificate',
+      extendedValidation,
+    );
+  const secretName = input.ingress?.destinationCaSecret;
+  if (!secretName) return undefined;
+  if (!('problem' in caSecret))
+    return bundleAuthorities(caSecret.certificate, `Secret ${secretName}: tls.crt`, extendedValidation);
+  const message = `The destination CA's Secret ${secretName} ${caSecret.problem}.`;
+  if (!defaultDestinationCaPath) throw new RouteError(message);
+  warnings.push(`${message} The default CA is used.`);
+  return undefined;
+}
+
 /** OpenSSL throws on keys and certificates of kinds that it parses but cannot use. */
 function asRouteError(error: unknown): RouteError {
   return error instanceof RouteError ? error : new RouteError('spec.tls cannot be used.');
@@ -139,11 +189,13 @@ function routeOf(candidate: Candidate, host: string, settings: RouterSettings): 
   if (fault) throw fault;
   checkTermination(spec);
   const { options, warnings } = readAnnotations(annotations);
-  const hasAuthority = tls?.destinationCACertificate || settings.defaultDestinationCaPath;
+  const destinationCa = tls && destinationCaOf(tls, candidate, settings, warnings);
+  const hasAuthority = destinationCa ?? settings.defaultDestinationCaPath;
   const maySkipCheck = options.unverifiedReencrypt ?? settings.allowUnverifiedReencrypt;
+  const caField = ingress ? `the annotation ${DESTINATION_CA_SECRET}` : 'spec.tls.destinationCACertificate';
   if (termination === 'reencrypt' && !hasAuthority && !maySkipCheck)
     throw new RouteError(
-      `The router has no CA with which to verify the pods. Set spec.tls.destinationCACertificate or, to skip the check, the annotation ${UNVERIFIED_REENCRYPT}: "true".`,
+      `The router has no CA with which to verify the pods. Set ${caField} or, to skip the check, the annotation ${UNVERIFIED_REENCRYPT}: "true".`,
     );
   // The fields are listed one by one. With a spread, V8 would give each Route a hidden class of its own,
   // which doubles the Route's size and slows every loop over Routes.
@@ -165,13 +217,7 @@ function routeOf(candidate: Candidate, host: string, settings: RouterSettings): 
     termination,
     insecurePolicy: tls ? (tls.insecureEdgeTerminationPolicy ?? 'None') : 'Allow',
     certificate: tls && usableCertificateOf(tls, candidate, settings, warnings),
-    destinationCa: tls?.destinationCACertificate
-      ? bundleAuthorities(
-          tls.destinationCACertificate,
-          'spec.tls.destinationCACertificate',
-          settings.extendedValidation,
-        )
-      : undefined,
+    destinationCa,
     services: servicesOf(spec),
     targetPort: ingress?.targetPort ?? spec.port?.targetPort,
     requestHeaders: httpHeaders?.actions?.request ?? [],
@@ -184,13 +230,13 @@ function routeOf(candidate: Candidate, host: string, settings: RouterSettings): 
 /** Gives the valid Route, or its rejection. It never throws, so that one bad Route cannot stop the others. */
 export function checkRoute(
   input: RouteInput,
-  secret: SecretContent | undefined,
+  { secret, caSecret }: RouteSecrets,
   settings: RouterSettings,
   lastCertificate?: Certificate,
 ): CheckResult {
   const host = hostOf(input, settings);
   try {
-    return { route: routeOf({ input, secret, lastCertificate }, host, settings) };
+    return { route: routeOf({ input, secret, caSecret, lastCertificate }, host, settings) };
   } catch (error) {
     const { reason, message } = asRouteError(error);
     const wildcard = trimmedTextAt(input.spec, 'wildcardPolicy')?.toLowerCase() === 'subdomain';

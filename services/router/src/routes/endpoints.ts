@@ -15,15 +15,24 @@ export interface Endpoint {
   readonly portName: string;
   readonly pod: string | undefined;
   readonly h2c: boolean;
+  /** The address is the cluster IP of an idled Service. Any connection to it wakes the Service. */
+  readonly idled?: true | undefined;
 }
 
 /** Each of these addresses on each of these ports. The two stay apart, because one slice can multiply to millions. */
 export interface Subset {
-  readonly addresses: readonly Pick<Endpoint, 'ip' | 'pod'>[];
+  readonly addresses: readonly Pick<Endpoint, 'ip' | 'pod' | 'idled'>[];
   /** Pods that are shutting down but still answer. They are used only while a Service has no ready pod. */
   readonly terminating?: Subset['addresses'];
   readonly ports: readonly Pick<Endpoint, 'port' | 'portName' | 'h2c'>[];
 }
+
+/** An idled Service's cluster IP and ports. `podPort` is a port's `targetPort`, if that is a number. */
+export interface IdledService extends Subset {
+  readonly ports: readonly (Subset['ports'][number] & { readonly podPort: number | undefined })[];
+}
+
+export const isH2c = (appProtocol: string): boolean => /^(kubernetes\.io\/)?h2c$/.test(appProtocol);
 
 export const ENDPOINT_SLICE = z.object({
   ports: z
@@ -74,7 +83,7 @@ export function subsetOf(slice: z.infer<typeof ENDPOINT_SLICE>, allowLoopback: b
     addresses: addressesOf(slice.endpoints.filter(({ conditions }) => conditions?.ready !== false)),
     terminating: addressesOf(terminating),
     ports: slice.ports.flatMap(({ name: portName, port, protocol, appProtocol = '' }) =>
-      port && protocol === 'TCP' ? { port, portName, h2c: /^(kubernetes\.io\/)?h2c$/.test(appProtocol) } : [],
+      port && protocol === 'TCP' ? { port, portName, h2c: isH2c(appProtocol) } : [],
     ),
   };
 }
@@ -88,11 +97,23 @@ function portsOf({ ports }: Subset, target: TargetPort): Subset['ports'] {
   );
 }
 
+/** A Route's number means the pods' port, so the Service's port that leads there goes before one with that number. */
+function idledPortsOf(service: IdledService, target: TargetPort): Subset['ports'] {
+  const leading = service.ports.filter(({ podPort }) => podPort === Number(target));
+  return leading.length > 0 ? leading : portsOf(service, target);
+}
+
 /** The endpoints of each Service, joined from its slices. Services are named `NAMESPACE/NAME`. */
 export class EndpointIndex {
   /** Whether a Service exists. Undefined if that is not known. */
   serviceExists: (service: string) => boolean | undefined = () => undefined;
   private readonly slicesByService = new Map<string, Map<string, Subset>>();
+  private readonly idled = new Map<string, IdledService>();
+
+  setIdled(service: string, idled: IdledService | undefined): void {
+    if (idled) this.idled.set(service, idled);
+    else this.idled.delete(service);
+  }
 
   set(service: string, slice: string, subset: Subset | undefined): void {
     const slices = this.slicesByService.get(service) ?? new Map<string, Subset>();
@@ -129,7 +150,7 @@ export class EndpointIndex {
   of(service: string, target?: TargetPort): Endpoint[] {
     const all = this.usable(service, target).flatMap(({ addresses, ports }) =>
       ports.flatMap(({ port, portName, h2c }) =>
-        addresses.map(({ ip, pod }) => ({ ip, port, portName, pod, h2c })),
+        addresses.map(({ ip, pod, idled }) => ({ ip, port, portName, pod, h2c, idled })),
       ),
     );
     const distinct = new Map(all.map((each) => [`${each.ip} ${each.port} ${each.portName}`, each]));
@@ -141,6 +162,8 @@ export class EndpointIndex {
       .sort(([a], [b]) => (a < b ? -1 : 1))
       .map(([, subset]) => ({ ...subset, ports: portsOf(subset, target) }));
     if (subsets.some(({ addresses, ports }) => addresses.length > 0 && ports.length > 0)) return subsets;
+    const idled = this.idled.get(service);
+    if (idled) return [{ addresses: idled.addresses, ports: idledPortsOf(idled, target) }];
     return subsets.map(({ terminating = [], ports }) => ({ addresses: terminating, ports }));
   }
 }

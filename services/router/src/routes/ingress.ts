@@ -6,7 +6,7 @@ import { checkValue, formatPath, lenient } from '#libs/manifests';
 import { oneOf } from '#libs/service';
 import { parseInsecurePolicy } from '../settings/route-settings.js';
 import type { RouterSettings } from '../settings/settings.js';
-import { annotationReader, unusedAnnotations } from './annotations.js';
+import { annotationReader, DESTINATION_CA_SECRET, unusedAnnotations } from './annotations.js';
 import { ANY_HOST, parentOf } from './hosts.js';
 import type { PathMatch, RouteInput, Verdict } from './route.js';
 
@@ -113,13 +113,16 @@ function tlsEntryOf({ tls }: IngressSpec, host: string): IngressSpec['tls'][numb
   return naming(host) ?? naming(`*${parentOf(host)}`) ?? tls.find(({ hosts }) => hosts.length === 0);
 }
 
-/** Gives the function that makes the `spec.tls` of a host's Routes. */
+/** Gives the function that makes the `spec.tls` of a host's Routes, and the Secret with the pods' CA. */
 function tlsOf({ annotations }: RouteInput, spec: IngressSpec, settings: RouterSettings, warnings: string[]) {
   const read = annotationReader((key) => annotations[key], warnings);
   const termination = read(TERMINATION, oneOf(['edge', 'reencrypt', 'passthrough']));
   const insecureEdgeTerminationPolicy =
     read(INSECURE_POLICY, parseInsecurePolicy) ?? (termination ? 'Redirect' : settings.ingressInsecurePolicy);
-  return (host: string): object | undefined => {
+  const caSecret = annotations[DESTINATION_CA_SECRET]?.trim() || undefined;
+  if (caSecret && termination !== 'reencrypt')
+    warnings.push(`The annotation ${DESTINATION_CA_SECRET} does nothing unless ${TERMINATION} is reencrypt.`);
+  const tlsFor = (host: string): object | undefined => {
     const entry = tlsEntryOf(spec, host);
     if (!entry && !termination) return undefined;
     // A certificate is chosen by the host's name, so a rule without a host has the default certificate.
@@ -130,6 +133,7 @@ function tlsOf({ annotations }: RouteInput, spec: IngressSpec, settings: RouterS
       ...(name && { externalCertificate: { name } }),
     };
   };
+  return { tlsFor, destinationCaSecret: termination === 'reencrypt' ? caSecret : undefined };
 }
 
 /** `portsOf` gives the ports of a Service of the Ingress's namespace, or undefined if they are not known. */
@@ -153,7 +157,7 @@ export function routesOfIngress(
   const warnings = unusedAnnotations(ingress.annotations).map(
     (key) => `The annotation ${key} does nothing in this router.`,
   );
-  const tlsFor = tlsOf(ingress, checked.value, settings, warnings);
+  const { tlsFor, destinationCaSecret } = tlsOf(ingress, checked.value, settings, warnings);
   const inputs = new Map<string, RouteInput>();
   for (const {
     host,
@@ -177,7 +181,7 @@ export function routesOfIngress(
     inputs.set(name, {
       ...ingress,
       name,
-      ingress: { name: ingress.name, match, targetPort },
+      ingress: { name: ingress.name, match, targetPort, destinationCaSecret },
       spec: {
         host: wildcard ? `wildcard${parentOf(host)}` : host,
         wildcardPolicy: wildcard ? 'Subdomain' : 'None',

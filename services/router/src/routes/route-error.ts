@@ -1,5 +1,7 @@
 export type RejectionReason =
   | 'ExtendedValidationFailed'
+  | 'ExternalCertificateGetFailed'
+  | 'ExternalCertificateValidationFailed'
   | 'HostAlreadyClaimed'
   | 'InvalidHost'
   | 'NoHostValue'

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { RouterSettings } from '../settings/settings.js';
 import type { Certificate } from './certificates.js';
-import { type CheckResult, checkRoute, KEEPS_LAST_CERTIFICATE, type SecretContent } from './check-route.js';
+import { type CheckResult, checkRoute, KEEPS_LAST_CERTIFICATE, type RouteSecrets } from './check-route.js';
 import { type Claimant, resolveClaims } from './claims.js';
 import type { EndpointIndex } from './endpoints.js';
 import { hostFault, hostKeyOf } from './hosts.js';
@@ -23,9 +23,8 @@ export interface RouteDecision {
 /** Gives the time at which a Route claimed its present host, if that was later than the Route was created. */
 export type HostDating = (key: string, input: RouteInput, hostKey: string) => number | undefined;
 
-export interface TableRow {
+export interface TableRow extends RouteSecrets {
   readonly input: RouteInput;
-  readonly secret: SecretContent | undefined;
   /** The certificate with which HAProxy last served the Route. */
   lastCertificate?: Certificate | undefined;
 }
@@ -46,11 +45,12 @@ export class RouteTable {
   ) {}
 
   /** Adds, replaces or removes a Route. Gives false if nothing changed, as after a write of the Route's status. */
-  set(key: string, input: RouteInput | undefined, secret?: SecretContent): boolean {
+  set(key: string, input: RouteInput | undefined, { secret, caSecret }: RouteSecrets = {}): boolean {
     if (!input) return this.entries.delete(key);
     const known = this.entries.get(key);
-    if (known && isDeepStrictEqual([known.input, known.secret], [input, secret])) return false;
-    this.entries.set(key, { input, secret });
+    if (known && isDeepStrictEqual([known.input, known.secret, known.caSecret], [input, secret, caSecret]))
+      return false;
+    this.entries.set(key, { input, secret, caSecret });
     if (known) this.keepCertificate(key, known.input.uid, known.lastCertificate);
     return true;
   }
@@ -152,7 +152,7 @@ export class RouteTable {
 
   private resultOf(entry: Entry): CheckResult {
     if (entry.refusal) return { verdict: entry.refusal.verdict };
-    return (entry.checked ??= checkRoute(entry.input, entry.secret, this.settings, entry.lastCertificate));
+    return (entry.checked ??= checkRoute(entry.input, entry, this.settings, entry.lastCertificate));
   }
 
   /** A rejected Route still claims its host, unless the host itself is not admissible. */

@@ -14,6 +14,8 @@ export interface IngressOrigin {
   readonly match: PathMatch;
   /** The name or number of the endpoints' port. The name of a Service's only port may be empty. */
   readonly targetPort: string | number;
+  /** The name of the Secret with the CA that the pods of a reencrypt Ingress are verified against. */
+  readonly destinationCaSecret?: string | undefined;
 }
 
 /** The kind of object that holds each `hostKey`, be it served or rejected. */

@@ -12,7 +12,7 @@ export function anInput(spec = {}, metadata = {}) {
 const PERMISSIVE = settingsWith({ ROUTER_ALLOW_WILDCARD_ROUTES: 'true' }, ['--allow-unverified-reencrypt']);
 
 export function aCheckedRoute(spec = {}, metadata = {}) {
-  const checked = checkRoute(anInput(spec, metadata), undefined, PERMISSIVE);
+  const checked = checkRoute(anInput(spec, metadata), {}, PERMISSIVE);
   if ('verdict' in checked) throw new Error(checked.verdict.message);
   return checked.route;
 }
