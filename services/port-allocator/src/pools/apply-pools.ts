@@ -158,7 +158,7 @@ function replacePool(tx: Transaction, id: string, after: Pool | undefined): void
   }
 }
 
-function withStandby(item: Item, standby: boolean): Item {
+export function withStandby(item: Item, standby: boolean): Item {
   return item.grownFrom ? { ...item, balancers: standby ? [] : [item.grownFrom.balancer] } : item;
 }
 
@@ -170,13 +170,13 @@ export function setStandby(tx: Transaction, id: string, standby: ReadonlyMap<str
   replacePool(tx, id, { ...pool, items });
 }
 
-/** A spec has all its grown items on standby. Those that are active or have bindings must stay active. */
+/** A user's spec has all its grown items on standby. Those that are active or have bindings must stay active. */
 function withActiveItems(view: View, spec: PoolSpec): PoolSpec {
   const active = new Set(
     view.get(POOLS, spec.id)?.items.flatMap((item) => (isOnStandby(item) ? [] : item.name)),
   );
   const items = spec.items.map((item) =>
-    item.grownFrom ? withStandby(item, !active.has(item.name) && !isInUse(view, spec.id, item)) : item,
+    isOnStandby(item) ? withStandby(item, !active.has(item.name) && !isInUse(view, spec.id, item)) : item,
   );
   return { ...spec, items };
 }

@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import { holdSlot } from '../bindings/hold.js';
 import { anItem, aPool, aRequest, someFacts, World } from '../testing/state.js';
 import { setStandby } from './apply-pools.js';
 import { recordDescriptions } from './balancer.js';
@@ -82,6 +83,18 @@ describe('an item that may grow', () => {
     expect(plan(['lb-1-3']).activate).toEqual(['a--3']);
     world.apply([aPool({ name: 'other', items: [anItem({ loadBalancerIds: ['lb-1-2'] })] })]);
     fill(4);
+    expect(plan().activate).toEqual(['a--3']);
+  });
+
+  it("neither counts another item's load balancer as its own, nor takes that item's ports for a pod", () => {
+    const { world, plan } = setUp();
+    world.apply([aPool({ name: 'other', items: [anItem({ loadBalancerIds: ['lb-1-2'] })] })]);
+    const pool = world.state.get(POOLS, ID);
+    expect(standbySlotsOf(world.state, pool, pool.items[0], 'TCP')).toBe(4);
+    world.state.transact((tx) => {
+      for (const item of ['a--2', 'a--3'])
+        holdSlot(tx, { pool: ID, item, protocol: 'TCP', port: 1000 }, 'default/pod');
+    });
     expect(plan().activate).toEqual(['a--3']);
   });
 

@@ -4,7 +4,16 @@ import type { View } from '#libs/store';
 import { isInUse } from './apply-pools.js';
 import { BALANCERS } from './balancer.js';
 import { availabilityOf, obstacleOf } from './capacity.js';
-import { type Growth, isOnStandby, type Item, type Pool, type Protocol, slotCountOf } from './pool.js';
+import {
+  type Growth,
+  isOnStandby,
+  type Item,
+  itemsOn,
+  type Pool,
+  type Protocol,
+  rangesOverlap,
+  slotCountOf,
+} from './pool.js';
 
 /** What the items that one item has grown to, or may grow to, should do now. */
 export interface GrowthStep {
@@ -17,11 +26,22 @@ function grownItemsOf(pool: Pool, base: Item): Item[] {
   return pool.items.filter(({ grownFrom, draining }) => grownFrom?.item === base.name && !draining);
 }
 
+/** The items that have the load balancer which this item on standby would take. */
+function rivalsOf(view: View, { grownFrom }: Item): Item[] {
+  return itemsOn(view, grownFrom?.balancer ?? '').map(({ item }) => item);
+}
+
+function sharePorts(a: Item, b: Item): boolean {
+  return rangesOverlap(a, b) && a.protocols.some((protocol) => b.protocols.includes(protocol));
+}
+
 /** The slots that the item can still add. It can add none while one of its load balancers is not ready. */
 export function standbySlotsOf(view: View, pool: Pool, base: Item, protocol: Protocol): number {
   const family = [base, ...grownItemsOf(pool, base)];
   if (family.some((item) => !isOnStandby(item) && obstacleOf(view, item, protocol))) return 0;
-  return family.filter(isOnStandby).length * slotCountOf(base);
+  return (
+    family.filter((item) => isOnStandby(item) && rivalsOf(view, item).length === 0).length * slotCountOf(base)
+  );
 }
 
 /** `created` has the load balancers that exist, which a database that was lost or restored may not know. */
@@ -46,7 +66,9 @@ export function planGrowth(
     // A load balancer that has a row belongs to another item, or is still being deleted.
     const isAvailable = !view.get(BALANCERS, id);
     const isWanted = created.has(id) || (free < spareSlots && freeIn(item) > 0);
-    if (!isInUse(view, pool.id, item) && !(isAvailable && isWanted)) continue;
+    const isNeeded =
+      isInUse(view, pool.id, item) && !rivalsOf(view, item).some((other) => sharePorts(item, other));
+    if (!isNeeded && !(isAvailable && isWanted)) continue;
     activate.push(item);
     free += freeIn(item);
   }

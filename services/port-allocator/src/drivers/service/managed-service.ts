@@ -8,7 +8,7 @@ import { hasAddress, type ServiceEvent, serviceFactsOf } from './facts.js';
 import type { ServiceName } from './id.js';
 import { desiredService, isOurService, portsFor, type Service } from './service-object.js';
 import { SliceWriter } from './slice-writer.js';
-import type { Template } from './template.js';
+import { portsFaultOf, type TemplateChoice } from './template.js';
 
 /** kube-proxy confirms nothing, and by default applies changes once a second. */
 const KUBE_PROXY_DELAY_MS = 1000;
@@ -40,31 +40,28 @@ export class ManagedService {
     return { facts: serviceFactsOf(this.name, ranges, { service, events, refusal: this.refusal }) };
   }
 
-  /** `conflict` says why the Service must not follow the template, if it must not. */
-  async sync(
-    wanted: Wanted,
-    template: Template,
-    conflict: string | undefined,
-    signal: AbortSignal,
-  ): Promise<ListenerFailure[]> {
+  async sync(wanted: Wanted, choice: TemplateChoice, signal: AbortSignal): Promise<ListenerFailure[]> {
     const existing = await this.read(signal);
     if (existing && !isOurService(existing)) throw new Error(NOT_OURS);
-    if (existing?.metadata.deletionTimestamp !== undefined) throw new Error('The Service is being deleted.');
+    const isBeingDeleted = existing?.metadata.deletionTimestamp !== undefined;
     const service =
-      existing && wanted.ports !== 'all'
+      existing && (wanted.ports !== 'all' || isBeingDeleted || choice.mayBeLost)
         ? existing
-        : await this.write(existing, wanted.ranges, template, conflict, signal);
-    const { failures, hasBound } = await this.slices.sync(service, template, wanted, signal);
+        : await this.write(existing, wanted.ranges, choice, signal);
+    const failAll = (failure: Pick<ListenerFailure, 'message' | 'isPending'>): ListenerFailure[] =>
+      wanted.listeners.map(({ protocol, port }) => ({ protocol, port, ...failure }));
+    if (!service) {
+      const message = `The Service could not be created. ${this.refusal ?? ''}`;
+      // Both ways bring another try, but throwing would leave the bindings ready.
+      if (wanted.listeners.length === 0) throw new Error(message);
+      return failAll({ message });
+    }
+    const { failures, hasBound } = await this.slices.sync(service, choice.template, wanted, signal);
     if (hasBound) await this.kube.clock.sleep(KUBE_PROXY_DELAY_MS, signal);
-    if (hasAddress(service)) return failures;
-    // The watch asks for a full pass when the address appears.
-    const pending = wanted.listeners.map(({ protocol, port }) => ({
-      protocol,
-      port,
-      message: 'The Service has no address yet.',
-      isPending: true,
-    }));
-    return [...pending, ...failures];
+    if (hasAddress(service) && !isBeingDeleted) return failures;
+    // The watch asks for a full pass when the Service goes, and when its address appears.
+    const message = isBeingDeleted ? 'The Service is being deleted.' : 'The Service has no address yet.';
+    return [...failAll({ message, isPending: true }), ...failures];
   }
 
   remove(signal: AbortSignal): Promise<void> {
@@ -97,14 +94,11 @@ export class ManagedService {
   private async write(
     existing: Service | undefined,
     ranges: readonly PortRange[],
-    template: Template,
-    conflict: string | undefined,
+    { template, conflict }: TemplateChoice,
     signal: AbortSignal,
-  ): Promise<Service> {
+  ): Promise<Service | undefined> {
     const { client } = this.kube;
-    const ports = portsFor(ranges).length;
-    const tooMany = `Its items have ${ports} ports together, and maxPorts is ${template.maxPorts}.`;
-    const fault = conflict ?? (ports > template.maxPorts ? tooMany : undefined);
+    const fault = conflict ?? portsFaultOf(portsFor(ranges), template);
     if (fault !== undefined) return this.refuse(fault, existing);
     const desired = desiredService(this.name, ranges, template, existing);
     try {
@@ -119,9 +113,8 @@ export class ManagedService {
     }
   }
 
-  private refuse(refusal: string, existing: Service | undefined): Service {
+  private refuse(refusal: string, existing: Service | undefined): Service | undefined {
     this.setRefusal(refusal);
-    if (!existing) throw new Error(refusal);
     return existing;
   }
 

@@ -1,7 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
 import { inParallel } from '#libs/async';
-import { sameJson } from '#libs/json';
 import type { Kube } from '#libs/kube';
 import { SERVICES, splitKey } from '#libs/kube/resources';
 import { type KubeSettings, wantsCluster } from '#libs/kube/settings';
@@ -14,11 +13,10 @@ import { SyncRequests } from '../sync-requests.js';
 import { canonicalServiceId, serviceIdOf, serviceNameOf } from './id.js';
 import { ManagedService } from './managed-service.js';
 import { isOurService, OWNER_LABEL, type Service } from './service-object.js';
-import { resolveTemplate, templateFaultOf } from './template.js';
+import { templateFaultOf, templateFor } from './template.js';
 
 const CONCURRENCY = 8;
 const NO_CLUSTER = 'A Service needs a cluster. Start port-allocator with --kubeconfig or --in-cluster.';
-const TEMPLATES_DIFFER = 'The pools that share it have different templates. Make them the same.';
 
 /** The driver for Kubernetes Services of type LoadBalancer. The cluster's own controller does the cloud's work. */
 @Injectable()
@@ -63,16 +61,11 @@ export class ServiceDriver implements Driver {
 
   async sync(id: string, wanted: Wanted, signal: AbortSignal): Promise<readonly ListenerFailure[]> {
     const service = await this.managed(id, signal);
-    const [template, ...others] = await this.store.peek((view) =>
-      itemsOn(view, id).map(({ pool }) => pool.serviceTemplate),
-    );
+    const items = await this.store.peek((view) => itemsOn(view, id));
     const isWanted = wanted.ranges.some(({ retired }) => !retired);
     // The first item came, or the last item left, after `wanted` was read. The full pass that follows deals with that.
-    if (isWanted !== (template !== undefined)) throw new Error("The Service's pool has just changed.");
-    if (isWanted) {
-      const conflict = others.every((other) => sameJson(other, template)) ? undefined : TEMPLATES_DIFFER;
-      return service.sync(wanted, resolveTemplate(template), conflict, signal);
-    }
+    if (isWanted !== items.length > 0) throw new Error("The Service's pool has just changed.");
+    if (isWanted) return service.sync(wanted, templateFor(items), signal);
     await service.remove(signal);
     this.services.delete(id);
     return [];

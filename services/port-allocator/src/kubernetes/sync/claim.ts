@@ -15,7 +15,7 @@ import type { Live } from '../../bindings/phase.js';
 import { usablePool } from '../../bindings/take-ports.js';
 import { nameOf } from '../../names.js';
 import { coolingMsAt } from '../../pools/capacity.js';
-import { POOLS } from '../../pools/pool.js';
+import { isOnStandby, POOLS } from '../../pools/pool.js';
 import { parseSlotId, SLOTS } from '../../pools/slots.js';
 import { withheldIn } from '../../pools/withheld.js';
 import { portsIn } from '../entries.js';
@@ -86,6 +86,7 @@ function checkFree(
   const isWithheld =
     item && withheldIn(view, { pool, item }, port.protocol).slots.has(parseSlotId(slotId).slot);
   if (isWithheld === true || slot?.rank === null) throw conflict(port, 'is withheld');
+  if (item && isOnStandby(item)) throw conflict(port, 'is in an item that has no load balancer now');
   // At a start, an item also counts as draining while its PortPool's spec is refused.
   if (item?.draining && !options.evictForLivePods) throw conflict(port, 'is in an item that drains');
   if (

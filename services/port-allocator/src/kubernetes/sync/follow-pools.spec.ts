@@ -345,3 +345,34 @@ test('a pool that is deleted while in use gives out nothing, and goes after its 
   world.adopt();
   expect(world.state.count(POOLS)).toBe(0);
 });
+
+const GROWING = { annotations: { 'fleetport.io/growth': 'a: { maxLoadBalancers: 3 }' } };
+const GROWN = { ...ITEM, itemName: 'a--2', loadBalancerIDs: ['lb-1-2'] };
+
+test('a pool in use can still grow while an edit of it is refused', () => {
+  const world = new ClusterWorld();
+  addPool(world, [ITEM], GROWING);
+  addRecordedPod(world, 'live', [entryAt(1000)]);
+  world.adopt();
+  addPool(world, [{ ...ITEM, endPort: 1005 }], { ...GROWING, inStatus: [ITEM] });
+  expect(world.adopt()).toEqual(['PortPool p refused']);
+  expect(world.state.get(POOLS, 'default/p').items.map(({ name }) => name)).toEqual(['a', 'a--2', 'a--3']);
+});
+
+test("a pod's annotation alone gets no port of an item on standby", () => {
+  const world = new ClusterWorld();
+  addPool(world, [ITEM], GROWING);
+  world.adopt();
+  addPod(world, 'copy', [entryAt(1000, { poolItemName: 'a--3' })]);
+  expect(world.follow('copy').refusal?.reason).toBe('PORT_CONFLICT');
+  expect(world.adopt()).toEqual(['Pod copy refused']);
+});
+
+test('on an empty database a grown item keeps its pod and its ports from a newer pool', () => {
+  const world = new ClusterWorld();
+  addPool(world, [ITEM], { ...GROWING, inStatus: [ITEM, GROWN], creationTimestamp: '1' });
+  addPool(world, [{ ...GROWN, itemName: 'x' }], { name: 'q', inStatus: [], creationTimestamp: '2' });
+  addPod(world, 'live', [entryAt(1000, { poolItemName: 'a--2' })]);
+  expect(world.adopt()).toEqual(['Pod live adopted', 'PortPool p adopted', 'PortPool q refused']);
+  expect(wantedOn(world.state, 'lb-1-2').listeners).toMatchObject([{ binding: 'default/live' }]);
+});

@@ -15,7 +15,7 @@ import { takeMissingPortsOf } from '../../bindings/missing.js';
 import { isReleased, promisedUntilOf } from '../../bindings/phase.js';
 import { uptimeAt } from '../../bindings/uptime.js';
 import { attempt } from '../../errors.js';
-import { applyPools, deletePool } from '../../pools/apply-pools.js';
+import { applyPools, deletePool, withStandby } from '../../pools/apply-pools.js';
 import type { BalancerRules } from '../../pools/check-pool.js';
 import { type Item, itemNamed, POOLS, type PoolSpec } from '../../pools/pool.js';
 import { itemKeyOf, SLOTS } from '../../pools/slots.js';
@@ -135,18 +135,24 @@ class PoolFollower {
       const stored = this.tx.get(POOLS, id);
       const missing = inService.filter(({ name }) => !itemNamed(spec, name));
       const items = missing.map((item) => ({ ...(itemNamed(stored, item.name) ?? item), draining: true }));
-      this.apply({ ...spec, items: [...spec.items, ...items] });
+      // A grown item takes its Service back now, before a newer pool can take the same ports.
+      const used = new Set(inService.map(({ name }) => name));
+      const declared = spec.items.map((item) => (used.has(item.name) ? withStandby(item, false) : item));
+      this.apply({ ...spec, items: [...declared, ...items] });
     };
     const refusal = attempt(this.tx, () => applyWithItemsInService(this.specOf(object)));
     if (refusal instanceof FleetError && inService.length > 0)
       attempt(this.tx, () => applyWithItemsInService(this.lastAccepted(id, object)));
   }
 
-  /** The stored pool, less the items that the status no longer lists. */
+  /** The stored pool, less the items that the status no longer lists. It never lists those on standby. */
   private lastAccepted(id: string, object: PortPool): PoolSpec {
     const stored = this.tx.get(POOLS, id) ?? specFromStatus(object, [], this.options.rules);
     const listed = new Set(object.status?.poolItems?.map(({ itemName }) => itemName));
-    return { ...stored, items: stored.items.filter(({ name }) => listed.has(name)) };
+    const items = stored.items.filter(
+      ({ name, grownFrom }) => listed.has(name) || (grownFrom && listed.has(grownFrom.item)),
+    );
+    return { ...stored, items };
   }
 
   /** If two pods claim one port, the better proof wins, and otherwise the older pod. */
