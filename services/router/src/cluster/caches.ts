@@ -72,6 +72,7 @@ export class ClusterCaches implements OnApplicationBootstrap {
   private readonly required: readonly AnyCache[];
   /** A router that may not list these still serves Routes. */
   private readonly optional: readonly AnyCache[];
+  private readonly forbidden = new Set<AnyCache>();
 
   constructor(
     @InjectSettings() settings: RouterSettings,
@@ -83,12 +84,12 @@ export class ClusterCaches implements OnApplicationBootstrap {
       resource: Resource<T>,
       options: CacheOptions<T, Cached>,
     ): WatchCache<T, Cached> => {
-      const onFault = (): void => void this.events.emit('progress');
-      return new WatchCache(kube, resource, {
+      const cache: WatchCache<T, Cached> = new WatchCache(kube, resource, {
         namespace: resource.namespaced ? namespace : undefined,
-        onFault,
+        onFault: () => this.noteFault(cache),
         ...options,
       });
+      return cache;
     };
     const byNamespace = ({ input }: CachedRoute): string[] => [input.namespace];
     this.routes = cacheOf(ROUTES, {
@@ -130,7 +131,7 @@ export class ClusterCaches implements OnApplicationBootstrap {
 
   /** Says what has not been listed yet. */
   obstacle(): string | undefined {
-    const awaited = [...this.required, ...this.optional.filter((cache) => cache.faultStatus !== 403)];
+    const awaited = [...this.required, ...this.optional.filter((cache) => !this.forbidden.has(cache))];
     return awaited.find((cache) => !cache.synced)?.obstacle();
   }
 
@@ -139,5 +140,16 @@ export class ClusterCaches implements OnApplicationBootstrap {
       this.tasks.run(`cache of ${cache.resourceName}`, (signal) => cache.run(signal));
       void cache.whenSynced().then(() => this.events.emit('progress'));
     }
+  }
+
+  /**
+   * An API server that has just started refuses everything for a moment. A refusal therefore counts only while the
+   * required caches have no fault, or the router would go on without its Ingresses and give their hosts away.
+   */
+  private noteFault(cache: AnyCache): void {
+    if (this.isFailing) this.forbidden.clear();
+    else if (cache.faultStatus === 403) this.forbidden.add(cache);
+    else this.forbidden.delete(cache);
+    this.events.emit('progress');
   }
 }

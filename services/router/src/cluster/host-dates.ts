@@ -46,6 +46,8 @@ export class HostDates implements OnApplicationBootstrap {
   private remembered: Claims = new Map();
   /** What the ConfigMap should hold. Undefined until the first decision. */
   private records: string | undefined;
+  /** What the ConfigMap held when `records` was made. */
+  private basis: string | undefined;
   private loop: ControlLoop | undefined;
 
   constructor(
@@ -107,6 +109,7 @@ export class HostDates implements OnApplicationBootstrap {
       if (id) lines.add(changedMs === undefined ? `${id}\n` : `${id} ${changedMs / 1000}\n`);
       return changedMs;
     });
+    this.basis = text;
     this.records = HEADING + [...lines].sort().join('');
     this.loop?.enqueue(keyOf(this.configMap));
     return decision;
@@ -115,6 +118,8 @@ export class HostDates implements OnApplicationBootstrap {
   private async write(key: string, signal: AbortSignal): Promise<ReconcileResult | undefined> {
     const { records, caches, settings } = this;
     if (records === undefined || records === caches.claims.get(key)) return undefined;
+    // Another replica has written since, and its dates must not be erased. The next decision takes them in.
+    if (this.basis !== caches.claims.get(key)) return undefined;
     if (caches.classes.size === 0 || !caches.ingresses.synced) return undefined;
     const configMap: KubeObject & { data: object } = {
       metadata: this.configMap,

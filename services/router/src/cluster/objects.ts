@@ -21,6 +21,9 @@ const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** `oc idle` sets this on a Service whose pods it has scaled to zero. */
 const IDLED_AT = 'idling.alpha.openshift.io/idled-at';
 
+/** Each Route, and each path of an Ingress, keeps and saves its own copy of its certificate. */
+const LARGEST_KEY_PAIR_KIB = 64;
+
 /** A Route or an Ingress. */
 export interface RouteObject extends KubeObject {
   spec?: unknown;
@@ -141,6 +144,15 @@ export function secretKeysOf(input: RouteInput | undefined): string[] {
   return [...names].flatMap((name) => secretKeyOf(input, name) ?? []);
 }
 
+function withinLimit(content: SecretContent | undefined): SecretContent | undefined {
+  if (!content || 'problem' in content) return content;
+  return content.certificate.length + (content.key?.length ?? 0) > LARGEST_KEY_PAIR_KIB * 1024
+    ? {
+        problem: `has over ${LARGEST_KEY_PAIR_KIB} KiB in tls.crt and tls.key. Keep only the certificate, its chain and its key`,
+      }
+    : content;
+}
+
 export function secretsOf(
   input: RouteInput,
   contentOf: (key: string) => SecretContent | undefined,
@@ -152,7 +164,7 @@ export function secretsOf(
   const ca = read(input.ingress?.destinationCaSecret);
   // The Secret may hold the CA's own key too, which must not be saved in the router's folder with the Route.
   return {
-    secret: read(secretNameOf(input)),
+    secret: withinLimit(read(secretNameOf(input))),
     caSecret: ca && 'certificate' in ca ? { certificate: ca.certificate } : ca,
   };
 }

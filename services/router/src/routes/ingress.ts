@@ -16,6 +16,8 @@ const CLASS_ANNOTATION = 'kubernetes.io/ingress.class';
 const TERMINATION = 'route.openshift.io/termination';
 const INSECURE_POLICY = 'fleetport.io/insecure-policy';
 const MOST_PATHS = 1000;
+/** Each path gets the Ingress's annotations and labels, in the configuration and in the saved Routes. */
+const MOST_COPIED_MIB = 4;
 
 export interface IngressClass {
   readonly name: string;
@@ -133,7 +135,29 @@ function tlsOf({ annotations }: RouteInput, spec: IngressSpec, settings: RouterS
       ...(name && { externalCertificate: { name } }),
     };
   };
-  return { tlsFor, destinationCaSecret: termination === 'reencrypt' ? caSecret : undefined };
+  return { tlsFor, termination, destinationCaSecret: termination === 'reencrypt' ? caSecret : undefined };
+}
+
+/** Passthrough chooses a backend by the host's name alone, so a host's own rule must not compete with the default. */
+function passthroughRulesOf(rules: readonly Rule[], warnings: string[]): Rule[] {
+  if (rules.some(({ host }) => host === ANY_HOST))
+    warnings.push('Passthrough needs a host, so the hosts that no rule names are not served.');
+  const withPaths = new Set(rules.filter(({ match }) => match !== 'fallback').map(({ host }) => host));
+  return rules.filter(
+    ({ host, match }) => host !== ANY_HOST && !(match === 'fallback' && withPaths.has(host)),
+  );
+}
+
+function unusedTlsHosts({ tls }: IngressSpec, rules: readonly Rule[]): string[] {
+  const used = new Set(rules.flatMap(({ host }) => [host, `*${parentOf(host)}`]));
+  return tls.flatMap(({ hosts }) => hosts).filter((host) => !used.has(host.toLowerCase()));
+}
+
+function sizeFault({ annotations, labels }: RouteInput, paths: number): string | undefined {
+  if (paths > MOST_PATHS) return `The Ingress has over ${MOST_PATHS} paths, and is not served. Split it.`;
+  if (paths * Buffer.byteLength(JSON.stringify([annotations, labels])) <= MOST_COPIED_MIB * 2 ** 20)
+    return undefined;
+  return `The Ingress's annotations and labels, counted once for each path, are over ${MOST_COPIED_MIB} MiB, so it is not served. Shorten them, or split it.`;
 }
 
 /** `portsOf` gives the ports of a Service of the Ingress's namespace, or undefined if they are not known. */
@@ -149,22 +173,24 @@ export function routesOfIngress(
       warnings: checked.findings.map(({ path, text }) => `${formatPath(['spec', ...path])} ${text}`),
     };
   const rules = rulesOf(checked.value);
-  if (rules.length > MOST_PATHS)
-    return {
-      inputs: [],
-      warnings: [`The Ingress has over ${MOST_PATHS} paths, and is not served. Split it.`],
-    };
+  const tooLarge = sizeFault(ingress, rules.length);
+  if (tooLarge) return { inputs: [], warnings: [tooLarge] };
   const warnings = unusedAnnotations(ingress.annotations).map(
     (key) => `The annotation ${key} does nothing in this router.`,
   );
-  const { tlsFor, destinationCaSecret } = tlsOf(ingress, checked.value, settings, warnings);
+  const [unusedHost] = unusedTlsHosts(checked.value, rules);
+  if (unusedHost !== undefined)
+    warnings.push(
+      `spec.tls does nothing for ${unusedHost}, because no rule has that host. Add a rule for it.`,
+    );
+  const { tlsFor, termination, destinationCaSecret } = tlsOf(ingress, checked.value, settings, warnings);
   const inputs = new Map<string, RouteInput>();
   for (const {
     host,
     path,
     match,
     backend: { service },
-  } of rules) {
+  } of termination === 'passthrough' ? passthroughRulesOf(rules, warnings) : rules) {
     if (!service) {
       warnings.push(`The backend of ${describeRule(host, path)} is no Service, and is not served.`);
       continue;

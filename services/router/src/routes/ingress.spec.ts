@@ -1,0 +1,79 @@
+import { describe, expect, it } from '@jest/globals';
+import { secretsOf } from '../cluster/objects.js';
+import { anInput, settingsWith } from '../testing/samples.js';
+import { EndpointIndex } from './endpoints.js';
+import { outcomeOf, routesOfIngress } from './ingress.js';
+import { RouteTable } from './route-table.js';
+
+const settings = settingsWith();
+const to = (name) => ({ service: { name, port: { number: 80 } } });
+const aRule = (host, paths = ['/']) => ({
+  host,
+  http: { paths: paths.map((path) => ({ path, backend: to('web') })) },
+});
+
+function serve(spec, { secret, ...metadata } = {}) {
+  const routes = routesOfIngress({ ...anInput({}, metadata), spec }, () => undefined, settings);
+  const table = new RouteTable(settings, new EndpointIndex());
+  for (const input of routes.inputs)
+    table.set(
+      `shop/${input.name}`,
+      input,
+      secretsOf(input, () => secret),
+    );
+  const { admitted, verdicts } = table.decide();
+  const { problems } = outcomeOf(routes, ({ name }) => verdicts.get(`shop/${name}`).verdict);
+  return {
+    served: admitted.map(({ host, services }) => `${host} ${services[0].name}`).sort(),
+    problems: problems.map(({ message }) => message),
+  };
+}
+
+describe('an Ingress', () => {
+  it.each(['a', 'b', 'c', 'd', 'e', 'f'])(
+    'named %s passes a host through to its rule, not to the default backend',
+    (name) => {
+      const spec = { rules: [aRule('web.test'), { host: 'bare.test' }], defaultBackend: to('other') };
+      expect(serve(spec, { name, annotations: { 'route.openshift.io/termination': 'passthrough' } })).toEqual(
+        {
+          served: ['bare.test other', 'web.test web'],
+          problems: [expect.stringContaining('Passthrough needs a host')],
+        },
+      );
+    },
+  );
+
+  it('is told of a TLS host that no rule names', () => {
+    const tls = [{ hosts: ['Web.test', '*.shop.test'] }];
+    expect(serve({ tls, rules: [aRule('web.test'), aRule('www.shop.test')] }).problems).toEqual([]);
+    expect(serve({ tls, defaultBackend: to('web') }).problems).toEqual([
+      expect.stringContaining('spec.tls does nothing for Web.test'),
+    ]);
+  });
+
+  it('cannot multiply a long annotation by its paths', () => {
+    const annotations = { 'haproxy.router.openshift.io/ip_allowlist': '192.0.2.1 '.repeat(1000) };
+    const withPaths = (length) =>
+      serve(
+        {
+          rules: [
+            aRule(
+              'web.test',
+              Array.from({ length }, (_, at) => `/${at}`),
+            ),
+          ],
+        },
+        { annotations },
+      );
+    expect(withPaths(10).served).toHaveLength(10);
+    expect(withPaths(500)).toEqual({ served: [], problems: [expect.stringContaining('are over 4 MiB')] });
+  });
+
+  it('is served without a Secret that is too large to copy for each path', () => {
+    const secret = { certificate: 'x'.repeat(64 * 1024), key: 'x' };
+    expect(serve({ tls: [{ secretName: 'big' }], rules: [aRule('web.test')] }, { secret })).toEqual({
+      served: ['web.test web'],
+      problems: [expect.stringContaining('The Secret big has over 64 KiB')],
+    });
+  });
+});
