@@ -124,7 +124,7 @@ describeInOwnNetwork([...CONTROL_PLANE_TOOLS, ...KUBE_PROXY_TOOLS], 'pools of Se
     );
   }, 240_000);
 
-  test('a UDP flow stops reaching its pod when the port is freed, and reaches the next holder', async () => {
+  test('a UDP flow reaches only the present holder of its port, and nobody once the port has left the Service', async () => {
     const site = await siteNamed('flows', { slots: 1 });
     const first = await site.startServer('first');
     const socket = dgram.createSocket('udp4').on('error', () => undefined);
@@ -146,6 +146,15 @@ describeInOwnNetwork([...CONTROL_PLANE_TOOLS, ...KUBE_PROXY_TOOLS], 'pools of Se
     );
     const second = await site.startServer('second');
     await eventually(async () => expect(await askOnFlow()).toBe(second.answer));
+
+    await site.applyPool(undefined, { itemName: 'moved', startPort: 7100, endPort: 7101 });
+    await eventually(async () => expect(await site.items()).toHaveLength(2));
+    await site.remove(PODS, 'second');
+    await eventually(async () => expect(await site.items()).toHaveLength(1));
+    await eventually(
+      async () => expect([await askOnFlow(), await askOnFlow()]).toEqual([undefined, undefined]),
+      20_000,
+    );
   });
 
   test('a lost database neither moves a pod nor leaks a spare Service, and a kept port holds its Service', async () => {

@@ -44,6 +44,7 @@ export class ManagedService {
     const existing = await this.read(signal);
     if (existing && !isOurService(existing)) throw new Error(NOT_OURS);
     const isBeingDeleted = existing?.metadata.deletionTimestamp !== undefined;
+    if (existing && wanted.ports === 'all') await this.endRetiredFlows(existing, wanted, choice, signal);
     const service =
       existing && (wanted.ports !== 'all' || isBeingDeleted || choice.mayBeLost)
         ? existing
@@ -66,6 +67,23 @@ export class ManagedService {
 
   remove(signal: AbortSignal): Promise<void> {
     return (this.removal = this.delete(signal));
+  }
+
+  /** kube-proxy forgets a port that has left the Service, but not its UDP flows. So those are ended while it is there. */
+  private async endRetiredFlows(
+    service: Service,
+    wanted: Wanted,
+    { template }: TemplateChoice,
+    signal: AbortSignal,
+  ): Promise<void> {
+    if (
+      template.podTargets ||
+      !wanted.ranges.some(({ retired, protocols }) => retired && protocols.includes('UDP'))
+    )
+      return;
+    const ranges = wanted.ranges.map((range) => ({ ...range, retired: false }));
+    await this.slices.sync(service, template, { ...wanted, ranges }, signal);
+    await this.kube.clock.sleep(3 * KUBE_PROXY_DELAY_MS, signal);
   }
 
   private read(signal: AbortSignal): Promise<Service | undefined> {
