@@ -72,9 +72,8 @@ describe.each(pages)('%s', (page) => {
   });
 });
 
-test('the README leads to every page of the manual', () => {
-  const readme = read('README.md');
-  expect(
-    pages.slice(1).filter((page) => !page.includes('/reference/') && !readme.includes(`(${page})`)),
-  ).toEqual([]);
+test('the README leads to the index, and the index to every page of the manual', () => {
+  expect(read('README.md')).toContain('(docs/README.md)');
+  const index = read('docs/README.md');
+  expect(docs.filter((name) => name !== 'README.md' && !index.includes(`](${name})`))).toEqual([]);
 });

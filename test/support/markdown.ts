@@ -9,3 +9,9 @@ export function shellBlocksOf(page: string, heading: string) {
   if (section === undefined) throw new Error(`${page} has no section "${heading}".`);
   return [...section.split('\n## ')[0].matchAll(/^```sh\n([^]*?)^```$/gm)].map(([, block]) => block);
 }
+
+/** Every fenced block of one of our pages, in order. */
+export function codeBlocksOf(page: string) {
+  const blocks = fs.readFileSync(path.join(PROJECT_ROOT, page), 'utf8').matchAll(/^```(\w*)\n([^]*?)^```$/gm);
+  return [...blocks].map(([, language, text]) => ({ language, text }));
+}
