@@ -485,7 +485,6 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
       await cluster.admit(aRoute('after-moved'));
       await keepsEachPod();
 
-      // This is how the OpenShift router's configuration manager sets up a backend's cookies.
       const dynamic = await startRouter(cluster, ['--name=dynamic'], {
         env: { ROUTER_HAPROXY_CONFIG_MANAGER: 'true' },
       });

@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
@@ -7,9 +6,10 @@ import path from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import { beforeAll, expect, test } from '@jest/globals';
-import { createAuthority } from '#test/authority';
+import { createAuthority, startDistributionPoint } from '#test/authority';
 import { scratchFolder } from '#test/cleanup';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
+import { PROJECT_ROOT } from '#test/find-tool';
 import { describeInOwnNetwork } from '#test/network-suite';
 import { freePorts } from '#test/ports';
 import {
@@ -22,28 +22,6 @@ import {
   startRouter,
 } from '#test/routes';
 import { eventually } from '#test/wait';
-
-/** Writes an authority's list of revoked certificates into `file`. */
-function revoke({ caFile }, file, ...revoked) {
-  const cwd = scratchFolder();
-  fs.writeFileSync(path.join(cwd, 'index'), '');
-  fs.writeFileSync(
-    path.join(cwd, 'ca.cnf'),
-    '[ca]\ndefault_ca=own\n[own]\ndatabase=index\ndefault_md=sha256\ndefault_crl_days=1\n',
-  );
-  const ca = [
-    'ca',
-    '-config',
-    'ca.cnf',
-    '-cert',
-    caFile,
-    '-keyfile',
-    path.join(path.dirname(caFile), 'tls.key'),
-  ];
-  for (const { certFile } of revoked)
-    execFileSync('openssl', [...ca, '-revoke', certFile], { cwd, stdio: 'pipe' });
-  execFileSync('openssl', [...ca, '-gencrl', '-out', file], { cwd, stdio: 'pipe' });
-}
 
 const showing = ({ certFile, keyFile }) => ({
   cert: fs.readFileSync(certFile),
@@ -70,7 +48,7 @@ describeInOwnNetwork(
     test('client certificates are required, filtered, revoked and passed on, also with a template of your own', async () => {
       const [till, guest] = [authority.issue('/O=Shop Floor/CN=till'), authority.issue('/CN=guest')];
       const crlFile = path.join(scratchFolder(), 'crl.pem');
-      revoke(authority, crlFile);
+      fs.writeFileSync(crlFile, authority.revocationList([]));
       const router = await startRouter(cluster, ['--template', customTemplate((text) => `${text}\n`)], {
         env: {
           ROUTER_MUTUAL_TLS_AUTH: 'required',
@@ -102,12 +80,109 @@ describeInOwnNetwork(
           'x-ssl-client-dn': '/O=Shop Floor/CN=till',
         });
       }
-      revoke(authority, crlFile, till);
+      fs.writeFileSync(crlFile, authority.revocationList([till]));
       await eventually(() =>
         expect(router.request('https://app.test', showing(till))).rejects.toThrow(/revoked|RESET|hang up/),
       );
       expect((await router.request('https://app.test', showing(guest))).status).toBe(403);
       await router.stop();
+    });
+
+    test('revocation lists are downloaded and renewed, and the last good one outlasts a forged one and a restart', async () => {
+      const point = await startDistributionPoint();
+      const clients = createAuthority({ points: ['ldap:///CN=ca', point.url] });
+      const [till, stolen] = [clients.issue('/CN=till'), clients.issue('/CN=stolen')];
+      const args = [
+        '--mutual-tls=required',
+        '--mutual-tls-ca',
+        clients.caFile,
+        '--data-dir',
+        scratchFolder(),
+      ];
+      const start = () => startRouter(cluster, args, { env: { no_proxy: '*' } });
+      let router = await start();
+      const admitted = () =>
+        Promise.all(
+          [till, stolen].map((client) =>
+            router.request('https://app.test', showing(client)).then(
+              ({ pod }) => pod === 'web',
+              () => false,
+            ),
+          ),
+        );
+      const expirySeconds = () => router.metric('fleetport_router_revocation_list_expiry_timestamp_seconds');
+      expect([await admitted(), await expirySeconds()]).toEqual([[false, false], 0]);
+      expect((await router.request('http://app.test')).pod).toBe('web');
+
+      await eventually(async () => {
+        point.body = clients.revocationList([], '-crlsec', '10');
+        expect(await admitted()).toEqual([true, true]);
+      });
+      point.body = clients.revocationList([stolen]);
+      await eventually(async () => expect(await admitted()).toEqual([true, false]));
+      expect(await expirySeconds()).toBeGreaterThan(Date.now() / 1000 + 80_000);
+      await router.stop();
+
+      point.body = createAuthority().revocationList([]);
+      router = await start();
+      await eventually(() =>
+        expect(router.output.stderr).toMatch(/No authority of --mutual-tls-ca signed.*last good one stays/),
+      );
+      expect(await admitted()).toEqual([true, false]);
+
+      fs.writeFileSync(clients.caFile, fs.readFileSync(authority.caFile));
+      const newcomer = showing(authority.issue('/CN=newcomer'));
+      await eventually(async () =>
+        expect((await router.request('https://app.test', newcomer)).pod).toBe('web'),
+      );
+      expect(await expirySeconds()).toBeUndefined();
+      await router.stop();
+    });
+
+    test("/metrics takes a cluster's token that may get routers/metrics, and stays closed to the others", async () => {
+      const [reader, nosy] = [
+        await cluster.tokenFor('default', 'reader'),
+        await cluster.tokenFor('default', 'nosy'),
+      ];
+      const apiGroup = 'rbac.authorization.k8s.io';
+      await cluster.applyFiles(path.join(PROJECT_ROOT, 'deploy/kubernetes/router/rbac-metrics.yaml'));
+      await cluster.apply({
+        apiVersion: `${apiGroup}/v1`,
+        kind: 'ClusterRoleBinding',
+        metadata: { name: 'reader' },
+        roleRef: { apiGroup, kind: 'ClusterRole', name: 'fleetport-router-metrics-reader' },
+        subjects: [{ kind: 'ServiceAccount', namespace: 'default', name: 'reader' }],
+      });
+      const logins = [
+        `Bearer ${reader}`,
+        `Bearer ${nosy}`,
+        'Bearer made-up',
+        `Basic ${btoa('admin:sesame')}`,
+        `Basic ${btoa(':')}`,
+        '',
+      ];
+      const login = ['--stats-username=admin', '--stats-password=sesame'];
+      const tokenFile = path.join(scratchFolder(), 'tokens');
+      fs.writeFileSync(tokenFile, `${'t'.repeat(32)},prometheus,read-only\n`);
+      for (const [args, want] of [
+        [login, [200, 403, 401, 200, 401, 401]],
+        [['--metrics-cluster-auth=true'], [200, 403, 401, 401, 401, 401]],
+        [
+          [...login, '--metrics-cluster-auth=false'],
+          [401, 401, 401, 200, 401, 401],
+        ],
+        [
+          ['--http-auth', '--auth-tokens', tokenFile],
+          [401, 401, 401, 401, 401, 401],
+        ],
+      ]) {
+        const router = await startRouter(cluster, args, { waitUntilReady: false });
+        const statusWith = async (authorization) =>
+          (await fetch(`http://${router.httpAddress}/metrics`, { headers: { authorization } })).status;
+        await eventually(async () => expect(await Promise.all(logins.map(statusWith))).toEqual(want));
+        expect(router.output.stderr).not.toContain(reader);
+        await router.stop();
+      }
     });
 
     test('optional client certificates, curves and the newest TLS version', async () => {

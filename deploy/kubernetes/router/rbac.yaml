@@ -32,6 +32,13 @@ rules:
   - apiGroups: ['']
     resources: [events]
     verbs: [create, patch]
+  # Only for the cluster's tokens at /metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   # Only for --namespace-labels.
   - apiGroups: ['']
     resources: [namespaces]

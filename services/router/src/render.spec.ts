@@ -60,6 +60,21 @@ describeWithTools(['haproxy'], 'the built-in template, checked by HAProxy', () =
     expect(config).not.toContain('idle-close-on-response');
   });
 
+  it("has the cookie key of OpenShift's configuration manager only with that manager's variable", async () => {
+    const keyIsName = /cookie (\w+) insert .*\n {2}dynamic-cookie-key \1\n/;
+    const route = aRoute('a', {}, { uid: 'private' });
+    expect(await configOf([route], { ROUTER_HAPROXY_CONFIG_MANAGER: 'true' })).toMatch(keyIsName);
+    expect(await configOf([route])).toContain('dynamic-cookie-key private\n');
+  });
+
+  it("refuses a template that leaves out the revocation lists of the clients' authority", async () => {
+    const { caFile } = createAuthority({ points: ['http://127.0.0.1:1/ca.crl'] });
+    const env = { ROUTER_MUTUAL_TLS_AUTH: 'required', ROUTER_MUTUAL_TLS_AUTH_CA: caFile };
+    expect(await configOf([aRoute('a')], env)).toContain(' crl-file ');
+    const TEMPLATE_FILE = customTemplate((text) => text.replace("['crl-file', clientCrl]", '[]'));
+    await expect(configOf([aRoute('a')], { ...env, TEMPLATE_FILE })).rejects.toThrow(/without "crl-file"/);
+  });
+
   it.each(['modern', 'intermediate', 'old'])('has ciphers for the profile %s', async (ROUTER_CIPHERS) => {
     expect(await configOf([], { ROUTER_CIPHERS })).toMatch(/ssl-default-bind-ciphers ECDHE/);
   });

@@ -20,6 +20,8 @@ import { readStatsLogin } from './config/stats-login.js';
 import { Template } from './config/template.js';
 import { forgedHeaderFault } from './config/template-checks.js';
 import { type ManifestRoutes, readRoutes } from './manifest-routes.js';
+import { distributionPointsOf, revocationFileOf } from './revocation/revocation-list.js';
+import { certificatesIn } from './routes/certificates.js';
 import { differencesOf } from './routes/differences.js';
 import { type IngressOutcome, outcomeOf } from './routes/ingress.js';
 import type { Verdict } from './routes/route.js';
@@ -54,7 +56,15 @@ async function readDefaultTls(settings: RouterSettings): Promise<DefaultTls> {
   const tasks = new BackgroundTasks(new Readiness(), systemClock, logger);
   // With its tasks already stopped, a watcher reads each file once and does not poll.
   await tasks.beforeApplicationShutdown();
-  return (await followDefaultTls(new FileWatcher(tasks, systemClock, logger), settings, () => undefined))();
+  const tls = (
+    await followDefaultTls(new FileWatcher(tasks, systemClock, logger), settings, () => undefined)
+  )();
+  const authorities =
+    tls.clientCa && !tls.clientCrl ? certificatesIn(tls.clientCa.text, '--mutual-tls-ca') : [];
+  // Nothing is downloaded here, but the template must be tried with the file that the agent would give it.
+  return authorities.flatMap(distributionPointsOf).length > 0
+    ? { ...tls, clientCrl: revocationFileOf([]) }
+    : tls;
 }
 
 function findingsOf(
@@ -88,9 +98,6 @@ function warningsOf(
     ...ignoredVariablesIn(env).map(
       (variable) => `${variable} does nothing in this router; see docs/router-from-openshift.md.`,
     ),
-    settings.mutualTls !== 'none' &&
-      !settings.mutualTlsCrl &&
-      'No client certificate counts as revoked. OpenShift downloads the lists that a CA names; here, give --mutual-tls-crl.',
     forgedHeaderFault(files, settings),
     !plan.runtimeUpdates &&
       settings.runtimeUpdates === undefined &&

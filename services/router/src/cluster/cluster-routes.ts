@@ -6,6 +6,7 @@ import { followDefaultTls } from '../config/default-tls.js';
 import type { DefaultTls } from '../config/plan.js';
 import { ReloadQueue } from '../haproxy/reload-queue.js';
 import { ServerSync } from '../haproxy/server-sync.js';
+import { RevocationLists } from '../revocation/revocation-lists.js';
 import { EndpointIndex } from '../routes/endpoints.js';
 import { hostKeyOf } from '../routes/hosts.js';
 import { type Route, routesByService, serviceKeysOf } from '../routes/route.js';
@@ -26,8 +27,7 @@ const PATIENCE_MS = 2000;
 /** What the Reloader sees of the cluster: it gives the decision on every Route, and publishes it once it is served. */
 @Injectable()
 export class ClusterRoutes implements OnModuleInit {
-  defaultTls!: () => DefaultTls;
-
+  private tlsOfSettings!: () => DefaultTls;
   private readonly progress = new Wakeup(this.clock);
   /** Whether the cluster has been listed. From then on, the caches are used even while the API server is away. */
   private isLive = false;
@@ -43,6 +43,7 @@ export class ClusterRoutes implements OnModuleInit {
     private readonly caches: ClusterCaches,
     private readonly feed: RouteFeed,
     private readonly secrets: Secrets,
+    private readonly revocationLists: RevocationLists,
     private readonly dates: HostDates,
     private readonly lastRun: LastRun,
     private readonly saved: SavedRoutes,
@@ -85,7 +86,14 @@ export class ClusterRoutes implements OnModuleInit {
       if (this.caches.isListed && !this.isLive) this.reloads.request();
     });
     this.readiness.addCheck(() => (this.decision ? undefined : this.caches.obstacle()));
-    this.defaultTls = await followDefaultTls(this.files, this.settings, () => this.reloads.request());
+    this.tlsOfSettings = await followDefaultTls(this.files, this.settings, () => this.reloads.request());
+  }
+
+  /** `--mutual-tls-crl` takes the place of the lists that the clients' authorities name. */
+  async defaultTls(): Promise<DefaultTls> {
+    const tls = this.tlsOfSettings();
+    if (!tls.clientCa || tls.clientCrl) return tls;
+    return { ...tls, clientCrl: await this.revocationLists.fileFor(tls.clientCa) };
   }
 
   /** Never decides on a partial list, which could give a host to the wrong Route. Gives undefined if it has no list at all. */

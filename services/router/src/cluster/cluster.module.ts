@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { KubeModule } from '#libs/kube';
 import { HaproxyModule } from '../haproxy/haproxy.module.js';
+import { RevocationLists } from '../revocation/revocation-lists.js';
 import { CLUSTER_ROUTES } from '../routes/route-table.js';
 import { ClusterCaches } from './caches.js';
 import { ClusterRoutes } from './cluster-routes.js';
@@ -21,6 +22,7 @@ import { StatusWriter } from './status-writer.js';
     HostDates,
     IngressStatus,
     LastRun,
+    RevocationLists,
     RouteFeed,
     SavedRoutes,
     Secrets,

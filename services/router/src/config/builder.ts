@@ -136,7 +136,7 @@ export class ConfigBuilder {
     } catch (error) {
       return { fault: messageOf(error) };
     }
-    const unsafe = mutualTlsFault(files, this.settings);
+    const unsafe = mutualTlsFault(files, this.settings, plan.tls?.clientCrl !== undefined);
     if (unsafe) return { fault: unsafe };
     const generation = await folders.write(
       new Map(files).set(COOKIE_MAP, cookieMapOf(servers)),

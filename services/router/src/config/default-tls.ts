@@ -8,6 +8,7 @@ import {
   bundleRevocationLists,
   type Certificate,
   type PemFile,
+  revocationListsIn,
 } from '../routes/certificates.js';
 import type { RouterSettings } from '../settings/settings.js';
 import type { DefaultTls } from './plan.js';
@@ -67,7 +68,9 @@ export async function followDefaultTls(
   );
   if (settings.mutualTls !== 'none') {
     await watchPem('clientCa', '--mutual-tls-ca', settings.mutualTlsCa, bundleAuthorities);
-    await watchPem('clientCrl', '--mutual-tls-crl', settings.mutualTlsCrl, bundleRevocationLists);
+    await watchPem('clientCrl', '--mutual-tls-crl', settings.mutualTlsCrl, (text, name) =>
+      bundleRevocationLists(revocationListsIn(text, name), name),
+    );
   }
   return () => tls;
 }

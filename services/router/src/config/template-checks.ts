@@ -62,12 +62,16 @@ export function forgedHeaderFault(files: Files, settings: RouterSettings): strin
 }
 
 /** Says so if the settings ask for client certificates, and the configuration would let other clients in. */
-export function mutualTlsFault(files: Files, settings: RouterSettings): string | undefined {
-  const { mutualTls, mutualTlsCrl, mutualTlsFilter } = settings;
+export function mutualTlsFault(
+  files: Files,
+  settings: RouterSettings,
+  hasRevocationLists: boolean,
+): string | undefined {
+  const { mutualTls, mutualTlsFilter } = settings;
   if (mutualTls === 'none') return undefined;
   const lines = linesOf(files.get(MAIN_CONFIG));
   const binds = lines.filter((line) => /^bind .* ssl( |$)/.test(line));
-  const needed = [`verify ${mutualTls}`, 'ca-file', ...(mutualTlsCrl ? ['crl-file'] : [])];
+  const needed = [`verify ${mutualTls}`, 'ca-file', ...(hasRevocationLists ? ['crl-file'] : [])];
   const lacking = needed.find((words) => binds.some((bind) => !bind.includes(` ${words}`)));
   if (lacking)
     return `--mutual-tls is ${mutualTls}, but the template has a TLS bind without "${lacking}", which would let other clients in. ${COMPARE}`;

@@ -19,6 +19,7 @@ export class AgentMetrics {
   readonly requestMicroseconds: Summary;
   readonly requestBytes: Summary;
   readonly responseBytes: Summary;
+  readonly revocationListExpiry: Gauge;
   private readonly routes: Gauge;
   private readonly certificateExpiry: Gauge;
 
@@ -73,6 +74,11 @@ export class AgentMetrics {
       "When a Route's certificate expires. Both labels are empty for the default certificate.",
       'namespace',
       'route',
+    );
+    this.revocationListExpiry = gauge(
+      'fleetport_router_revocation_list_expiry_timestamp_seconds',
+      'When a downloaded revocation list expires, or 0 if there is none yet.',
+      'url',
     );
     this.oldWorkers = gauge(
       'fleetport_router_old_workers',

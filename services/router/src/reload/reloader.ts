@@ -90,7 +90,7 @@ export class Reloader implements OnApplicationBootstrap {
     return this.builder.planOf({
       routes: decision?.admitted ?? [],
       heldHosts: decision?.heldHosts ?? new Map(),
-      tls: listens ? this.routes?.defaultTls() : undefined,
+      tls: listens ? await this.routes?.defaultTls() : undefined,
       poolPorts: (await this.pools?.listeners.portsToOpen()) ?? [],
     });
   }

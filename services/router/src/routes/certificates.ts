@@ -41,7 +41,7 @@ const WEAK_SIGNATURES = [
   '06072a8648ce380403',
 ];
 
-function pemFileOf(parts: readonly string[]): PemFile {
+export function pemFileOf(parts: readonly string[]): PemFile {
   const text = parts.join('');
   return { name: `${hash('sha256', text).slice(0, 32)}.pem`, text };
 }
@@ -54,7 +54,7 @@ function blocksIn(text: string, field: string): { banner: string; der: Buffer }[
   return found.map(([, banner = '', base64 = '']) => ({ banner, der: Buffer.from(base64, 'base64') }));
 }
 
-function certificatesIn(text: string, field: string): [X509Certificate, ...X509Certificate[]] {
+export function certificatesIn(text: string, field: string): [X509Certificate, ...X509Certificate[]] {
   const parse = (der: Buffer): X509Certificate => {
     try {
       return new X509Certificate(der);
@@ -159,11 +159,16 @@ export function bundleAuthorities(text: string, field: string, extendedValidatio
   return pemFileOf(authorities.map(String));
 }
 
-export function bundleRevocationLists(text: string, field: string): PemFile {
+/** The revocation lists in a PEM text, each in DER. */
+export function revocationListsIn(text: string, field: string): Buffer[] {
   const lists = blocksIn(text, field).filter(({ banner }) => banner === 'X509 CRL');
   if (lists.length === 0) throw new RouteError(`${field} holds no revocation list.`);
+  return lists.map(({ der }) => der);
+}
+
+export function bundleRevocationLists(lists: readonly Buffer[], field: string): PemFile {
   const pems = lists.map(
-    ({ der }) =>
+    (der) =>
       `-----BEGIN X509 CRL-----\n${der.toString('base64').replace(/.{1,64}/g, '$&\n')}-----END X509 CRL-----\n`,
   );
   try {

@@ -15,7 +15,7 @@ export const haproxySettings = {
   ),
   runtimeUpdates: setting({
     description:
-      'Whether servers change without a reload. Default: whenever the template keeps the server lines.',
+      'Whether servers change without a reload. Default: whenever the template keeps the server lines. As on OpenShift, true also makes sticky cookies dynamic.',
     placeholder: 'BOOL',
     variables: ['ROUTER_HAPROXY_CONFIG_MANAGER'],
     parse: parseBoolean,

@@ -1,6 +1,14 @@
 // What /metrics gives, where, and to whom.
 import { haproxyMetricsSettings } from '#libs/haproxy';
-import { type Address, oneOf, parseAddress, parseText, setting, type SettingsOf } from '#libs/service';
+import {
+  type Address,
+  oneOf,
+  parseAddress,
+  parseBoolean,
+  parseText,
+  setting,
+  type SettingsOf,
+} from '#libs/service';
 import { fileSetting, type IpMode, nameSetting, onEveryInterface, parsePort, settingKind } from './values.js';
 
 const listSetting = settingKind('LIST', parseText);
@@ -36,6 +44,12 @@ export const metricsSettings = {
   }),
   statsUsernameFile: fileSetting('A file that holds --stats-username.', 'STATS_USERNAME_FILE'),
   statsPasswordFile: fileSetting('A file that holds --stats-password.', 'STATS_PASSWORD_FILE'),
+  metricsClusterAuth: setting({
+    description:
+      "Whether /metrics takes a cluster's token that may get routers/metrics. If true, it is never open to all. Default: whenever --stats-username is set.",
+    placeholder: 'BOOL',
+    parse: parseBoolean,
+  }),
   metricsTlsCert: fileSetting(
     'Serves --listen-addr or --stats-port over TLS, as a listener beside --http-addr.',
     'ROUTER_METRICS_TLS_CERT_FILE',

@@ -182,7 +182,7 @@ export const routeSettings = {
     'ROUTER_MUTUAL_TLS_AUTH_CA',
   ),
   mutualTlsCrl: fileSetting(
-    'Their revocation lists, in PEM. It is read again when it changes.',
+    'Their revocation lists, in PEM. It is read again when it changes. Default: downloaded from their distribution points.',
     'ROUTER_MUTUAL_TLS_AUTH_CRL',
   ),
 };

@@ -1,6 +1,6 @@
 import { isLoopback, parseRouterName } from '#libs/addresses';
 import { kubeSettings, wantsCluster } from '#libs/kube/settings';
-import { invalidSetting, setting, type SettingsOf, toggle } from '#libs/service';
+import { type CommonSettings, invalidSetting, setting, type SettingsOf, toggle } from '#libs/service';
 import { haproxySettings } from './haproxy-settings.js';
 import { metricsSettings } from './metrics-settings.js';
 import { poolSettings } from './pool-settings.js';
@@ -35,6 +35,17 @@ export function shutdownDelayOf(settings: RouterSettings): number {
   const { http, https } = routeAddressesOf(settings);
   const isReachable = [http, https].some((address) => address && !isLoopback(address.host));
   return settings.shutdownDelay ?? (isReachable && wantsCluster(settings) ? LOAD_BALANCER_DELAY_MS : 0);
+}
+
+/** `--http-auth` guards the whole listener with Fleetport's tokens, and nothing here may open it to others. */
+export function takesClusterTokens(settings: RouterSettings & CommonSettings): boolean {
+  const { metricsClusterAuth, httpAuth, statsUsername, statsUsernameFile } = settings;
+  const isPossible = wantsCluster(settings) && !httpAuth;
+  if (metricsClusterAuth && !isPossible)
+    throw invalidSetting(
+      '--metrics-cluster-auth needs --kubeconfig or --in-cluster, and does not go with --http-auth.',
+    );
+  return metricsClusterAuth ?? (isPossible && (statsUsername ?? statsUsernameFile) !== undefined);
 }
 
 /** Refuses the combinations of settings that would not do what the operator expects. */
