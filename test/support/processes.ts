@@ -10,7 +10,7 @@ export const FLEETPORT = path.join(PROJECT_ROOT, 'bin/fleetport.js');
 /** The developer's own settings must not reach a process under test. */
 function cleanEnvironment() {
   const ours =
-    /^(FLEETPORT_|CTRL_|JOIN|ENABLE_FED|EXPORTER_|ROUTER_|AWS_|TENCENTCLOUD_|KUBECONFIG|NODE_OPTIONS|NODE_EXTRA_CA_CERTS)/;
+    /^(FLEETPORT_|CTRL_|JOIN|ENABLE_FED|EXPORTER_|ROUTER_|OTEL_|AWS_|TENCENTCLOUD_|KUBECONFIG|NODE_OPTIONS|NODE_EXTRA_CA_CERTS)/;
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !ours.test(name)));
 }
 

@@ -22,6 +22,8 @@ export interface CallOptions {
   readonly signal?: AbortSignal | undefined;
   /** Replaces the connection's timeout. A stream has no timeout unless one is given here. */
   readonly timeoutMs?: number | undefined;
+  /** A W3C `traceparent`, which makes the service's spans part of the caller's trace. */
+  readonly traceparent?: string | undefined;
 }
 
 export interface ConnectOptions {
@@ -127,20 +129,30 @@ export function connect<Service extends Record<string, Method>>(
     ...tls?.options,
     ...options.channelOptions,
   });
-  const headers = (): Metadata => {
+  const headers = (traceparent: string | undefined): Metadata => {
     const metadata = new Metadata();
     const token = typeof options.token === 'function' ? options.token() : options.token;
     if (token) metadata.set('authorization', `Bearer ${token}`);
+    if (traceparent) metadata.set('traceparent', traceparent);
     return metadata;
   };
 
   const calls = Object.entries(service).map(([name, method]) => {
     const wire = [method.path, serializerOf(name, method, codecs), method.responseDeserialize] as const;
-    async function* stream(request: unknown, { signal, timeoutMs }: CallOptions = {}): AsyncGenerator {
+    async function* stream(
+      request: unknown,
+      { signal, timeoutMs, traceparent }: CallOptions = {},
+    ): AsyncGenerator {
       const deadline = Date.now() + (timeoutMs ?? Infinity);
-      yield* messagesOf(channel.makeServerStreamRequest(...wire, request, headers(), { deadline }), signal);
+      yield* messagesOf(
+        channel.makeServerStreamRequest(...wire, request, headers(traceparent), { deadline }),
+        signal,
+      );
     }
-    const unary = (request: unknown, { signal, timeoutMs }: CallOptions = {}): Promise<unknown> =>
+    const unary = (
+      request: unknown,
+      { signal, timeoutMs, traceparent }: CallOptions = {},
+    ): Promise<unknown> =>
       new Promise((resolve, reject) => {
         const deadline = Date.now() + (timeoutMs ?? options.timeoutMs ?? 30_000);
         const settle = (error: ServiceError | null, response: unknown): void => {
@@ -148,7 +160,7 @@ export function connect<Service extends Record<string, Method>>(
           if (error) reject(error);
           else resolve(response);
         };
-        const call = channel.makeUnaryRequest(...wire, request, headers(), { deadline }, settle);
+        const call = channel.makeUnaryRequest(...wire, request, headers(traceparent), { deadline }, settle);
         const detach = cancelOnAbort(call, signal);
       });
     return [name, method.responseStream ? stream : unary];

@@ -13,5 +13,14 @@ export { type CommonSettings, parseDatabaseUrl } from './settings/common.js';
 export { type Environment, readSettings } from './settings/read-settings.js';
 export * from './settings/setting.js';
 export * from './settings/values.js';
+export {
+  currentSpan,
+  PendingCauses,
+  runSpan,
+  type Span,
+  startChildSpan,
+  tracer,
+  withSpan,
+} from './tracing/spans.js';
 export * from './version.js';
 export * from './watch-queue.js';

@@ -1,6 +1,7 @@
 import { type DestinationStream, type LogFn, pino } from 'pino';
 import { causesOf, errorCodeOf } from '#libs/retry';
 import { messageOf } from './errors.js';
+import { currentSpan } from './tracing/spans.js';
 
 /** Writes one JSON object a line. Log a failure as `{ err }`. */
 export abstract class Logger {
@@ -32,6 +33,8 @@ export function createLogger(service: string, level: LogLevel, destination?: Des
       base: { service },
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label === 'warn' ? 'WARNING' : label.toUpperCase() }) },
+      // pino adds each line's fields to the object that this returns, so it must be a copy.
+      mixin: () => ({ ...currentSpan()?.logFields }),
       serializers: { err: describeError },
       redact: ['password', 'token', 'authorization', '*.password', '*.token', '*.authorization'],
     },

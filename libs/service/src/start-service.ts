@@ -16,6 +16,7 @@ import type { CommonSettings } from './settings/common.js';
 import type { Environment } from './settings/read-settings.js';
 import type { SettingsOf, SettingSpecs } from './settings/setting.js';
 import { formatAddress } from './settings/values.js';
+import { startTracing } from './tracing/start-tracing.js';
 import { VERSION } from './version.js';
 
 interface StartOptions {
@@ -47,6 +48,7 @@ export async function startService<Specs extends SettingSpecs>(
   const { name } = definition;
   const logger = createLogger(name, settings.logLevel, logDestination);
   setLogger({ error: (...parts: unknown[]) => logger.debug({ library: 'grpc-js' }, parts.join(' ')) });
+  const stopTracing = await startTracing(name, env, logger);
   const program = {
     name,
     httpAddress: settings.httpAddr ??
@@ -65,7 +67,7 @@ export async function startService<Specs extends SettingSpecs>(
     // Nest carries on after a shutdown hook fails, and reports the failure only to its logger.
     const error = (err: unknown): void => logger.error({ err }, 'a clean-up step failed');
     app.useLogger({ log: () => undefined, warn: () => undefined, error });
-    return app.close();
+    return app.close().finally(stopTracing);
   };
 
   const readiness = app.get(Readiness);

@@ -1,6 +1,17 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { yieldIfBusy } from '#libs/async';
-import { FleetError, type Logger, shuttingDown, WatchQueue, WatchReservation } from '#libs/service';
+import {
+  FleetError,
+  type Logger,
+  runSpan,
+  shuttingDown,
+  type Span,
+  startChildSpan,
+  tracer,
+  WatchQueue,
+  WatchReservation,
+  withSpan,
+} from '#libs/service';
 import type { MemoryState, Transaction, View } from './memory/state.js';
 import type { Change } from './memory/table.js';
 import type { Replica } from './replica.js';
@@ -58,8 +69,19 @@ export interface StoreOptions {
 
 interface Job extends WriteOptions {
   readonly run: Decision<unknown>;
+  readonly span: Span | undefined;
   readonly resolve: (result: unknown) => void;
   readonly reject: (error: unknown) => void;
+}
+
+/** A group's commit lies in the trace of one of its writes. Every write links to it, so each trace leads there. */
+function startCommitSpan(jobs: readonly Job[]): Span | undefined {
+  const commit = tracer?.start('store commit', {
+    causes: jobs.map(({ span }) => span?.traceparent),
+    attributes: { 'fleetport.store.writes': jobs.length },
+  });
+  if (commit) for (const { span } of jobs) span?.linkTo(commit);
+  return commit;
 }
 
 function overloaded(): FleetError {
@@ -117,8 +139,10 @@ export class Store implements Writer {
 
   /** Resolves once the decision's changes are durable. If the decision throws, none of them is kept. */
   write<T>(decide: Decision<T>, options: WriteOptions = {}): Promise<T> {
+    const span = startChildSpan('store write');
     // A long dry run keeps this replica from renewing its leases. Under the write lock, no other replica can take them.
-    return this.enqueue(options.dryRun && !this.shared ? this.reads : this.writes, decide, options);
+    const queue = options.dryRun && !this.shared ? this.reads : this.writes;
+    return runSpan(span, () => this.enqueue(queue, decide, options, span));
   }
 
   /** Sees every write that any replica acknowledged before this call. */
@@ -234,17 +258,23 @@ export class Store implements Writer {
     this.wake();
   }
 
-  private enqueue<T>(queue: Job[], run: Decision<T>, { dryRun, signal }: WriteOptions): Promise<T> {
+  private enqueue<T>(
+    queue: Job[],
+    run: Decision<T>,
+    { dryRun, signal }: WriteOptions,
+    span?: Span,
+  ): Promise<T> {
     if (this.closing) return Promise.reject(shuttingDown());
     if (queue.length >= MAX_WAITING) return Promise.reject(overloaded());
     return new Promise<T>((resolve, reject) => {
-      queue.push({ run, dryRun, signal, resolve: resolve as Job['resolve'], reject });
+      queue.push({ run, span, dryRun, signal, resolve: resolve as Job['resolve'], reject });
       this.wake();
     });
   }
 
   private wake(): void {
-    if (this.loaded) this.working ??= this.work();
+    // The loop serves every caller, so it must not inherit the span of the one that wakes it.
+    if (this.loaded) this.working ??= withSpan(undefined, () => this.work());
   }
 
   private async work(): Promise<void> {
@@ -289,7 +319,7 @@ export class Store implements Writer {
       for (const trigger of this.triggers) trigger(state, [...state.unsettled()], this.revision + 1);
     };
     try {
-      await this.trackOutage(this.replica.commit(decideAll, logLength));
+      await runSpan(startCommitSpan(jobs), () => this.trackOutage(this.replica.commit(decideAll, logLength)));
     } catch (error) {
       const refused = error instanceof FleetError && error.reason === 'WRITE_REFUSED';
       if (refused && jobs.length > 1) return this.commitInHalves(jobs);

@@ -9,7 +9,7 @@ import {
 import type { Request, Response } from 'express';
 import { lastValueFrom, type Observable, of } from 'rxjs';
 import { unlessAborted } from '#libs/async';
-import { FleetError, Logger } from '#libs/service';
+import { FleetError, Logger, tracer, withSpan } from '#libs/service';
 import { type Admission, type AdmissionRequest, requestIn, resultOf, review } from './review.js';
 import { WebhookServer } from './webhook-server.js';
 
@@ -52,22 +52,31 @@ export class AdmissionInterceptor implements NestInterceptor<Admission, object> 
 
   async intercept(context: ExecutionContext, next: CallHandler<Admission>): Promise<Observable<object>> {
     const [incoming, { locals }] = context.getArgs<[Request, ReviewResponse]>();
-    const stopTimer = this.server.reviewSeconds.startTimer({
-      path: (incoming.route as { path: string }).path,
+    const { path } = incoming.route as { path: string };
+    const stopTimer = this.server.reviewSeconds.startTimer({ path });
+    const span = tracer?.start(`POST ${path}`, {
+      causes: [incoming.get('traceparent')],
+      mayStartTrace: true,
+      isServer: true,
+      attributes: { 'http.request.method': 'POST', 'http.route': path },
     });
     let result = 'failed';
     try {
       const request = requestIn(await readBody(incoming));
       if (!request)
         throw new HttpException('The body is not an AdmissionReview with a request, in JSON.', 400);
-      const response = await this.withDeadline(incoming.url, (deadline) => {
-        Object.assign(locals, { request, deadline });
-        return review(request, lastValueFrom(next.handle()));
-      });
+      const response = await withSpan(span, () =>
+        this.withDeadline(incoming.url, (deadline) => {
+          Object.assign(locals, { request, deadline });
+          return review(request, lastValueFrom(next.handle()));
+        }),
+      );
       result = resultOf(response);
       return of({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response });
     } finally {
       stopTimer({ result });
+      span?.setAttributes({ 'fleetport.admission.result': result });
+      span?.end(result === 'failed' ? '_OTHER' : undefined);
     }
   }
 

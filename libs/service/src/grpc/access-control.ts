@@ -6,6 +6,7 @@ import type { Authenticator } from '../security/authenticator.js';
 import { checkNamespaces, checkRole } from '../security/permissions.js';
 import type { RateLimit } from '../security/rate-limit.js';
 import type { Caller } from '../security/tokens.js';
+import { currentSpan, type Span } from '../tracing/spans.js';
 import { CALLERS } from './incoming-call.js';
 import type { RpcCatalog } from './rpc-catalog.js';
 import { statusOf } from './status-filter.js';
@@ -55,10 +56,14 @@ export function accessControl(
     let caller: Caller | undefined;
     let subject = {};
     let peer = '';
+    let span: Span | undefined;
     let logged = false;
     const audit = (code: status): void => {
       if (mutates && caller && !logged)
-        logger.info({ method, caller: caller.name, peer, ...subject, code: status[code] }, 'mutation');
+        logger.info(
+          { method, caller: caller.name, peer, ...subject, code: status[code], ...span?.logFields },
+          'mutation',
+        );
       logged = true;
     };
     /** Ends the call if the check throws. */
@@ -81,6 +86,7 @@ export function accessControl(
       });
 
     const onReceiveMetadata = (metadata: Metadata, next: (metadata: Metadata) => void): void => {
+      span = currentSpan();
       authorization = String(metadata.get('authorization')[0] ?? '');
       const isAllowed = passes(() => {
         caller = identify();

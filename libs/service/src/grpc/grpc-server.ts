@@ -14,6 +14,7 @@ import { GrpcCredentials } from '../security/grpc-credentials.js';
 import { RateLimit } from '../security/rate-limit.js';
 import type { CommonSettings } from '../settings/common.js';
 import type { Address } from '../settings/values.js';
+import { withCallSpans } from '../tracing/grpc-spans.js';
 import { accessControl } from './access-control.js';
 import { callMetrics } from './call-metrics.js';
 import { Connections, MAX_CALLS_PER_CONNECTION } from './connections.js';
@@ -94,13 +95,13 @@ export class GrpcServer {
     const { maxCallRate, maxStreams, maxConnectionAge } = this.settings;
     const options = {
       // A request passes through these in order, and a reply in reverse.
-      interceptors: [
+      interceptors: withCallSpans(rules, [
         callMetrics(this.registry, [...rules.keys()]),
         replyLimits(rules, codecs),
         requestLimits(rules, codecs, this.connections),
         accessControl(rules, this.authenticator, new RateLimit(maxCallRate, this.clock), this.logger),
         streamLimit(maxStreams, this.readiness.draining, this.logger),
-      ],
+      ]),
       'grpc.max_receive_message_length': largestRequestBytes(rules),
       'grpc.max_concurrent_streams': MAX_CALLS_PER_CONNECTION,
       // Running calls, including watches, stay on the old connection for as long as they need.

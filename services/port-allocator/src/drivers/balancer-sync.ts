@@ -1,6 +1,6 @@
 import { type Clock, pause, Wakeup } from '#libs/async';
 import { backoffDelayMs, DRIVER_BACKOFF } from '#libs/retry';
-import { type Logger, messageOf } from '#libs/service';
+import { currentSpan, type Logger, messageOf, PendingCauses, runSpan, tracer } from '#libs/service';
 import type { Store, Term } from '#libs/store';
 import { type Binding, BINDINGS, sameForwarding } from '../bindings/binding.js';
 import { isForwardedBy, type PortResult, withPortResults } from '../bindings/forwarding.js';
@@ -56,6 +56,7 @@ export class BalancerSync {
   private dirty = new Set<number>();
   private needsFullPass = true;
   private readonly failed = new Set<number>();
+  private readonly causes = new PendingCauses();
   private retries = 0;
   private retryAtMs = Infinity;
   private readonly wakeup: Wakeup;
@@ -75,6 +76,7 @@ export class BalancerSync {
   markDirty(ports: Iterable<number> | 'all'): void {
     if (ports === 'all') this.needsFullPass = true;
     else for (const port of ports) this.dirty.add(port);
+    this.causes.addCurrent();
     this.wakeup.notify();
   }
 
@@ -111,6 +113,7 @@ export class BalancerSync {
   private async pass(): Promise<void> {
     const { store, term, logger } = this;
     const batch = await store.peek((view) => {
+      const causes = this.causes.take();
       const balancer = view.get(BALANCERS, this.id);
       if (!balancer || (!this.needsFullPass && this.dirty.size === 0)) return undefined;
       if (!balancer.facts || balancer.problem !== null) {
@@ -131,7 +134,7 @@ export class BalancerSync {
       const urgent = asked
         ? undefined
         : new Set([...changed, ...this.failed, ...unconfirmed.map(({ listener }) => listener.port)]);
-      return { bound, freed, wanted: { ranges: rangesOn(view, this.id), ports, listeners, urgent } };
+      return { causes, bound, freed, wanted: { ranges: rangesOn(view, this.id), ports, listeners, urgent } };
     });
     if (!batch) return;
     if (batch.abandoned) {
@@ -143,8 +146,13 @@ export class BalancerSync {
         clearRetired(tx, this.id, retired.length);
       });
     }
+    const span = tracer?.start('driver sync', {
+      causes: batch.causes,
+      mayStartTrace: true,
+      attributes: { 'fleetport.driver': this.driver.name, 'fleetport.load_balancer': this.id },
+    });
     try {
-      await this.apply(batch.wanted, batch.bound, batch.freed);
+      await runSpan(span, () => this.apply(batch.wanted, batch.bound, batch.freed));
     } catch (error) {
       this.markDirty(batch.wanted.ports);
       this.markDirty(batch.wanted.urgent ?? []);
@@ -169,6 +177,7 @@ export class BalancerSync {
       await recordResults(term, this.id, waiting, () => messageOf(error));
       throw error;
     }
+    currentSpan()?.setAttributes({ 'fleetport.failed_listeners': failures.length });
     const messages = new Map(failures.map(({ protocol, port, message }) => [`${protocol} ${port}`, message]));
     await recordResults(term, this.id, bound, ({ listener }) =>
       messages.get(`${listener.protocol} ${listener.port}`),

@@ -19,11 +19,12 @@ import {
 } from '#libs/contracts/router';
 import { secured } from '#libs/contracts/security';
 import { ALLOCATOR_RECONNECT_BACKOFF, backoffDelayMs } from '#libs/retry';
-import { invalidSetting, Logger, messageOf } from '#libs/service';
+import { invalidSetting, Logger, messageOf, runSpan } from '#libs/service';
 import { BackgroundTasks, InjectSettings, Readiness } from '#libs/service/nest';
 import { DataFolder } from '../config/data-folder.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { PoolPorts } from './pool-ports.js';
+import { RoundSpan } from './round-span.js';
 import { UdpForwarder } from './udp-forwarder.js';
 
 /** The allocator counts an agent as lost after 15 s of silence. */
@@ -82,6 +83,7 @@ export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap, OnAp
   private registration!: WatchListenersRequest;
   /** Wakes the current stream's loop of confirmations. */
   private confirming: Wakeup | undefined;
+  private readonly roundSpan = new RoundSpan();
   private lastProblem: string | undefined;
   private confirmedAtMs = -Infinity;
 
@@ -190,6 +192,8 @@ export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap, OnAp
       for await (const update of client.watchListeners(registration, { signal: ended.signal })) {
         if (!this.connected) logger.info({ instance: registration.instanceId }, 'connected to the allocator');
         [this.connected, this.lastProblem] = [true, undefined];
+        // The round in a stream's first update may be long over.
+        if (confirmations) this.roundSpan.start(update.round);
         ports.receive(update);
         // The first update is the whole state, and the allocator registered the agent before sending it.
         if (!confirmations) ports.heardAt(calledAtMs);
@@ -210,7 +214,10 @@ export class AllocatorLink implements OnModuleInit, OnApplicationBootstrap, OnAp
     const wakeup = (this.confirming = new Wakeup(clock));
     while (await wakeup.wait(signal, HEARTBEAT_MS)) {
       const calledAtMs = clock.nowMs();
-      await client.confirmListeners(await this.confirmation(), { signal, timeoutMs: 2 * HEARTBEAT_MS });
+      const confirmation = await this.confirmation();
+      const span = this.roundSpan.take(confirmation.round);
+      const options = { signal, timeoutMs: 2 * HEARTBEAT_MS, traceparent: span?.traceparent };
+      await runSpan(span, () => client.confirmListeners(confirmation, options));
       this.confirmedAtMs = clock.nowMs();
       ports.heardAt(calledAtMs);
     }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Clock, Wakeup } from '#libs/async';
+import { currentSpan } from '#libs/service';
 import { InjectSettings } from '#libs/service/nest';
 import { changesOf, Store, type Transaction } from '#libs/store';
 import type { Settings } from '../../settings.js';
@@ -51,7 +52,8 @@ export class RouterDriver implements Driver, OnModuleInit {
   }
 
   async sync(id: string, wanted: Wanted, signal: AbortSignal): Promise<readonly ListenerFailure[]> {
-    const round = randomUUID();
+    // A traceparent is as unique as a UUID, and lets the agents continue the trace, whichever replica they talk to.
+    const round = currentSpan()?.traceparent ?? randomUUID();
     const startRound = (tx: Transaction): void => {
       const router = tx.get(ROUTERS, id);
       if (router) tx.put(ROUTERS, { ...router, round, repair: wanted.ports === 'all' });
