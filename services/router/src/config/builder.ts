@@ -9,8 +9,8 @@ import type { Route } from '../routes/route.js';
 import { serverCountOf } from '../routes/server-limit.js';
 import { endpointsOf, type WeightedEndpoint } from '../routes/weights.js';
 import type { RouterSettings } from '../settings/settings.js';
-import { findCulprits } from './bisect.js';
-import { pemFilesOf } from './certificate-files.js';
+import { findCulprits, type Trial } from './bisect.js';
+import { certificateFilesOf, pemFilesOf } from './certificate-files.js';
 import { cookieMapOf } from './cookies.js';
 import { ConfigFolders } from './folders.js';
 import { HaproxyProgram } from './haproxy-program.js';
@@ -101,17 +101,30 @@ export class ConfigBuilder {
   ): Promise<CheckedConfig | { culprits: Map<Route, string> }> {
     const result = await this.attempt(plan, onWritten);
     if (!('fault' in result)) return result;
-    const trial = async (routes: readonly Route[]): Promise<string | undefined> => {
-      const tried = await this.attempt({ ...plan, routes });
-      if ('fault' in tried) return tried.fault;
-      await this.folders.discard(tried.generation);
-      return undefined;
-    };
+    const trial = this.trialOf(plan);
     const baseFault = await trial([]);
     const culprits = baseFault === undefined ? await findCulprits(plan.routes, isNew, trial) : undefined;
     if (culprits?.size) return { culprits };
     const message = `${baseFault ?? result.fault} No Route is the cause: check the template and the settings.`;
     throw new FleetError('FAILED_PRECONDITION', 'INVALID_CONFIGURATION', message);
+  }
+
+  /** A certificate that HAProxy has refused is not tried again, because a thousand paths of one Ingress may share it. */
+  private trialOf(whole: ConfigPlan): Trial<Route> {
+    const faultsOfCertificates = new Map<string | undefined, string>();
+    return async (routes) => {
+      const known = routes.find(({ certificate }) => faultsOfCertificates.has(certificate?.name));
+      if (known) return faultsOfCertificates.get(known.certificate?.name);
+      const plan = { ...whole, routes };
+      const tried = await this.attempt(plan);
+      if (!('fault' in tried)) {
+        await this.folders.discard(tried.generation);
+        return undefined;
+      }
+      const [only] = routes.length === 1 ? certificateFilesOf(plan) : [];
+      if (only && tried.fault.includes(only[1].name)) faultsOfCertificates.set(only[0], tried.fault);
+      return tried.fault;
+    };
   }
 
   private async render(plan: ConfigPlan, servers: (route: Route) => readonly Server[]): Promise<Files> {
