@@ -113,13 +113,14 @@ groups:
           summary: '{{ $labels.policy_kind }} {{ $labels.policy }} has a revision that its resources were taken back from.'
           description: '"fleetport rollout status" says why. Commit a fix, or revert the policy.'
 
-  # Each instance is a store. A rule's first half adds the store's ID, and its second half covers a store that exports none.
+  # Each instance is a store. A rule's first half adds the store's ID. Its second half covers a store that exports none,
+  # and one whose series all have a store_id from outside, which may be the only label that tells the stores apart.
   - name: fleetport-federation-join
     rules:
       - alert: FleetportJoinFailed
         expr: |
           max without (cluster_name) (fleetport_federation_join_info) and ignoring (store_id)
-            max without (state) (fleetport_federation_join_state{state="failed"} == 1)
+            max without (state) (fleetport_federation_join_state{store_id="",state="failed"} == 1)
           or ignoring (store_id)
             max without (state) (fleetport_federation_join_state{state="failed"} == 1)
         for: 5m
@@ -130,7 +131,7 @@ groups:
       - alert: FleetportJoinSkipped
         expr: |
           max without (cluster_name) (fleetport_federation_join_info) and ignoring (store_id)
-            max without (state) (fleetport_federation_join_state{state="skipped"} == 1)
+            max without (state) (fleetport_federation_join_state{store_id="",state="skipped"} == 1)
           or ignoring (store_id)
             max without (state) (fleetport_federation_join_state{state="skipped"} == 1)
         for: 5m
@@ -142,7 +143,7 @@ groups:
         # This keeps firing while joins fail and start again, and covers a lost membership.
         expr: |
           max without (cluster_name) (fleetport_federation_join_info) and ignoring (store_id)
-            (fleetport_federation_join_wanted == 1 unless ignoring (state) fleetport_federation_join_state{state=~"joined|skipped"} == 1)
+            (fleetport_federation_join_wanted{store_id=""} == 1 unless ignoring (state) fleetport_federation_join_state{store_id="",state=~"joined|skipped"} == 1)
           or ignoring (store_id)
             (fleetport_federation_join_wanted == 1 unless ignoring (state) fleetport_federation_join_state{state=~"joined|skipped"} == 1)
         for: 15m
@@ -153,7 +154,7 @@ groups:
       - alert: FleetportStoreDisconnected
         expr: |
           max without (cluster_name) (fleetport_federation_join_info) and ignoring (store_id)
-            (max without (master, status) (fleetport_neuvector_federation_link_up == 0) or fleetport_federation_join_disconnected == 1)
+            (max without (master, status) (fleetport_neuvector_federation_link_up{store_id=""} == 0) or fleetport_federation_join_disconnected{store_id=""} == 1)
           or ignoring (store_id)
             (max without (master, status) (fleetport_neuvector_federation_link_up == 0) or fleetport_federation_join_disconnected == 1)
         for: 10m
@@ -173,7 +174,7 @@ groups:
         # The service stays up without its controller, so FleetportTargetDown does not fire.
         expr: |
           max without (cluster_name) (fleetport_federation_join_info) and ignoring (store_id)
-            fleetport_neuvector_up == 0
+            fleetport_neuvector_up{store_id=""} == 0
           or ignoring (store_id)
             fleetport_neuvector_up == 0
         for: 5m

@@ -96,6 +96,33 @@ describeWithTools(['promtool'], "the dashboards' queries, for many clusters in o
     await expectPromtoolToPass(input, [isValue(queriesOf('federation-join: Size')[0], 10)]);
   });
 
+  test.each(['store_id', 'cluster_name'])(
+    'count stores that differ only in a %s label from outside',
+    async (label) => {
+      const hosts = [
+        ['a', 1, 3],
+        ['b', 1, 3],
+        ['c', 1, 4],
+        ['c', 2, 4],
+      ];
+      const input = hosts.flatMap(([store, instance, count]) => {
+        const target = `job="j",instance="${instance}",${label}="${store}"`;
+        const identity = `job="j",instance="${instance}",store_id="${store}",cluster_name="${store}x"`;
+        return [
+          { series: `nv_summary_hosts{${target},target="controller"}`, values: `${count}+0x10` },
+          { series: `fleetport_federation_join_info{${identity}}`, values: '1+0x10' },
+          ...seriesOf('fleetport_federation_join_state', target),
+        ];
+      });
+      const [states] = PANEL_QUERIES.filter(({ query }) => /^count by \(state\).*join_state/.test(query));
+      await expectPromtoolToPass(input, [
+        isValue(queriesOf('federation-join: Size')[0], 10),
+        isValue(`sum(${states.query})`, 3),
+        isValue(`count(${queriesOf('federation-join: Stores')[0]})`, 4),
+      ]);
+    },
+  );
+
   test("count the allocator's replicas once, and let no healthy cluster hide another", async () => {
     const targets = ['cluster="a",instance="1"', 'cluster="b",instance="1"', 'cluster="b",instance="2"'];
     const input = targets.flatMap((target, position) => [

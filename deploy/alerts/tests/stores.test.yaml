@@ -74,6 +74,56 @@ tests:
               description: '"fleetport join" has the cause.'
       - { alertname: FleetportGatewayAbsent, eval_time: 20m, exp_alerts: [] }
 
+  - name: stores that differ only in a store_id label from outside alert one by one
+    interval: 1m
+    input_series:
+      - {
+          series: 'fleetport_federation_join_info{instance="i",store_id="healthy",cluster_name="x"}',
+          values: 1+0x20,
+        }
+      - {
+          series: 'fleetport_federation_join_info{instance="i",store_id="failed",cluster_name="x"}',
+          values: 1+0x20,
+        }
+      - {
+          series: 'fleetport_federation_join_info{instance="i",store_id="skipped",cluster_name="x"}',
+          values: 1+0x20,
+        }
+      - {
+          series: 'fleetport_federation_join_info{instance="i",store_id="cut-off",cluster_name="x"}',
+          values: 1+0x20,
+        }
+      - { series: 'fleetport_neuvector_up{instance="i",store_id="healthy"}', values: 1+0x20 }
+      - { series: 'fleetport_neuvector_up{instance="i",store_id="failed"}', values: 0+0x20 }
+      - {
+          series: 'fleetport_federation_join_state{instance="i",store_id="healthy",state="joined"}',
+          values: 1+0x20,
+        }
+      - {
+          series: 'fleetport_federation_join_state{instance="i",store_id="failed",state="failed"}',
+          values: 1+0x20,
+        }
+      - {
+          series: 'fleetport_federation_join_state{instance="i",store_id="skipped",state="skipped"}',
+          values: 1+0x20,
+        }
+      - { series: 'fleetport_federation_join_wanted{instance="i",store_id="healthy"}', values: 1+0x20 }
+      - { series: 'fleetport_federation_join_wanted{instance="i",store_id="failed"}', values: 1+0x20 }
+      - { series: 'fleetport_federation_join_disconnected{instance="i",store_id="cut-off"}', values: 1+0x20 }
+      - {
+          series: 'fleetport_neuvector_federation_link_up{instance="i",store_id="cut-off",status="disconnected"}',
+          values: 0+0x20,
+        }
+    promql_expr_test:
+      - expr: count by (alertname, store_id) (ALERTS{alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - { labels: '{alertname="FleetportNeuVectorDown",store_id="failed"}', value: 1 }
+          - { labels: '{alertname="FleetportJoinFailed",store_id="failed"}', value: 1 }
+          - { labels: '{alertname="FleetportStoreNotJoined",store_id="failed"}', value: 1 }
+          - { labels: '{alertname="FleetportJoinSkipped",store_id="skipped"}', value: 1 }
+          - { labels: '{alertname="FleetportStoreDisconnected",store_id="cut-off"}', value: 1 }
+
   - name: a broken link is one alert, whichever metrics show it
     interval: 1m
     input_series:
