@@ -1,5 +1,9 @@
+import { setImmediate } from 'node:timers/promises';
+import v8 from 'node:v8';
+import vm from 'node:vm';
 import { expect, it } from '@jest/globals';
 import { ManualClock } from '#test/manual-clock';
+import { waitFor } from '#test/wait';
 import { KeyPacer } from './key-pacer.js';
 
 it.each([
@@ -24,4 +28,25 @@ it('does not send a call that was cancelled while it waited', async () => {
   await expect(waiting).rejects.toThrow('The scrape has ended.');
   await clock.advance(2000);
   expect(sent).toEqual([]);
+});
+
+it('keeps no answer in memory while other calls wait', async () => {
+  const [clock, answers] = [new ManualClock(), []];
+  const pacer = new KeyPacer(clock);
+  const answer = async () => {
+    const response = { text: 'a large answer' };
+    answers.push(new WeakRef(response));
+    return response;
+  };
+  for (let call = 0; call < 5; call++) void pacer.inTurn(answer, undefined);
+  for (let call = 0; call < 3; call++) void pacer.inTurn(() => clock.sleep(60_000), undefined);
+  await waitFor(async () => {
+    await clock.advance(1);
+    return clock.pendingMs.some((ms) => ms > 50_000);
+  }, 'the slow call to begin');
+  // A WeakRef holds its object until the event loop has moved on.
+  await setImmediate();
+  v8.setFlagsFromString('--expose-gc');
+  vm.runInNewContext('gc')();
+  expect(answers.map((each) => each.deref())).toEqual(Array(5).fill(undefined));
 });

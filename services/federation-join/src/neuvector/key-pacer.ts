@@ -8,15 +8,18 @@ export class KeyPacer {
 
   constructor(private readonly clock: Clock) {}
 
-  inTurn<T>(send: () => Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-    return new Promise((resolve, reject) => {
+  async inTurn<T>(send: () => Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+    // The queue holds on to finished turns while it has a backlog, so the answer is taken out of their reach.
+    const answers: T[] = [];
+    await new Promise((resolve, reject) => {
       const takeTurn = (): Promise<void> => {
-        const call = send();
+        const call = send().then((answer) => void answers.push(answer));
         call.then(resolve, reject);
         return this.holdTurn(call);
       };
       this.turns.add(takeTurn, { ...(signal && { signal }) }).catch(reject);
     });
+    return answers.pop() as T;
   }
 
   private async holdTurn(call: Promise<unknown>): Promise<void> {
