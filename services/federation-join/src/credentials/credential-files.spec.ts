@@ -98,6 +98,19 @@ it('follows a change to an API key, and to another key, and logs the user out', 
   expect(controller.accounts.sessions.size).toBe(0);
 });
 
+it('gives up an API key that is taken out of the Secret, although its variable is still set', async () => {
+  const { controller, startExporter } = await startWorld();
+  controller.accounts.keyHashRounds = 1;
+  controller.accounts.apiKeys.set('one:secret', 'reader');
+  const secret = secretWith({ CTRL_API_KEY: 'one:secret', CTRL_PASSWORD: 'admin' });
+  const service = await startExporter({ ...secret.env, CTRL_API_KEY: 'one:secret' });
+  expect(await isUp(service)).toBe(true);
+  fs.rmSync(path.join(secret.env.CREDENTIALS_DIR, 'CTRL_API_KEY'));
+  controller.accounts.apiKeys.clear();
+  expect(await isUp(service)).toBe(true);
+  expect(passwordsSentTo(controller)).toEqual(['admin']);
+});
+
 it('joins once a token reaches its file, and gives each attempt the newest', async () => {
   const { controller, startJoin } = await startWorld();
   const secret = secretWith({ JOIN_TOKEN: '' });

@@ -80,11 +80,16 @@ export class CredentialFiles {
   private reload(key: Key): void {
     const { settings, values, problems } = this;
     const file = fileOf(settings, key);
-    if (file === undefined) return;
+    // A file is empty for a moment while it is rewritten. The default password would then use up a login.
+    const isRequired = key === 'username' || key === 'password';
+    if (file === undefined) {
+      // A credential that is taken out of a Secret loses its file, but its variable stays until a restart.
+      if (values.has(key) && !isRequired) values.set(key, undefined);
+      problems.delete(key);
+      return;
+    }
     try {
       const value = readCredential(file, key, settings[key]);
-      // A file is empty for a moment while it is rewritten. The default password would then use up a login.
-      const isRequired = key === 'username' || key === 'password';
       values.set(key, isRequired ? (value ?? values.get(key) ?? settings[key]) : value);
       problems.delete(key);
     } catch (error) {
