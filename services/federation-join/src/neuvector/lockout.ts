@@ -58,6 +58,14 @@ export function beforeLogin(history: LoginHistory): LoginHistory {
   return { ...history, failures: history.failures + 1 };
 }
 
+/** A login that got no answer may have counted as wrong, so the tries of a new password are spread out here too. */
+function afterLostAnswer(history: LoginHistory, nowMs: number): LoginHistory {
+  const { verdict, failures, pausedUntilMs } = history;
+  if (verdict !== 'untried' || failures < 2 || nowMs < pausedUntilMs) return history;
+  const delayMs = failures === 2 ? POLICY.firstRejectionDelayMs : POLICY.laterRejectionDelayMs;
+  return { ...history, pausedUntilMs: nowMs + delayMs };
+}
+
 export function afterLogin(history: LoginHistory, result: LoginResult, nowMs: number): LoginHistory {
   const uncounted = { ...history, failures: Math.max(0, history.failures - 1) };
   switch (result) {
@@ -76,7 +84,7 @@ export function afterLogin(history: LoginHistory, result: LoginResult, nowMs: nu
       return { ...history, blockedUntilMs: nowMs + POLICY.blockedDelayMs };
     case 'unanswered':
       // An overloaded controller must not use up the tries of a password that worked last time.
-      return history.verdict === 'accepted' ? uncounted : history;
+      return history.verdict === 'accepted' ? uncounted : afterLostAnswer(history, nowMs);
     case 'notChecked':
       return uncounted;
   }

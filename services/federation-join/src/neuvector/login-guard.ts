@@ -22,6 +22,8 @@ function explain(denial: LoginDenial, history: LoginHistory, { username, passwor
     password === password.trim() ? '' : ' The password starts or ends with a space or a line break.';
   switch (denial) {
     case 'rejected':
+      if (history.verdict === 'untried')
+        return `The controller has not answered the login of ${user}, and may have counted it as wrong. It is tried again after ${new Date(history.pausedUntilMs).toISOString()}, or when you run "fleetport join retry-login".`;
       return `The controller rejected the login of ${user}: the password is wrong, or the user has 32 sessions open.${whitespaceHint} Check the credentials. This password is tried again after ${new Date(history.pausedUntilMs).toISOString()}.`;
     case 'suspended':
       return `Logins of ${user} are suspended after ${history.failures} failed, so that NeuVector does not lock the account.${whitespaceHint} Correct the credentials, and restart unless they are in a file. If they are right now, run "fleetport join retry-login".`;

@@ -94,6 +94,18 @@ describe('logging in', () => {
     ]);
   });
 
+  it("does not use up a new password's tries while the controller is too slow to answer", async () => {
+    const { controller, clock, startExporter } = await startWorld();
+    controller.fail(LOGIN, { status: 504, body: '<html>' });
+    const service = await startExporter();
+    for (let minutes = 0; minutes < 10; minutes++) await service.scrape().then(() => clock.advance(60_000));
+    expect(controller.requestsTo(LOGIN)).toHaveLength(3);
+    expect(JSON.stringify(service.logs)).toContain('has not answered');
+    controller.heal();
+    await clock.advance(3 * 3_600_000);
+    expect(isUp(await service.scrape())).toBe(true);
+  });
+
   it.each([
     { status: 502, body: '<html>' },
     { status: 200, body: '<html>' },
