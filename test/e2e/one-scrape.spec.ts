@@ -33,7 +33,7 @@ const QUERIES: string[] = [
   ),
 ];
 
-/** These exist only beside Karmada, a router, a quota or a primary, so the tests of those check them. */
+/** These exist only beside Karmada, a router, a quota, a growing pool, a primary or a job that discovers targets. */
 const ELSEWHERE = [
   'fleetport_policy_webhook_working',
   'fleetport_pool_routers',
@@ -41,7 +41,10 @@ const ELSEWHERE = [
   'fleetport_router_certificate_expiry_timestamp_seconds',
   'fleetport_pool_namespace_slots',
   'fleetport_pool_namespace_quota_slots',
+  'fleetport_pool_standby_slots',
   'fleetport_federation_store_connected',
+  'fleetport_gateway_discovery_failing',
+  'fleetport_gateway_discovered_targets',
 ];
 
 const ODDITIES = `# TYPE odd_bytes gauge
@@ -89,7 +92,7 @@ describeWithTools(['promtool'], 'the alerts', () => {
       code: 0,
       stderr: '',
     });
-    const cases = files.flatMap((file) => read(file).tests).flatMap((each) => each.alert_rule_test);
+    const cases = files.flatMap((file) => read(file).tests).flatMap((each) => each.alert_rule_test ?? []);
     const fired = cases.filter((each) => each.exp_alerts.length > 0).map(({ alertname }) => alertname);
     expect(new Set(fired)).toEqual(new Set(RULES.map(({ alert }) => alert)));
   });
