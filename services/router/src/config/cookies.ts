@@ -8,11 +8,19 @@ import type { Route } from '../routes/route.js';
 import type { RouterSettings } from '../settings/settings.js';
 import type { Server } from './servers.js';
 
+interface StickyCookie {
+  readonly name: string;
+  /** The key of HAProxy's dynamic values. Clients are given those values only if `isDynamic`. */
+  readonly key: string;
+  readonly isDynamic: boolean;
+  readonly sameSite: string | undefined;
+}
+
 export function hasCookie({ termination, options }: Route): boolean {
   return termination !== 'passthrough' && !options.disableCookies;
 }
 
-export function cookieOf(route: Route, settings: RouterSettings) {
+export function cookieOf(route: Route, settings: RouterSettings): StickyCookie | undefined {
   if (!hasCookie(route)) return undefined;
   const { namespace, name, uid, insecurePolicy, options } = route;
   // The OpenShift router hashes the space too.
