@@ -27,7 +27,9 @@ async function measure(count: number): Promise<Result[]> {
   const [blue, green] = [await startPod('blue'), await startPod('green')];
   await createRoutes(cluster, count, [blue]);
   const startedMs = performance.now();
-  const router = await startRouter(cluster, [], { waitUntilReady: false });
+  const router = await startRouter(cluster, ['--max-routes', '1000000', '--max-servers', '1000000'], {
+    waitUntilReady: false,
+  });
   await waitFor(router.isReady, 'the router to be ready', PATIENCE_MS);
   const startMs = performance.now() - startedMs;
   const slowestHealthCheck = watchHealth(router.httpAddress);

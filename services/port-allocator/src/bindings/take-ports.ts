@@ -95,7 +95,7 @@ function exhaustionOf(
   const limit = items.map((item) => availabilityOf(view, { pool, item }, protocol).limit).find(Boolean);
   const [reason] = items.flatMap((item) => withheldIn(view, { pool, item }, protocol).reasons);
   const withheld = reason === undefined ? '' : ` Some ports are withheld, because ${reason}`;
-  const message = `${start}${limit === undefined ? '' : `: ${limit}`}. Release one, raise an item's endPort, or add an item.${withheld}`;
+  const message = `${start}${limit === undefined ? '' : `: ${limit}`}. Release one, delete a kept one, raise an item's endPort, or add an item.${withheld}`;
   return new FleetError('RESOURCE_EXHAUSTED', 'POOL_EXHAUSTED', message, metadata);
 }
 

@@ -144,3 +144,14 @@ describe('claims on hosts', () => {
     );
   });
 });
+
+it('a namespace with more Routes than its share loses its newest, and crowds out nobody', () => {
+  const table = new RouteTable(settingsWith({}, ['--max-routes', '3']), new EndpointIndex());
+  for (const [createdMs, namespace] of ['big', 'big', 'big', 'small'].entries()) {
+    const name = `r${createdMs}`;
+    table.set(`${namespace}/${name}`, anInput({ host: `${name}.test` }, { namespace, name, createdMs }));
+  }
+  const { admitted, verdicts } = table.decide();
+  expect(admitted.map(({ name }) => name).sort()).toEqual(['r0', 'r1', 'r3']);
+  expect(verdicts.get('big/r2').verdict.reason).toBe('TooManyRoutes');
+});

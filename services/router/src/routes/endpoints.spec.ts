@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { sliceOf } from '../cluster/objects.js';
 import { aCheckedRoute } from '../testing/samples.js';
 import { backendAddressFault, EndpointIndex } from './endpoints.js';
-import { routesOverLimit } from './server-limit.js';
+import { routesOverLimit, serverCountOf } from './server-limit.js';
 import { endpointsOf, endpointWeights } from './weights.js';
 
 function indexOf(...slices) {
@@ -98,7 +98,11 @@ describe('the limit on servers', () => {
       });
       return aCheckedRoute({ to: { name: `s${position}` } }, { namespace });
     });
-    expect([...routesOverLimit(routes, index, limit)].map((route) => routes.indexOf(route))).toEqual(want);
+    expect(
+      [...routesOverLimit(routes, (route) => serverCountOf(route, index), limit)].map((route) =>
+        routes.indexOf(route),
+      ),
+    ).toEqual(want);
   });
 });
 

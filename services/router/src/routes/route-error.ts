@@ -6,7 +6,8 @@ export type RejectionReason =
   | 'InvalidHost'
   | 'NoHostValue'
   | 'RouteNotAdmitted'
-  | 'TooManyEndpoints';
+  | 'TooManyEndpoints'
+  | 'TooManyRoutes';
 
 /** Rejects one Route. The message and the reason are written into the Route's status. */
 export class RouteError extends Error {

@@ -6,7 +6,7 @@ import { type Claimant, resolveClaims } from './claims.js';
 import type { EndpointIndex } from './endpoints.js';
 import { hostFault, hostKeyOf } from './hosts.js';
 import { type HeldHosts, type Route, type RouteInput, serviceKeysOf, type Verdict } from './route.js';
-import { routesOverLimit } from './server-limit.js';
+import { routesOverLimit, serverCountOf } from './server-limit.js';
 
 /** The injection token for ClusterRoutes. With the class as the token, every router would load the Kubernetes client. */
 export const CLUSTER_ROUTES = Symbol('cluster routes');
@@ -121,14 +121,23 @@ export class RouteTable {
     }
     const shareHosts = this.settings.disableNamespaceOwnershipCheck;
     const { admitted, lost, heldHosts } = resolveClaims(valid, { shareHosts, invalid, hostChangedMs });
-    const { maxServers } = this.settings;
-    const over = routesOverLimit(admitted, this.endpoints, maxServers);
+    const { maxRoutes, maxServers } = this.settings;
+    const tooMany = routesOverLimit(admitted, () => 1, maxRoutes);
+    const countable = admitted.filter((route) => !tooMany.has(route));
+    const over = new Set([
+      ...tooMany,
+      ...routesOverLimit(countable, (route) => serverCountOf(route, this.endpoints), maxServers),
+    ]);
     const verdictOf = (route: Route): Verdict => {
       const { host, wildcard } = route;
       const lostBecause = lost.get(route);
       if (lostBecause !== undefined)
         return { host, wildcard, reason: 'HostAlreadyClaimed', message: lostBecause };
       if (!over.has(route)) return { host, wildcard, message: this.messageOf(route) };
+      if (tooMany.has(route)) {
+        const message = `This namespace has more than its share of the router's ${maxRoutes} Routes and Ingress paths. Remove some, or raise --max-routes.`;
+        return { host, wildcard, reason: 'TooManyRoutes', message };
+      }
       const message = `The Routes of this namespace have more than their share of the router's ${maxServers} endpoints. Set spec.port, remove Routes, or raise --max-servers.`;
       return { host, wildcard, reason: 'TooManyEndpoints', message };
     };

@@ -7,15 +7,19 @@ export function serverCountOf(route: Route, index: EndpointIndex): number {
 }
 
 /**
- * Gives the Routes that must be left out for the others to have at most `limit` servers. Namespaces take equal shares,
+ * Gives the Routes that must be left out for the others to have at most `limit` of what `countOf` counts. Namespaces take equal shares,
  * and what one does not need goes to the others, so a namespace cannot crowd out a smaller one. Within a namespace, a
  * Route that comes earlier in `routes` goes first.
  */
-export function routesOverLimit(routes: readonly Route[], index: EndpointIndex, limit: number): Set<Route> {
+export function routesOverLimit(
+  routes: readonly Route[],
+  countOf: (route: Route) => number,
+  limit: number,
+): Set<Route> {
   const namespaces = new Map<string, { wanted: number; counts: Map<Route, number> }>();
   for (const route of routes) {
     const { wanted = 0, counts = new Map<Route, number>() } = namespaces.get(route.namespace) ?? {};
-    const count = serverCountOf(route, index);
+    const count = countOf(route);
     namespaces.set(route.namespace, { wanted: wanted + count, counts: counts.set(route, count) });
   }
   const over = new Set<Route>();

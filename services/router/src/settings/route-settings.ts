@@ -107,8 +107,14 @@ export const routeSettings = {
     description:
       'Serves a reencrypt Route that has no CA, without checking its pods. Otherwise it is rejected.',
   }),
+  maxRoutes: setting({
+    description: 'The most Routes and Ingress paths that are served. For more, raise the memory limit too.',
+    placeholder: 'N',
+    parse: integerFrom(1, 100_000_000),
+    default: '10000',
+  }),
   maxServers: setting({
-    description: 'The most endpoints of all Routes together. The default fits 1 GiB of memory.',
+    description: 'The most endpoints of all Routes together. For more, raise the memory limit too.',
     placeholder: 'N',
     parse: integerFrom(1, 100_000_000),
     default: '50000',

@@ -173,9 +173,10 @@ export function* candidatesOfSlice(
   service: ServiceInfo | undefined,
   pods: readonly (PodInfo | undefined)[],
 ): Generator<Label[], void> {
+  // Kubernetes keeps loopback out of a slice's IP addresses, but a name could lead the gateway to its own.
+  if (slice.addressType === 'FQDN') return;
   // A dual-stack Service has a slice for each family, and both lead to the same pods.
-  if (slice.addressType !== 'FQDN' && (service?.primaryFamily ?? slice.addressType) !== slice.addressType)
-    return;
+  if ((service?.primaryFamily ?? slice.addressType) !== slice.addressType) return;
   const shared = [...slice.labels, ...(service?.labels ?? [])];
   const ports = slice.ports ?? [];
   for (const [index, endpoint] of (slice.endpoints ?? []).entries()) {

@@ -123,7 +123,7 @@ export function depart(
   const isReplaced = presentAgentsOf(tx, router).some(
     (other) => other.id !== agent.id && hasSamePlace(agent, other),
   );
-  if (isReplaced) return void tx.delete(AGENTS, agent.id);
+  if (isReplaced) return tx.delete(AGENTS, agent.id);
   const isRemoved = kind === 'stopped' && agent.mode === 'draining';
   const mayForward = { TCP: kind === 'lost', UDP: udpProblem === '' && !isRemoved };
   const stalePorts = byProtocol((protocol) =>
