@@ -27,13 +27,11 @@ describeInOwnNetwork([...FAULT_TOOLS, 'nft', 'conntrack'], 'recorded histories w
 
   test('traffic does reach the wrong owner if a router is deleted while it still forwards', async () => {
     async function deleteTooSoon({ router, replicas: [{ api }] }) {
+      const { instance } = await waitFor(async () =>
+        (await api.listRouters({})).routers.find(({ address }) => address === router.address),
+      );
       router.link.cut();
-      await waitFor(async () => {
-        const { instance } = (await api.listRouters({})).routers.find(
-          ({ address }) => address === router.address,
-        );
-        return api.deleteRouter({ name: 'edge', instance });
-      });
+      await waitFor(() => api.deleteRouter({ name: 'edge', instance }));
       await delay(3000);
       router.link.restore();
     }
@@ -41,6 +39,6 @@ describeInOwnNetwork([...FAULT_TOOLS, 'nft', 'conntrack'], 'recorded histories w
     const faults = { first: deleteTooSoon, second: deleteTooSoon, third: deleteTooSoon };
     const { violations, evidence } = await runFaults({ ...PLAN, faults });
     onCleanUp(() => evidence && fs.rmSync(evidence, { recursive: true }));
-    expect(Object.keys(violations)).toEqual(['router: trafficReachesOnlyItsOwner']);
+    expect(violations).toEqual({ 'router: trafficReachesOnlyItsOwner': expect.any(String) });
   }, 400_000);
 });

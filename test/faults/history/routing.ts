@@ -127,7 +127,8 @@ export async function startRouting(replicas: Replica[], seed: number, nowMs: () 
     /** Waits until players have reached their servers through every router again. */
     async progress() {
       const from = history.calls.length;
-      const isWhole = ({ answers = [] }) => answers.length === ADDRESSES.length * PROTOCOLS.length;
+      const isWhole = ({ answers = [], items }) =>
+        answers.filter((answer) => answer === items[0].server).length === ADDRESSES.length * PROTOCOLS.length;
       await waitFor(
         () => !!failure || history.calls.slice(from).some(isWhole),
         'traffic through both routers',
