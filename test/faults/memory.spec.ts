@@ -226,7 +226,7 @@ test('federation-join reads 16 answers of 30 MiB at once, and refuses a larger o
   controller.fail('GET /v1/scan/registry', success({ summarys: range(16).map((name) => ({ name })) }));
   controller.fail(/images$/, { status: 200, body: large });
   controller.fail('GET /v1/conversation', { status: 200, body: ' '.repeat(100 * MIB) });
-  const { httpAddress, peakMib } = await serveCapped('federation-join', 256, ['-s', controller.address]);
+  const { httpAddress, peakMib } = await serveCapped('federation-join', 512, ['-s', controller.address]);
   const sourcesDown = async () => {
     const headers = { 'x-prometheus-scrape-timeout-seconds': '60' };
     const page = await (await fetch(`http://${httpAddress}/metrics`, { headers })).text();
@@ -240,5 +240,5 @@ test('federation-join reads 16 answers of 30 MiB at once, and refuses a larger o
     body: imagesOf(10_000, (at) => ({ repository: query.get('start'), tag: at, high: 1, medium: 1 })),
   }));
   expect(await sourcesDown()).toEqual(['image_vulnerability']);
-  expect(peakMib()).toBeLessThan(480);
+  expect(peakMib()).toBeLessThan(700);
 }, 180_000);

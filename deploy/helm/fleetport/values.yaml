@@ -36,7 +36,7 @@ federationJoin:
   persistence: { size: 1Gi }
   resources:
     requests: { cpu: 50m, memory: 160Mi }
-    limits: { memory: 512Mi }
+    limits: { memory: 1Gi }
 
 portAllocator:
   enabled: true

@@ -54,7 +54,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: { cpu: 50m, memory: 160Mi }
-            limits: { memory: 512Mi }
+            limits: { memory: 1Gi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

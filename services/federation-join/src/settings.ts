@@ -77,7 +77,7 @@ const controllerSettings = {
   }),
   maxAnswerSize: setting({
     description:
-      "The largest answer that is read from the controller, and the largest page of NeuVector's metrics. The default fits 512 MiB of memory.",
+      "The largest answer that is read from the controller, and the largest page of NeuVector's metrics. The default fits 1 GiB of memory.",
     placeholder: 'SIZE',
     parse: parseByteSize,
     default: '32MiB',
