@@ -429,6 +429,36 @@ describeInOwnNetwork(TOOLS, 'port pools behind two routers', () => {
     await expectPlaying();
   });
 
+  test("a matchmaker's watch resumes over a restart with the deletion that it missed, and its update closes a port", async () => {
+    const team = await teamWithPool('matchmaker', 2);
+    const namespace = 'matchmaker';
+    const [match, game] = [await team.allocate('match'), await team.runGame('game')];
+    await expectAnswers(match.port, match.address);
+    async function readUntilSynced(resumeToken = '') {
+      const deleted = [];
+      for await (const event of api().watchBindings({
+        namespace,
+        pool: 'pool',
+        sendSynced: true,
+        resumeToken,
+      })) {
+        if (!event.binding) return { deleted, resumeToken: event.resumeToken };
+        if (event.type === 'EVENT_TYPE_DELETED') deleted.push(event.binding.name);
+      }
+    }
+    const { resumeToken } = await readUntilSynced();
+    await edge.restartAllocator({ meanwhile: () => team.remove(PODS, 'game') });
+    await expectAnswers(game.port, undefined);
+    expect((await readUntilSynced(resumeToken)).deleted).toEqual(['game']);
+
+    const change = { labels: { phase: 'playing' }, sessions: 'SESSIONS_CLOSED' };
+    await api().updateBinding({ namespace, name: 'match', uid: match.uid, ...change });
+    await eventually(async () =>
+      expect(await api().getBinding({ namespace, name: 'match' })).toMatchObject(change),
+    );
+    expect(await answersAt(match.port)).toEqual(Array(4).fill(undefined));
+  });
+
   test('a router that is cut off turns unready, is not advertised, and has its ports withheld until it is back', async () => {
     const team = await teamWithPool('partition', 2);
     const [old, [sound, cutOff]] = [await team.runGame('old'), edge.machines];
@@ -482,6 +512,10 @@ describeInOwnNetwork(TOOLS, 'port pools behind two routers', () => {
     );
     await eventually(async () => expect((await team.get(PORT_POOLS, 'pool')).status.status).toBe('NotReady'));
     await team.whenPodIs('game', 'NotReady');
+    expect(await cli('check', 'port-allocator')).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('No agent is connected'),
+    });
 
     await cli('router', 'uncordon', first.address);
     await Promise.all(edge.machines.map((machine) => machine.start()));
