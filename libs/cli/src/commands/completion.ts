@@ -34,8 +34,8 @@ Examples:
   fleetport completion fish | source`;
 
 function optionsOf(command: Command): Option[] {
-  const help = command.createHelp();
-  return [...help.visibleOptions(command), ...help.visibleGlobalOptions(command)];
+  const inherited = command.parent ? optionsOf(command.parent).filter(({ long }) => long !== '--help') : [];
+  return [...command.createHelp().visibleOptions(command), ...inherited];
 }
 
 async function serveCandidates([service]: readonly string[]): Promise<readonly string[]> {
