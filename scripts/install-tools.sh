@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-debian=(haproxy prometheus prometheus-haproxy-exporter postgresql pgbouncer chromium curl openssl sqlite3 iproute2 nftables conntrack wrk python3-grpcio python3-grpc-tools
+debian=(haproxy prometheus prometheus-haproxy-exporter postgresql pgbouncer chromium curl openssl sqlite3 iproute2 nftables conntrack wrk python3-grpcio python3-protobuf protobuf-compiler protobuf-compiler-grpc libprotobuf-dev
   prometheus-node-exporter python3-prometheus-client)
 conda=(grpcurl etcd 'kubernetes-server=1.34' 'kubernetes-client=1.34' kubernetes-helm)
 conda_programs=(grpcurl etcd kube-apiserver kube-controller-manager kube-proxy kubectl helm)

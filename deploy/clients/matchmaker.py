@@ -1,7 +1,8 @@
 """A small matchmaker: leases a public UDP port for a game server, holds it while the match lasts, and gives it back.
 
-Make the client's code once, in this folder:
-    python3 -m grpc_tools.protoc -I ../../proto --python_out=. --grpc_python_out=. fleetport/ports/v1/ports.proto
+On Debian it needs python3-grpcio, python3-protobuf, protobuf-compiler, protobuf-compiler-grpc and libprotobuf-dev.
+Make the client's code once, in this folder, with protoc 3.15 or later:
+    protoc -I ../../proto --python_out=. --grpc_out=. --plugin=protoc-gen-grpc=/usr/bin/grpc_python_plugin fleetport/ports/v1/ports.proto
 Usage: python3 matchmaker.py ALLOCATOR_ADDRESS POOL MATCH SERVER_IP SERVER_PORT
 The match starts with the first line on standard input, and ends when that input does.
 """

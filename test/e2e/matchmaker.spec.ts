@@ -15,16 +15,14 @@ import { eventually, waitFor } from '#test/wait';
 /** Debian's Python, which has Debian's gRPC. */
 const PYTHON = '/usr/bin/python3';
 
-describeWithTools([PYTHON], 'the matchmaker in Python', () => {
+describeWithTools([PYTHON, 'protoc', 'grpc_python_plugin'], 'the matchmaker in Python', () => {
   const cwd = path.join(scratchFolder(), 'deploy/clients');
 
   beforeAll(async () => {
     for (const folder of ['deploy/clients', 'proto'])
       fs.cpSync(path.join(PROJECT_ROOT, folder), path.join(cwd, '../..', folder), { recursive: true });
-    const [, generate] = /^ +python3 (-m .*)$/m.exec(
-      fs.readFileSync(path.join(cwd, 'matchmaker.py'), 'utf8'),
-    );
-    expect(await run(PYTHON, generate.split(' '), { cwd })).toMatchObject({ code: 0 });
+    const [, generate] = /^ +protoc (.*)$/m.exec(fs.readFileSync(path.join(cwd, 'matchmaker.py'), 'utf8'));
+    expect(await run('protoc', generate.split(' '), { cwd })).toMatchObject({ code: 0 });
   });
 
   async function startMatch() {
