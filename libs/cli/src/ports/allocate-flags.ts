@@ -4,6 +4,7 @@ import { type AllocateRequest, type PortRequest, Protocol } from '#libs/contract
 import { integerFrom, oneOf, parseAddress } from '#libs/service';
 import { checked, duration } from '../flags.js';
 import { usageError } from '../usage-error.js';
+import { parsePoolName } from './allocator.js';
 
 type PortFlag = Partial<Pick<PortRequest, 'pool' | 'protocol'>> & Pick<PortRequest, 'targetPort'>;
 
@@ -54,9 +55,7 @@ function portRequestsOf({ port = [], target, item = '', ...flags }: AllocateFlag
   return wanted.map(
     ({ pool = flags.pool, protocol = flags.protocol ?? Protocol.PROTOCOL_TCP, targetPort }) => {
       if (pool === undefined) throw usageError('Name a pool with --pool. "fleetport get pools" lists them.');
-      const slash = pool.indexOf('/');
-      const poolNamespace = pool.slice(0, Math.max(slash, 0));
-      return { poolNamespace, pool: pool.slice(slash + 1), item, protocol, targetPort };
+      return { ...parsePoolName(pool), item, protocol, targetPort };
     },
   );
 }

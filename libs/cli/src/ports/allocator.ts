@@ -34,12 +34,17 @@ export function scopeOf({
   return { namespace: namespace ?? (names.length > 0 ? 'default' : ''), labelSelector };
 }
 
+/** Reads `NAME` or `NAMESPACE/NAME`. */
+export function parsePoolName(text: string): { poolNamespace: string; pool: string } {
+  const slash = text.indexOf('/');
+  return { poolNamespace: text.slice(0, Math.max(slash, 0)), pool: text.slice(slash + 1) };
+}
+
 /** The fields of a request that select by pool, item and port. */
 export function slotFilterOf({
   filters: { pool = '', item, port } = {},
 }: Selection): Partial<Pick<ListBindingsRequest, 'pool' | 'poolNamespace' | 'item' | 'port'>> {
-  const slash = pool.indexOf('/');
-  return { poolNamespace: pool.slice(0, Math.max(slash, 0)), pool: pool.slice(slash + 1), item, port };
+  return { ...parsePoolName(pool), item, port };
 }
 
 /** How objects are shown in a table. One object may take several rows. */

@@ -12,8 +12,6 @@ import { pathOfPem } from './layout.js';
 import type { ConfigPlan } from './plan.js';
 import type { Server } from './servers.js';
 
-export type { PortSpan } from './plan.js';
-
 const logFormat = (text: string): string => text.replaceAll('%', '%%');
 
 const bindOf = (address: Address | undefined): string | undefined =>

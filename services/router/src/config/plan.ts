@@ -1,8 +1,6 @@
+import type { PortSpan } from '#libs/addresses';
 import type { Certificate, PemFile } from '../routes/certificates.js';
 import type { HeldHosts, Route } from '../routes/route.js';
-
-/** Both ends are included. */
-export type PortSpan = readonly [first: number, last: number];
 
 export interface DefaultTls {
   readonly certificate: Certificate;

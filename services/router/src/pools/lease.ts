@@ -1,13 +1,12 @@
 import { readFile, rename, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { Injectable } from '@nestjs/common';
+import { STOPPED_UDP_MS } from '#libs/contracts/router';
 import { parseJson } from '#libs/json';
 import { Logger } from '#libs/service';
 import { DataFolder } from '../config/data-folder.js';
 import { type KnownProtocol, perProtocol, PROTOCOLS } from './wanted-ports.js';
 
-/** The allocator withholds a stopped router's UDP ports for this long. */
-const STOPPED_UDP_MS = 120_000;
 /** A lease is written again once this share of it is used up, as each writing runs nft. */
 const RENEWAL_SHARE = 0.05;
 

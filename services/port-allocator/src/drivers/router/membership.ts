@@ -1,5 +1,6 @@
 // How agents come and go. One that goes may still forward as it last did, so its row stays until its lease has ended.
 import { mergeSpans, type PortSpan, spanOfRange, spansInclude, spansOf } from '#libs/addresses';
+import { STOPPED_UDP_MS } from '#libs/contracts/router';
 import { FleetError } from '#libs/service';
 import type { Transaction, View } from '#libs/store';
 import { BALANCERS, recordDescriptions } from '../../pools/balancer.js';
@@ -17,9 +18,6 @@ import {
   ROUTERS,
 } from './agents.js';
 import { descriptionOf } from './description.js';
-
-/** A stopped agent leaves its UDP rules in the kernel for this long, so that players do not notice an upgrade. */
-const STOPPED_UDP_MS = 120_000;
 
 export type Registration = Pick<
   Agent,
