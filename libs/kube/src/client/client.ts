@@ -2,7 +2,7 @@ import { mergePatchBetween } from '../patches.js';
 import type { KubeObject, ObjectName, Resource } from '../resources.js';
 import { unlessNotFound } from './errors.js';
 import { collectionPath, objectPath } from './paths.js';
-import type { KubeRequest, Transport } from './transport.js';
+import { isTooLarge, type KubeRequest, type Transport } from './transport.js';
 import { type WatchEvent, watchEvents } from './watch-events.js';
 
 const PAGE_SIZE = 500;
@@ -91,19 +91,30 @@ export class KubeClient {
     return this.request<T>({ method: 'GET', path: objectPath(resource, name), signal }).catch(unlessNotFound);
   }
 
-  /** The pages of one consistent list. A page fails with 410 if the server has since dropped the list's version. */
+  /**
+   * The pages of one consistent list. A page fails with 410 if the server has since dropped the list's version.
+   * The server counts a page in objects, which may have a megabyte each, so a page that is too large is asked for again.
+   */
   async *pages<T extends KubeObject>(resource: Resource<T>, options?: ListOptions): AsyncGenerator<Page<T>> {
     let token: string | undefined;
-    do {
-      const query = { limit: options?.pageSize ?? PAGE_SIZE, continue: token };
-      const { items, metadata }: ListReply<T> = await this.request(
-        listRequest(resource, options ?? {}, query),
-      );
+    const pageSize = options?.pageSize ?? PAGE_SIZE;
+    for (let limit = pageSize; ;) {
+      let reply: ListReply<T>;
+      try {
+        reply = await this.request(listRequest(resource, options ?? {}, { limit, continue: token }));
+      } catch (error) {
+        if (limit === 1 || !isTooLarge(error)) throw error;
+        limit = Math.ceil(limit / 4);
+        continue;
+      }
+      const { items, metadata } = reply;
       // The items of a built-in kind's list come without `apiVersion` and `kind`.
       for (const item of items ?? []) Object.assign(item, typeOf(resource));
       yield { items: items ?? [], resourceVersion: metadata.resourceVersion };
       token = metadata.continue;
-    } while (token);
+      if (!token) return;
+      limit = Math.min(pageSize, Math.ceil(limit * 1.25));
+    }
   }
 
   async list<T extends KubeObject>(resource: Resource<T>, options?: ListOptions): Promise<T[]> {

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { createSecureContext } from 'node:tls';
-import { buildConnector, type Dispatcher, Pool } from 'undici';
+import { buildConnector, type Dispatcher, errors, Pool } from 'undici';
 import type { Clock } from '#libs/async';
 import { kubeThrottleDelayMs } from '#libs/retry';
 import { expectingServerName, FleetError, messageOf } from '#libs/service';
@@ -13,6 +13,8 @@ import { limitHandshakes } from './handshakes.js';
 const MOST_CONNECTIONS = 64;
 /** Slightly longer than the 60 s after which the API server ends a request by itself. */
 const RESPONSE_TIMEOUT_MS = 65_000;
+/** An answer is parsed whole, and takes several times its size meanwhile. */
+const LARGEST_ANSWER_MIB = 16;
 const JSON_TYPE = 'application/json';
 
 export interface KubeRequest {
@@ -43,6 +45,10 @@ function queryOf({ query = {} }: KubeRequest): string {
     value === '' ? [] : [`${name}=${encodeURIComponent(value)}`],
   );
   return pairs.length === 0 ? '' : `?${pairs.join('&')}`;
+}
+
+export function isTooLarge(error: unknown): boolean {
+  return error instanceof FleetError && error.cause instanceof errors.ResponseExceededMaxSizeError;
 }
 
 /** Kept-alive connections to one API server. A request is retried only after a 401 or a 429, which change nothing. */
@@ -131,7 +137,11 @@ export class Transport {
 
   private fail({ signal }: KubeRequest, cause: unknown): never {
     signal?.throwIfAborted();
-    const message = `Cannot talk to the API server at ${this.access.server.origin}: ${messageOf(cause)}`;
+    const why =
+      cause instanceof errors.ResponseExceededMaxSizeError
+        ? `its answer is over ${LARGEST_ANSWER_MIB} MiB`
+        : messageOf(cause);
+    const message = `Cannot talk to the API server at ${this.access.server.origin}: ${why}`;
     throw new FleetError('UNAVAILABLE', 'KUBERNETES_UNREACHABLE', message, {}, { cause });
   }
 
@@ -149,7 +159,11 @@ export class Transport {
     const shared = { connect, headersTimeout: RESPONSE_TIMEOUT_MS, keepAliveTimeout: 30_000 };
     const newPool = (limits: Pool.Options): Pool => new Pool(server.origin, { ...shared, ...limits });
     for (const old of [this.pools?.calls, this.pools?.watches]) old?.close(() => undefined);
-    const calls = newPool({ bodyTimeout: RESPONSE_TIMEOUT_MS, connections: MOST_CONNECTIONS });
+    const calls = newPool({
+      bodyTimeout: RESPONSE_TIMEOUT_MS,
+      connections: MOST_CONNECTIONS,
+      maxResponseSize: LARGEST_ANSWER_MIB * 2 ** 20,
+    });
     this.pools = { cert, calls, watches: newPool({ bodyTimeout: 0 }) };
     return this.pools;
   }

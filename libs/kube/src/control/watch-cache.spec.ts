@@ -58,6 +58,15 @@ it.each([
   expect(changes).toEqual(['gone: 1 to -', 'edited: 3 to 7', 'new: - to 8']);
 });
 
+it('asks for fewer objects at once when a page is too large to hold', async () => {
+  (await server.next()).answer(200, page(5, [pod('a', 1)], 'more'));
+  (await server.next()).answer(200, page(5, [pod('b', 2, { padding: 'x'.repeat(17 * 2 ** 20) })]));
+  const smaller = await server.next();
+  expect(smaller.query).toEqual({ limit: '125', continue: 'more' });
+  smaller.answer(200, page(5, [pod('b', 2)]));
+  await eventually(() => expect(changes).toEqual(['a: - to 1', 'b: - to 2']));
+});
+
 it('shows nothing of a list that expires between its pages', async () => {
   (await server.next()).answer(200, page(5, [pod('a', 1)], 'more'));
   const second = await server.next();

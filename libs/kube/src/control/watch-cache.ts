@@ -18,6 +18,8 @@ export interface CacheOptions<T, Cached> extends Omit<ListOptions, 'signal'> {
   readonly gradual?: boolean;
   /** Called after each failed list or watch, and once when the cache is current again. `fault` says which. */
   readonly onFault?: () => void;
+  /** Called after each complete list has been applied. */
+  readonly onListed?: () => void;
 }
 
 export interface Change<Cached> {
@@ -182,6 +184,7 @@ export class WatchCache<T extends KubeObject, Cached = T> {
       this.listed = true;
       for (const change of changes) this.notifyListeners(change);
     }
+    this.options.onListed?.();
     this.firstList.emit('complete');
     return version;
   }
