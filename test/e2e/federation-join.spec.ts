@@ -137,11 +137,16 @@ describe('federation-join as a process', () => {
       code: 1,
       stderr: expect.stringContaining('(JOIN_SETTINGS_INVALID)'),
     });
+    // The controller shows the new role late, so the service reports the join before it knows the membership.
+    controller.federation.lagMs = 1000;
     const started = await join(
       ['start', '--wait', '--join-token-file', '-'],
       `${controller.federation.issueToken()}\r\n`,
     );
-    expect(started).toMatchObject({ code: 0, stdout: expect.stringMatching(/State: +Joined/) });
+    expect(started).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/State: +Joined[^]*Role: +Managed\nPrimary: .+\nLink: /),
+    });
     expect(JSON.parse((await join(['leave', '-o', 'json'])).stdout).state).toBe('JOIN_STATE_LEFT');
     expect(controller.federation.role).toBe('');
   });

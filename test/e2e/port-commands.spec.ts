@@ -63,11 +63,36 @@ test('allocate, set-target, release and delete', async () => {
   expect((await cli('release web -n life')).stdout).toMatch(
     /^PortBinding life\/web released, and kept until /,
   );
-  expect((await cli('get portbindings -n life')).stdout).toMatch(/web .* Kept /);
+  expect((await cli('get portbindings -n life')).stdout).toMatch(
+    new RegExp(`web .* <none>:${backend} +Kept `),
+  );
   expect((await cli('delete pool edge -n life')).stderr).toContain('(POOL_IN_USE)');
   expect((await cli('delete bindings -l tier=test')).stdout).toBe('PortBinding life/game released\n');
   await cli('delete binding web -n life');
   expect((await cli('delete pool edge -n life')).code).toBe(0);
+});
+
+test('deleting by name what is not there is no error, and does not spare the rest', async () => {
+  await cli('apply -n twice -f -', manifestOf('edge', await freePorts(10)));
+  await cli('allocate web -n twice --pool edge --port 80');
+  expect(await cli('delete bindings gone web -n twice')).toMatchObject({
+    code: 0,
+    stdout: 'PortBinding twice/gone not found\nPortBinding twice/web released\n',
+  });
+  expect(await cli('delete pools gone edge -n twice')).toMatchObject({
+    code: 0,
+    stdout: 'PortPool twice/gone not found\nPortPool twice/edge deleted\n',
+  });
+});
+
+test('an HTTP port in place of the gRPC port is pointed out', async () => {
+  const { httpAddress } = await startAllocator();
+  expect(await command(['get', 'pools', '--allocator', httpAddress])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(
+      "That may be an HTTP port, so give the service's gRPC port in --allocator",
+    ),
+  });
 });
 
 test('--wait fails when the binding does not become ready', async () => {

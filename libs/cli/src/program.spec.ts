@@ -61,6 +61,7 @@ test("each command's help has an example with its own flags, and leaves out the 
 test.each([
   ['gett', "unknown command 'gett'"],
   ['get nonsense', 'There is no kind "nonsense" here. Choose from: '],
+  ['get deployments', 'Deployments and the other objects that policies select are "resources".'],
   ['get pools -o xml', 'Expected one of table, json, yaml.'],
   ['get pools --allocator 7402', 'Expected HOST:PORT'],
   ['get pools --token-file /no/such/file', 'Cannot use the token or certificates: ENOENT'],

@@ -67,7 +67,10 @@ export class Session {
     const where = services.map((service) => `${service} at ${this.addressOf(service)}`).join(' or ');
     const flags = services.map((service) => `--${ADDRESS_FLAGS[service]}`).join(' or ');
     const cause = unreachableCause(details);
-    const fix = `Start it with "fleetport up", or give --port-base or ${flags}`;
+    // An HTTP/1 server's answer makes grpc-js report a protocol error.
+    const fix = cause.includes('Protocol error')
+      ? `That may be an HTTP port, so give the service's gRPC port in ${flags}`
+      : `Start it with "fleetport up", or give --port-base or ${flags}`;
     const tlsFix = 'if the service uses TLS, check --ca-file, --cert-file and --server-name too';
     return `Cannot reach ${where} (${cause}). ${fix}; ${tlsFix}.`;
   }

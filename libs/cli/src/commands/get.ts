@@ -61,7 +61,10 @@ export function select(
     kinds.find(({ names }) => names.includes(word.toLowerCase()));
   const { kind: word, name } = splitKindAndName(first);
   const kind = kindNamed(word);
-  if (!kind) throw usageError(`There is no kind ${quote(word)} here. Choose from: ${kindList(kinds)}.`);
+  if (!kind) {
+    const hint = 'Deployments and the other objects that policies select are "resources".';
+    throw usageError(`There is no kind ${quote(word)} here. Choose from: ${kindList(kinds)}. ${hint}`);
+  }
   if (selector !== '' && !kind.hasLabels)
     throw usageError(`There are no labels on ${kindList([kind])}. Leave out -l.`);
   const nameIn = (text: string): string => {

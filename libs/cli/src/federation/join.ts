@@ -59,6 +59,15 @@ async function showStatus(session: Session, flags: JoinFlags): Promise<void> {
   if (BROKEN.includes(status.state) || isLost) session.exitCode = 1;
 }
 
+/**
+ * The service reports a successful join before it has read the new membership. If that read fails, the join has still
+ * succeeded, so its status is shown as it is.
+ */
+async function withMembership(client: FederationClient, status: JoinStatus): Promise<JoinStatus> {
+  if (status.state !== JoinState.JOIN_STATE_JOINED || status.membership) return status;
+  return client.getStatus({ refresh: true }).catch(() => status);
+}
+
 async function waitForResult({ printer }: Session, client: FederationClient): Promise<JoinStatus> {
   let shown = '';
   for await (const status of client.watchStatus({})) {
@@ -75,7 +84,7 @@ async function start(session: Session, flags: JoinFlags): Promise<void> {
   const client = clientOf(session);
   const started = await client.join({ joinToken, dryRun: flags.dryRun });
   const waits = flags.wait && !flags.dryRun;
-  const status = waits ? await waitForResult(session, client) : started;
+  const status = waits ? await withMembership(client, await waitForResult(session, client)) : started;
   print(session, status);
   const isMember = status.state === JoinState.JOIN_STATE_JOINED;
   if (waits && !isMember) session.exitCode = 1;

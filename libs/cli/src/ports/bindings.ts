@@ -44,7 +44,7 @@ const SESSION_NOTES: Partial<Record<Sessions, string>> = {
 
 function endpointsOf(hosts: readonly string[], first: number, { startPort, endPort }: BoundPort): string {
   const last = endPort > startPort ? `-${first + endPort - startPort}` : '';
-  if (hosts.length === 0) return `:${first}${last}`;
+  if (hosts.length === 0) return `<none>:${first}${last}`;
   return hosts.map((host) => formatAddress({ host, port: first }) + last).join(',');
 }
 
@@ -160,9 +160,9 @@ export const bindings: ResourceKind = {
   },
 
   async delete(session, selection, dryRun) {
-    await releaseAll(session, await findBindings(allocatorOf(session), selection), {
-      skipKeep: true,
-      dryRun,
-    });
+    // Names are not looked up first, because deleting a binding that is already gone is no error.
+    const named = namesIn(selection);
+    const targets = named.length > 0 ? named : await findBindings(allocatorOf(session), selection);
+    await releaseAll(session, targets, { skipKeep: true, dryRun });
   },
 };

@@ -77,9 +77,16 @@ export const pools: ResourceKind = {
 
   async delete(session, selection, dryRun) {
     const client = allocatorOf(session);
-    const names = (await findPools(client, selection)).map(({ namespace, name }) => ({ namespace, name }));
-    await client.deletePools({ pools: names, dryRun });
-    const results = names.map((name) => ({ kind: 'PortPool', ...name, action: 'deleted' }));
+    // Names are not looked up first, because deleting a pool that is already gone is no error.
+    const named = namesIn(selection);
+    const found = named.length > 0 ? named : await findPools(client, selection);
+    const names = found.map(({ namespace, name }) => ({ namespace, name }));
+    const reply = await client.deletePools({ pools: names, dryRun });
+    const results = names.map((name, position) => ({
+      kind: 'PortPool',
+      ...name,
+      action: reply.results[position]?.deleted ? 'deleted' : 'not found',
+    }));
     printReports(session.printer, [{ results }], dryRun);
   },
 };
