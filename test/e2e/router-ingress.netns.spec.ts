@@ -6,6 +6,7 @@ import { CONFIG_MAPS, EVENTS } from '#libs/kube';
 import { createAuthority } from '#test/authority';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
 import { PROJECT_ROOT } from '#test/find-tool';
+import { anIngress, backend, INGRESSES, rule } from '#test/ingresses';
 import { describeInOwnNetwork } from '#test/network-suite';
 import {
   aGrantOf,
@@ -22,30 +23,8 @@ import {
 } from '#test/routes';
 import { eventually } from '#test/wait';
 
-const INGRESSES = {
-  apiVersion: 'networking.k8s.io/v1',
-  kind: 'Ingress',
-  plural: 'ingresses',
-  namespaced: true,
-};
 const ARGS = ['--allow-wildcard-routes', '--publish-service=default/router'];
 
-const backend = (name, port: object = { number: 80 }) => ({ service: { name, port } });
-/** Each path is `TYPE PATH SERVICE`. */
-const rule = (host, ...paths) => ({
-  host,
-  http: {
-    paths: paths
-      .map((line) => line.split(' '))
-      .map(([pathType, path, service]) => ({ pathType, path, backend: backend(service) })),
-  },
-});
-const anIngress = (name, spec, metadata = {}) => ({
-  apiVersion: INGRESSES.apiVersion,
-  kind: 'Ingress',
-  metadata: { namespace: 'default', name, ...metadata },
-  spec: { ingressClassName: 'fleetport', ...spec },
-});
 const aService = (name, spec = {}, namespace = 'default') => ({
   apiVersion: 'v1',
   kind: 'Service',

@@ -13,7 +13,7 @@ export function administer(program: string, ...args: string[]) {
 
 /** Makes every address in 10.244.0.0/16 local, for pods: an API server refuses loopback endpoints. */
 export function addPodNetwork() {
-  administer('ip', 'route', 'add', 'local', '10.244.0.0/16', 'dev', 'lo');
+  administer('ip', 'route', 'replace', 'local', '10.244.0.0/16', 'dev', 'lo');
 }
 
 /** Makes the cluster IPs of a test's control plane local, so that a server can stand in for the node's proxy. */

@@ -240,7 +240,7 @@ describeWithTools(['haproxy'], 'the built-in template, checked by HAProxy', () =
     expect(backends).toHaveLength(routes.filter(({ reason }) => !reason).length);
     expect(backends.length).toBeGreaterThan(300);
     const shape =
-      /^backend .*\n {2}balance random\n( {2}(http-\w+ (set-path|set-header|del-header)|tcp-request content reject).*\n)? {2}cookie .*\n {2}dynamic-cookie-key \w+\n {2}use-server .*\n {2}http-after-response .*\n$/;
+      /^backend .*\n {2}balance random\n( {2}(http-\w+ (set-path|set-header|del-header)|tcp-request content reject).*\n)? {2}cookie .*\n {2}dynamic-cookie-key \w+\n {2}tcp-request content set-var.*\n {2}use-server .*\n {2}http-after-response .*\n$/;
     expect(backends.filter((backend) => !shape.test(backend))).toEqual([]);
   });
 });

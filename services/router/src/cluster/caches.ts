@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { textAt } from '#libs/json';
+import { inParallel } from '#libs/async';
+import { textAt, valueAt } from '#libs/json';
 import {
   type CacheOptions,
   CONFIG_MAPS,
@@ -14,9 +15,13 @@ import {
 } from '#libs/kube';
 import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
 import { SERVICE_LABEL } from '../routes/endpoints.js';
-import type { IngressClass } from '../routes/ingress.js';
+import { type IngressClass, isOfClass } from '../routes/ingress.js';
 import type { RouteInput } from '../routes/route.js';
+import { selectorOf } from '../routes/selection.js';
 import type { RouterSettings } from '../settings/settings.js';
+import { BoundedCache, type BoundedOptions, type Restorable } from './memory/bounded-cache.js';
+import { Budget } from './memory/budget.js';
+import { bytesOfData, bytesOfIngress, bytesOfRoute, stubOfIngress, stubOfRoute } from './memory/costs.js';
 import {
   INGRESS_CLASSES,
   ingressClassOf,
@@ -38,6 +43,8 @@ export interface CachedRoute {
   readonly input: RouteInput;
   readonly resourceVersion: string | undefined;
   readonly status: unknown;
+  /** A stub has lost the labels and fields that the router's selectors look at. */
+  readonly matchesSelectors: boolean;
 }
 
 type AnyCache = Pick<
@@ -45,30 +52,34 @@ type AnyCache = Pick<
   'resourceName' | 'run' | 'obstacle' | 'synced' | 'whenSynced' | 'fault' | 'faultStatus'
 >;
 
-function cachedRouteOf(object: RouteObject): CachedRoute {
-  return {
-    input: routeInputOf(object),
-    resourceVersion: object.metadata.resourceVersion,
-    status: object.status,
-  };
+/** This router's part of the ConfigMap of claims. */
+export interface CachedClaims {
+  readonly text: string | undefined;
+  /** How many routers share the ConfigMap, this one included. */
+  readonly routers: number;
 }
+
+const RESTORES_IN_FLIGHT = 8;
 
 /** The watch caches. They start after every `onModuleInit`, so a listener that is added in that hook misses nothing. */
 @Injectable()
 export class ClusterCaches implements OnApplicationBootstrap {
   /** `progress` means that `isListed` or `isFailing` may have changed. */
   readonly events = new EventEmitter<{ progress: [] }>();
-  readonly routes: WatchCache<RouteObject, CachedRoute>;
-  readonly slices: WatchCache<KubeObject, Slice>;
+  readonly routes: BoundedCache<RouteObject, CachedRoute>;
+  readonly slices: BoundedCache<KubeObject, Slice>;
   /** The namespaces that match `--namespace-labels`. Undefined without that setting. */
   readonly namespaces: WatchCache<KubeObject, true> | undefined;
-  readonly services: WatchCache<KubeObject, Service>;
-  readonly ingresses: WatchCache<RouteObject, CachedRoute>;
+  readonly services: BoundedCache<KubeObject, Service>;
+  readonly ingresses: BoundedCache<RouteObject, CachedRoute>;
   /** The IngressClasses of this router. */
   readonly classes: WatchCache<KubeObject, IngressClass>;
-  /** This router's part of the ConfigMap of claims. */
-  readonly claims: WatchCache<KubeObject, string>;
+  readonly claims: WatchCache<KubeObject, CachedClaims>;
+  /** Whether one of this router's Routes or Ingresses names a Service. The RouteFeed sets it. */
+  isServiceNamed: (key: string) => boolean = () => false;
 
+  private readonly budgets: readonly [ofRoutes: Budget<Restorable>, ofEndpoints: Budget<Restorable>];
+  private readonly matchesSelectors: (input: RouteInput) => boolean;
   private readonly required: readonly AnyCache[];
   /** A router that may not list these still serves Routes. */
   private readonly optional: readonly AnyCache[];
@@ -79,27 +90,61 @@ export class ClusterCaches implements OnApplicationBootstrap {
     kube: Kube,
     private readonly tasks: BackgroundTasks,
   ) {
-    const { namespace, routeLabels, namespaceLabels, allowLoopback } = settings;
+    const { namespace, routeLabels, namespaceLabels, allowLoopback, objectMemory } = settings;
     const cacheOf = <T extends KubeObject, Cached>(
       resource: Resource<T>,
       options: CacheOptions<T, Cached>,
     ): WatchCache<T, Cached> => {
       const cache: WatchCache<T, Cached> = new WatchCache(kube, resource, {
-        namespace: resource.namespaced ? namespace : undefined,
         onFault: () => this.noteFault(cache),
         ...options,
       });
       return cache;
     };
-    const byNamespace = ({ input }: CachedRoute): string[] => [input.namespace];
-    this.routes = cacheOf(ROUTES, {
+    const boundedCacheOf = <T extends KubeObject, Value>(
+      resource: Resource<T>,
+      budget: Budget<Restorable>,
+      options: BoundedOptions<T, Value>,
+    ): BoundedCache<T, Value> => {
+      const cache: BoundedCache<T, Value> = new BoundedCache(kube, resource, budget, {
+        namespace,
+        onFault: () => this.noteFault(cache.watch),
+        ...options,
+      });
+      return cache;
+    };
+    this.budgets = [new Budget(objectMemory), new Budget(objectMemory)];
+    const [ofRoutes, ofEndpoints] = this.budgets;
+    this.matchesSelectors = selectorOf(settings);
+    const routeOptions = {
+      transform: (object: RouteObject) => this.cachedRouteOf(object),
+      indexes: { namespace: ({ input }: CachedRoute) => [input.namespace] },
+    };
+    this.routes = boundedCacheOf(ROUTES, ofRoutes, {
+      ...routeOptions,
       labelSelector: routeLabels,
-      transform: cachedRouteOf,
-      indexes: { namespace: byNamespace },
+      bytesOf: ({ input }) => bytesOfRoute(input),
+      stubOf: (route) => ({ ...route, input: stubOfRoute(route.input) }),
+      isNeeded: (route) => this.isInShard(route),
     });
-    this.slices = cacheOf<KubeObject, Slice>(ENDPOINT_SLICES, {
+    this.ingresses = boundedCacheOf(INGRESSES, ofRoutes, {
+      ...routeOptions,
+      bytesOf: ({ input }) => bytesOfIngress(input),
+      stubOf: (ingress) => ({ ...ingress, input: stubOfIngress(ingress.input) }),
+      isNeeded: (ingress) => this.isOurIngress(ingress),
+    });
+    this.slices = boundedCacheOf<KubeObject, Slice>(ENDPOINT_SLICES, ofEndpoints, {
       labelSelector: SERVICE_LABEL,
       transform: (object) => sliceOf(object, allowLoopback),
+      bytesOf: bytesOfData,
+      stubOf: ({ service }) => ({ service, subset: undefined }),
+      isNeeded: ({ service }) => this.isServiceNamed(service),
+    });
+    this.services = boundedCacheOf<KubeObject, Service>(SERVICES, ofEndpoints, {
+      transform: serviceOf,
+      bytesOf: bytesOfData,
+      stubOf: () => ({ ports: [], addresses: [], idled: undefined }),
+      isNeeded: (_service, key) => this.isServiceNamed(key) || key === settings.publishService,
     });
     if (namespaceLabels !== undefined)
       this.namespaces = cacheOf<KubeObject, true>(NAMESPACES, {
@@ -107,18 +152,21 @@ export class ClusterCaches implements OnApplicationBootstrap {
         metadataOnly: true,
         transform: () => true,
       });
-    this.services = cacheOf<KubeObject, Service>(SERVICES, { transform: serviceOf });
-    this.ingresses = cacheOf(INGRESSES, { transform: cachedRouteOf, indexes: { namespace: byNamespace } });
     this.classes = cacheOf(INGRESS_CLASSES, {
       transform: (object) => ingressClassOf(object, settings.ingressClass),
     });
-    this.claims = cacheOf<KubeObject, string>(CONFIG_MAPS, {
+    this.claims = cacheOf<KubeObject, CachedClaims>(CONFIG_MAPS, {
       namespace: kube.namespace,
       fieldSelector: `metadata.name=${CLAIMS_CONFIG_MAP}`,
-      transform: (object) => textAt(object, 'data', settings.name) || undefined,
+      transform: (object) => ({
+        text: textAt(object, 'data', settings.name) || undefined,
+        routers: new Set([settings.name, ...Object.keys(valueAt(object, 'data') ?? {})]).size,
+      }),
     });
-    this.required = [this.routes, this.slices, this.namespaces].filter((cache) => cache !== undefined);
-    this.optional = [this.services, this.ingresses, this.classes, this.claims];
+    this.required = [this.routes.watch, this.slices.watch, this.namespaces].filter(
+      (cache) => cache !== undefined,
+    );
+    this.optional = [this.services.watch, this.ingresses.watch, this.classes, this.claims];
   }
 
   get isListed(): boolean {
@@ -133,6 +181,35 @@ export class ClusterCaches implements OnApplicationBootstrap {
   obstacle(): string | undefined {
     const awaited = [...this.required, ...this.optional.filter((cache) => !this.forbidden.has(cache))];
     return awaited.find((cache) => !cache.synced)?.obstacle();
+  }
+
+  cachedRouteOf(object: RouteObject): CachedRoute {
+    const input = routeInputOf(object);
+    const { resourceVersion } = object.metadata;
+    return { input, resourceVersion, status: object.status, matchesSelectors: this.matchesSelectors(input) };
+  }
+
+  isInShard({ input, matchesSelectors }: CachedRoute): boolean {
+    return matchesSelectors && (!this.namespaces || this.namespaces.get(input.namespace) === true);
+  }
+
+  isOurIngress(ingress: CachedRoute): boolean {
+    return this.isInShard(ingress) && isOfClass(ingress.input, [...this.classes.values()]);
+  }
+
+  /**
+   * Brings the caches within their budgets, and reads again the stubs that have room now. Routes go first, since they
+   * decide which endpoints are needed. Gives false if a read failed.
+   */
+  async balance(): Promise<boolean> {
+    let isComplete = true;
+    for (const budget of this.budgets) {
+      await inParallel(budget.balance(), RESTORES_IN_FLIGHT, async (stub) => {
+        const isRestored = !this.isFailing && (await stub.restore(this.tasks.signal).catch(() => false));
+        isComplete &&= isRestored;
+      });
+    }
+    return isComplete;
   }
 
   onApplicationBootstrap(): void {

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { Clock, forEachYielding, Wakeup } from '#libs/async';
+import { Clock, forEachYielding, pause, Wakeup } from '#libs/async';
+import { KeyIndexes } from '#libs/kube/control/key-indexes';
 import { BackgroundTasks, FileWatcher, InjectSettings, Readiness } from '#libs/service/nest';
 import { followDefaultTls } from '../config/default-tls.js';
 import type { DefaultTls } from '../config/plan.js';
@@ -16,6 +17,7 @@ import { ClusterCaches } from './caches.js';
 import { HostDates } from './host-dates.js';
 import { IngressStatus } from './ingress-status.js';
 import { LastRun } from './last-run.js';
+import type { Slice } from './objects.js';
 import { RouteFeed } from './route-feed.js';
 import { type SavedRoute, SavedRoutes, type SavedSlice } from './saved-routes.js';
 import { Secrets } from './secrets.js';
@@ -23,6 +25,7 @@ import { StatusWriter } from './status-writer.js';
 
 /** How long a start waits for the cluster before it serves the saved Routes, whose endpoints may be out of date. */
 const PATIENCE_MS = 2000;
+const RETRY_READS_MS = 5000;
 
 /** What the Reloader sees of the cluster: it gives the decision on every Route, and publishes it once it is served. */
 @Injectable()
@@ -37,6 +40,8 @@ export class ClusterRoutes implements OnModuleInit {
   /** The Services of refused Routes, and those of them whose endpoints have changed since the last `retryRefused`. */
   private refusedServices: ReadonlySet<string> = new Set();
   private readonly changedServices = new Set<string>();
+  /** The slices that are only stubs, by their Service. */
+  private readonly stubs = new KeyIndexes<Slice>({ service: ({ service }) => [service] });
 
   constructor(
     @InjectSettings() private readonly settings: RouterSettings,
@@ -65,14 +70,17 @@ export class ClusterRoutes implements OnModuleInit {
   async onModuleInit(): Promise<void> {
     const { slices, services, claims, events } = this.caches;
     slices.onChange(({ key, before, after }) => {
+      this.stubs.update(key, before, slices.isStub(key) ? after : undefined);
       if (before) this.endpoints.set(before.service, key, undefined);
       if (after) this.endpoints.set(after.service, key, after.subset);
       for (const slice of [before, after]) if (slice) this.endpointsChanged(slice.service);
     });
     this.endpoints.serviceExists = (key) => (services.synced ? services.get(key) !== undefined : undefined);
+    this.endpoints.isIncomplete = (key) => services.isStub(key) || this.stubs.keysAt('service', key).size > 0;
     services.onChange(({ key, before, after }) => {
       this.endpoints.setIdled(key, after?.idled);
-      if (isDeepStrictEqual(before?.idled, after?.idled)) this.checkMessages(key);
+      const isSettled = !services.isStub(key) && !this.refusedServices.has(key);
+      if (isSettled && isDeepStrictEqual(before?.idled, after?.idled)) this.checkMessages(key);
       else this.endpointsChanged(key);
     });
     // Another replica may have recorded another date for a claim, and all must go by the same.
@@ -139,6 +147,8 @@ export class ClusterRoutes implements OnModuleInit {
 
   private async decideLive(): Promise<RouteDecision> {
     const { table } = this.feed;
+    if (!(await this.caches.balance()))
+      void pause(this.clock, RETRY_READS_MS, this.tasks.signal).then(() => this.reloads.request());
     await this.secrets.waitForFirstReads();
     if (!this.isLive) for (const service of this.lastRun.end()) this.servers.serviceChanged(service);
     this.isLive = true;
@@ -151,6 +161,7 @@ export class ClusterRoutes implements OnModuleInit {
     this.checkMessages(service);
     if (this.isLive && this.routesByService.has(service))
       this.saved.save('slices', () => this.slicesToSave());
+    if (this.routesByService.has(service) && this.endpoints.isIncomplete(service)) this.reloads.request();
     if (!this.refusedServices.has(service)) return;
     this.changedServices.add(service);
     this.reloads.request();
@@ -181,7 +192,7 @@ export class ClusterRoutes implements OnModuleInit {
 
   private slicesToSave(): SavedSlice[] {
     const { slices } = this.caches;
-    return [...slices.keys()].flatMap((key) => {
+    return [...slices.watch.keys()].flatMap((key) => {
       const slice = slices.get(key);
       return slice && this.routesByService.has(slice.service) ? { key, ...slice } : [];
     });

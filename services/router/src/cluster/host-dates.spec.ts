@@ -15,17 +15,33 @@ function aReplica(configMap) {
       return { watch: () => ({ enqueue() {} }) };
     },
   };
-  const caches = { claims: { get: () => configMap.text }, classes: { size: 1 }, ingresses: { synced: true } };
+  const caches = { claims: { get: () => configMap }, classes: { size: 1 }, ingresses: { synced: true } };
   const dates = new HostDates(settingsWith(), kube, caches, { run() {} });
   dates.onApplicationBootstrap();
   const decide = (generation, hosts) => {
     const input = anInput({}, { generation, ingress: { name: 'web' } });
     return dates.during((dateHost) => hosts.map((host) => dateHost('shop/web', input, host)));
   };
-  return { decide, clock: kube.clock, write: () => reconcile('fleetport/fleetport-router-claims') };
+  return { dates, decide, clock: kube.clock, write: () => reconcile('fleetport/fleetport-router-claims') };
 }
 
 describe("the dates of Ingresses' claims", () => {
+  it("fit the router's part of the ConfigMap, and one namespace cannot push out another's", async () => {
+    const configMap = { routers: 3 };
+    const { dates, write } = aReplica(configMap);
+    const of = (namespace, generation) =>
+      anInput({}, { namespace, uid: namespace, generation, ingress: { name: 'web' } });
+    const large = of('large', 1);
+    dates.during((dateHost) => {
+      for (let at = 0; at < 70_000; at++) dateHost('large/web', large, `${at}.test`);
+      dateHost('small/web', of('small', 1), 'small.test');
+    });
+    await write();
+    expect(configMap.text.length).toBeLessThan(2 ** 20 / 3);
+    const afterEdit = (dateHost) => dateHost('small/web', of('small', 2), 'small.test');
+    expect(aReplica(configMap).dates.during(afterEdit)).toBeUndefined();
+  });
+
   it('are not erased by a replica that has not decided since they were written', async () => {
     const configMap = {};
     const [quick, slow] = [aReplica(configMap), aReplica(configMap)];

@@ -9,10 +9,12 @@ import {
   type ReconcileResult,
 } from '#libs/kube';
 import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
+import { compareText } from '#libs/text';
 import { hostChangedMs, type KnownClaim } from '../routes/host-claim.js';
 import { hostKeyOf } from '../routes/hosts.js';
 import type { RouteInput, Verdict } from '../routes/route.js';
 import type { HostDating } from '../routes/route-table.js';
+import { overShare } from '../routes/shares.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { CLAIMS_CONFIG_MAP, ClusterCaches } from './caches.js';
 import { Contention } from './contention.js';
@@ -24,9 +26,31 @@ type Claims = Map<string, Map<string, number | undefined>>;
 const HEADING =
   '# When each Ingress claimed each host. A hash alone means that it was created with the host.\n';
 
-/** A ConfigMap holds 1 MiB, so an Ingress and its host are recorded as a short hash. */
+/** A ConfigMap holds 1 MiB, and the routers that write to it take equal parts of this much. */
+const ROOM_BYTES = 900 * 1024;
+
+/** To save room, an Ingress and its host are recorded as a short hash. */
 const idOf = (uid: string, hostKey: string): string =>
   hash('sha256', `${uid} ${hostKey}`, 'base64url').slice(0, 16);
+
+interface Line {
+  readonly namespace: string;
+  readonly sinceMs: number;
+  readonly text: string;
+}
+
+function lineOf(id: string, { namespace, createdMs }: RouteInput, changedMs: number | undefined): Line {
+  const text = changedMs === undefined ? `${id}\n` : `${id} ${changedMs / 1000}\n`;
+  return { namespace, sinceMs: changedMs ?? createdMs, text };
+}
+
+/** A namespace that has more than its share of the room keeps its oldest records. A claim without one can only look newer. */
+function recordsOf(lines: Line[], roomBytes: number): string {
+  lines.sort((a, b) => a.sinceMs - b.sinceMs || compareText(a.text, b.text));
+  const over = overShare(lines, ({ text }) => text.length, roomBytes);
+  const texts = lines.flatMap((line) => (over.has(line) ? [] : line.text));
+  return HEADING + texts.sort().join('');
+}
 
 function parseRecords(text: string): Map<string, KnownClaim> {
   const lines = [...text.matchAll(/^([\w-]+)(?: (\d+))?$/gm)];
@@ -90,9 +114,9 @@ export class HostDates implements OnApplicationBootstrap {
   during<T>(decide: (dateHost: HostDating) => T): T {
     const { name, updateStatus } = this.settings;
     const nowMs = this.kube.clock.nowMs();
-    const text = this.caches.claims.get(keyOf(this.configMap));
+    const { text, routers = 1 } = this.caches.claims.get(keyOf(this.configMap)) ?? {};
     const stored = text === undefined ? undefined : parseRecords(text);
-    const [before, lines] = [this.remembered, new Set<string>()];
+    const [before, lines] = [this.remembered, new Map<string, Line>()];
     this.remembered = new Map();
     const decision = decide((key, input, hostKey) => {
       const { uid, generation, ingress } = input;
@@ -106,20 +130,21 @@ export class HostDates implements OnApplicationBootstrap {
       const keepsRecords = updateStatus && (!ingress || stored !== undefined);
       const changedMs = hostChangedMs({ generation, recorded, remembered, keepsRecords }, nowMs);
       this.remember(input, hostKey, changedMs);
-      if (id) lines.add(changedMs === undefined ? `${id}\n` : `${id} ${changedMs / 1000}\n`);
+      if (id) lines.set(id, lineOf(id, input, changedMs));
       return changedMs;
     });
     this.basis = text;
-    this.records = HEADING + [...lines].sort().join('');
+    this.records = recordsOf([...lines.values()], ROOM_BYTES / routers);
     this.loop?.enqueue(keyOf(this.configMap));
     return decision;
   }
 
   private async write(key: string, signal: AbortSignal): Promise<ReconcileResult | undefined> {
     const { records, caches, settings } = this;
-    if (records === undefined || records === caches.claims.get(key)) return undefined;
+    const stored = caches.claims.get(key)?.text;
+    if (records === undefined || records === stored) return undefined;
     // Another replica has written since, and its dates must not be erased. The next decision takes them in.
-    if (this.basis !== caches.claims.get(key)) return undefined;
+    if (this.basis !== stored) return undefined;
     if (caches.classes.size === 0 || !caches.ingresses.synced) return undefined;
     const configMap: KubeObject & { data: object } = {
       metadata: this.configMap,

@@ -44,9 +44,11 @@ export class IngressStatus implements OnApplicationBootstrap {
       concurrency: 4,
       reconcile: this.reconcile.bind(this),
     });
-    this.loop = loop.watch(this.caches.ingresses);
+    this.loop = loop.watch(this.caches.ingresses.watch);
     if (publishService)
-      loop.watch(this.caches.services, ({ key }) => (key === publishService ? this.outcomes.keys() : []));
+      loop.watch(this.caches.services.watch, ({ key }) =>
+        key === publishService ? this.outcomes.keys() : [],
+      );
     this.tasks.run('status of Ingresses', (signal) => loop.run(signal));
   }
 
@@ -110,7 +112,7 @@ export class IngressStatus implements OnApplicationBootstrap {
     const ingress = wanted.map((address) => (isIP(address) ? { ip: address } : { hostname: address }));
     const patch = { metadata: { resourceVersion }, status: { loadBalancer: { ingress } } };
     return this.contention.write(key, [input.uid, wanted], async () =>
-      this.caches.ingresses.remember(
+      this.caches.ingresses.watch.remember(
         await this.kube.client.mergePatch(INGRESSES, input, patch, { subresource: 'status', signal }),
       ),
     );

@@ -3,6 +3,7 @@ import { keyOf, type KubeObject, type Resource } from '#libs/kube/resources';
 import { listAt, textAt, valueAt } from '#libs/json';
 import { checkValue } from '#libs/manifests';
 import { dnsSubdomainFault } from '#libs/manifests/names';
+import type { KeyPair } from '../routes/certificates.js';
 import { type RouteSecrets, type SecretContent, secretNameOf } from '../routes/check-route.js';
 import {
   backendAddressFault,
@@ -14,6 +15,7 @@ import {
   subsetOf,
 } from '../routes/endpoints.js';
 import { INGRESS_CONTROLLER, type IngressClass, type ServicePort } from '../routes/ingress.js';
+import { remembered } from '../routes/remembered.js';
 import type { RouteInput } from '../routes/route.js';
 
 // This annotation repeats the spec, including any private key, so templates must not see it.
@@ -21,8 +23,9 @@ const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** `oc idle` sets this on a Service whose pods it has scaled to zero. */
 const IDLED_AT = 'idling.alpha.openshift.io/idled-at';
 
-/** Each Route, and each path of an Ingress, keeps and saves its own copy of its certificate. */
 const LARGEST_KEY_PAIR_KIB = 64;
+/** The certificate in each version of a Secret, without its key. All that use the Secret as a CA share it. */
+const withoutKeys = new WeakMap<KeyPair, KeyPair>();
 
 /** A Route or an Ingress. */
 export interface RouteObject extends KubeObject {
@@ -144,6 +147,12 @@ export function secretKeysOf(input: RouteInput | undefined): string[] {
   return [...names].flatMap((name) => secretKeyOf(input, name) ?? []);
 }
 
+/** The Services that a Route names, each as `NAMESPACE/NAME`, whether or not the Route is valid. */
+export function servicesNamedBy({ namespace, spec }: RouteInput): string[] {
+  const targets = [valueAt(spec, 'to'), ...listAt(spec, 'alternateBackends').slice(0, 3)];
+  return targets.map((target) => keyOf({ namespace, name: textAt(target, 'name').trim() }));
+}
+
 function withinLimit(content: SecretContent | undefined): SecretContent | undefined {
   if (!content || 'problem' in content) return content;
   return content.certificate.length + (content.key?.length ?? 0) > LARGEST_KEY_PAIR_KIB * 1024
@@ -165,7 +174,8 @@ export function secretsOf(
   // The Secret may hold the CA's own key too, which must not be saved in the router's folder with the Route.
   return {
     secret: withinLimit(read(secretNameOf(input))),
-    caSecret: ca && 'certificate' in ca ? { certificate: ca.certificate } : ca,
+    caSecret:
+      ca && 'certificate' in ca ? remembered(withoutKeys, ca, () => ({ certificate: ca.certificate })) : ca,
   };
 }
 

@@ -12,7 +12,10 @@ import type { TableRow } from '../routes/route-table.js';
 import type { RouterSettings } from '../settings/settings.js';
 import type { Slice } from './objects.js';
 
-const FORMAT = 1;
+/** Format 1 had no shared values, so it is read like any file of format 2 that has none. */
+const FORMATS = [2, 1];
+/** A thousand paths may have one value in these fields. It is written once, as the line `[VALUE]`, and rows give its number. */
+const SHARED_FIELDS = ['secret', 'caSecret', 'lastCertificate'];
 /** The settings that decide which objects the router watches. */
 const SCOPE = [
   'kubeconfig',
@@ -42,10 +45,35 @@ interface Saved {
   readonly slices: SavedSlice;
 }
 
-function* chunksOf(heading: string, rows: Iterable<unknown>): Generator<string> {
-  let chunk = `${heading}\n`;
+function* linesOf(rows: Iterable<object>): Generator<unknown> {
+  const numbers = new Map<unknown, number>();
   for (const row of rows) {
-    chunk += `${JSON.stringify(row)}\n`;
+    const line: Record<string, unknown> = { ...row };
+    for (const field of SHARED_FIELDS) {
+      const value = line[field];
+      if (value === undefined) continue;
+      if (!numbers.has(value)) {
+        numbers.set(value, numbers.size);
+        yield [value];
+      }
+      line[field] = numbers.get(value);
+    }
+    yield line;
+  }
+}
+
+function withSharedValues(line: Record<string, unknown>, shared: readonly unknown[]): unknown {
+  for (const field of SHARED_FIELDS) {
+    const value = line[field];
+    if (typeof value === 'number') line[field] = shared[value];
+  }
+  return line;
+}
+
+function* chunksOf(heading: string | undefined, rows: Iterable<object>): Generator<string> {
+  let chunk = `${heading}\n`;
+  for (const line of linesOf(rows)) {
+    chunk += `${JSON.stringify(line)}\n`;
     if (chunk.length < BYTES_PER_WRITE) continue;
     yield chunk;
     chunk = '';
@@ -56,9 +84,9 @@ function* chunksOf(heading: string, rows: Iterable<unknown>): Generator<string> 
 /** Keeps the Routes and their endpoints in the router's folder, so that it can start while the API server is away. */
 @Injectable()
 export class SavedRoutes implements OnApplicationBootstrap {
-  /** The first line of each file. What was saved for another cluster or another shard is not used. */
-  private readonly heading: string;
-  private readonly pending = new Map<keyof Saved, () => Iterable<unknown>>();
+  /** The first line of a file, in each format. What was saved for another cluster or another shard is not used. */
+  private readonly headings: readonly string[];
+  private readonly pending = new Map<keyof Saved, () => Iterable<object>>();
   private readonly wakeup = new Wakeup(this.clock);
 
   constructor(
@@ -68,10 +96,8 @@ export class SavedRoutes implements OnApplicationBootstrap {
     private readonly clock: Clock,
     private readonly logger: Logger,
   ) {
-    this.heading = JSON.stringify({
-      format: FORMAT,
-      ...Object.fromEntries(SCOPE.map((key) => [key, settings[key]])),
-    });
+    const scope = Object.fromEntries(SCOPE.map((key) => [key, settings[key]]));
+    this.headings = FORMATS.map((format) => JSON.stringify({ format, ...scope }));
   }
 
   onApplicationBootstrap(): void {
@@ -94,11 +120,17 @@ export class SavedRoutes implements OnApplicationBootstrap {
   async load<Kind extends keyof Saved>(kind: Kind): Promise<Saved[Kind][] | undefined> {
     const input = createReadStream(this.fileOf(kind));
     let rows: Saved[Kind][] | undefined;
+    const shared: unknown[] = [];
     try {
-      for await (const line of createInterface({ input })) {
-        if (rows) rows.push(JSON.parse(line) as Saved[Kind]);
-        else if (line === this.heading) rows = [];
-        else break;
+      for await (const text of createInterface({ input })) {
+        if (!rows) {
+          if (!this.headings.includes(text)) break;
+          rows = [];
+          continue;
+        }
+        const line = JSON.parse(text) as Record<string, unknown> | unknown[];
+        if (Array.isArray(line)) shared.push(line[0]);
+        else rows.push(withSharedValues(line, shared) as Saved[Kind]);
       }
       return rows;
     } catch (error) {
@@ -122,7 +154,7 @@ export class SavedRoutes implements OnApplicationBootstrap {
     for (const [kind, rows] of saves) {
       const file = this.fileOf(kind);
       try {
-        await writeFile(`${file}.new`, chunksOf(this.heading, rows()), { mode: 0o600, flush: true });
+        await writeFile(`${file}.new`, chunksOf(this.headings[0], rows()), { mode: 0o600, flush: true });
         await rename(`${file}.new`, file);
       } catch (err) {
         this.logger.error({ err, file }, 'cannot save the Routes');

@@ -4,6 +4,7 @@ import { onCleanUp } from '#test/cleanup';
 import { capturedLogger } from '#test/in-process';
 import { ManualClock } from '#test/manual-clock';
 import { waitFor } from '#test/wait';
+import { settingsWith } from '../testing/samples.js';
 import { Secrets } from './secrets.js';
 
 /** An API server with no Secrets, which takes 25 ms to say so. */
@@ -25,13 +26,13 @@ function aSlowCluster(clock) {
 describe('the Secrets of Routes', () => {
   it('are waited for, also one that is first named during the wait', async () => {
     const clock = new ManualClock();
-    const secrets = new Secrets(aSlowCluster(clock));
+    const secrets = new Secrets(settingsWith(), aSlowCluster(clock));
     onCleanUp(() => secrets.onApplicationShutdown());
-    secrets.contentOf('shop/first');
-    const settled = secrets.waitForFirstReads().then(() => secrets.contentOf('shop/second'));
+    secrets.contentOf('shop/first', 0);
+    const settled = secrets.waitForFirstReads().then(() => secrets.contentOf('shop/second', 0));
     await waitFor(() => clock.pendingMs.includes(25), 'the first list to begin');
     await clock.advance(20);
-    secrets.contentOf('shop/second');
+    secrets.contentOf('shop/second', 0);
     await waitFor(() => clock.pendingMs.includes(25), 'the second list to begin');
     await clock.advance(100);
     expect(await settled).toMatchObject({ problem: 'does not exist' });

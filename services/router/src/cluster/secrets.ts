@@ -1,7 +1,11 @@
 import { EventEmitter } from 'node:events';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Kube, SECRETS, splitKey, WatchCache } from '#libs/kube';
+import { InjectSettings } from '#libs/service/nest';
 import { MISSING_SECRET, type SecretContent } from '../routes/check-route.js';
+import type { RouterSettings } from '../settings/settings.js';
+import { Budget, type Holding } from './memory/budget.js';
+import { bytesOfData } from './memory/costs.js';
 import { secretContentOf, type SecretObject } from './objects.js';
 
 const LONGEST_WAIT_MS = 5000;
@@ -13,11 +17,49 @@ const FORBIDDEN = {
   withdrawn: true,
 } as const;
 
+const NO_ROOM = {
+  problem:
+    "is not read, because the Secrets of this namespace have more than their share of the router's memory. Name fewer, or raise --object-memory",
+  withdrawn: true,
+} as const;
+/** A watch has a TLS connection of its own. */
+const WATCH_BYTES = 64 * 1024;
+
 interface SecretWatch {
   readonly cache: WatchCache<SecretObject, SecretContent>;
   readonly stop: AbortController;
   forbiddenSinceMs?: number | undefined;
   isRevoked?: boolean;
+}
+
+/** A Secret that a Route names. It is watched while there is room for it. */
+class NamedSecret implements Holding {
+  readonly namespace = splitKey(this.key).namespace;
+  /** A Secret's size is known only once it has been read, and is remembered when it is dropped. */
+  bytes = WATCH_BYTES;
+  watch: SecretWatch | undefined;
+
+  constructor(
+    readonly key: string,
+    /** The age of the oldest Route that has named the Secret. */
+    public createdMs: number,
+    private readonly announce: () => void,
+  ) {}
+
+  get isWhole(): boolean {
+    return this.watch !== undefined;
+  }
+
+  isNeeded(): boolean {
+    return true;
+  }
+
+  drop(): void {
+    this.watch?.stop.abort();
+    this.watch = undefined;
+    // This may happen while a listener is asking for another Secret, and the listener must finish first.
+    queueMicrotask(this.announce);
+  }
 }
 
 /**
@@ -28,29 +70,44 @@ interface SecretWatch {
 export class Secrets implements OnApplicationShutdown {
   /** `change` gives the `NAMESPACE/NAME` of a Secret for which `contentOf` may now answer differently. */
   readonly events = new EventEmitter<{ change: [key: string] }>();
-  private readonly watches = new Map<string, SecretWatch>();
+  private readonly named = new Map<string, NamedSecret>();
+  private readonly budget: Budget<NamedSecret>;
 
-  constructor(private readonly kube: Kube) {}
+  constructor(
+    @InjectSettings() settings: RouterSettings,
+    private readonly kube: Kube,
+  ) {
+    this.budget = new Budget(settings.objectMemory);
+  }
 
-  /** The first call for a Secret starts a watch on that Secret. */
-  contentOf(key: string): SecretContent {
-    const { cache, isRevoked } = this.watches.get(key) ?? this.startWatch(key);
+  /** The first call for a Secret starts a watch on that Secret. `createdMs` is that of the Route that names it. */
+  contentOf(key: string, createdMs: number): SecretContent {
+    const secret = this.named.get(key) ?? this.add(key, createdMs);
+    secret.createdMs = Math.min(secret.createdMs, createdMs);
+    if (!secret.watch) return NO_ROOM;
+    const { cache, isRevoked } = secret.watch;
     if (isRevoked) return FORBIDDEN;
     if (cache.synced) return cache.get(key) ?? MISSING_SECRET;
     return cache.faultStatus === 403 ? FORBIDDEN : { problem: 'has not been read yet', unread: true };
   }
 
   forget(key: string): void {
-    this.watches.get(key)?.stop.abort();
-    this.watches.delete(key);
+    const secret = this.named.get(key);
+    this.budget.delete(secret);
+    secret?.watch?.stop.abort();
+    this.named.delete(key);
   }
 
   onApplicationShutdown(): void {
-    for (const key of this.watches.keys()) this.forget(key);
+    for (const key of this.named.keys()) this.forget(key);
   }
 
-  /** Waits briefly for the API server's first answers, so that a Route is not rejected only to be admitted a moment later. */
+  /**
+   * Watches the Secrets that there is room for. Then it waits briefly for the API server's first answers, so that a
+   * Route is not rejected only to be admitted a moment later.
+   */
   async waitForFirstReads(): Promise<void> {
+    for (const secret of this.budget.balance()) this.startWatch(secret);
     for (let waitedMs = 0; waitedMs < LONGEST_WAIT_MS && this.hasPendingReads(); waitedMs += POLL_MS) {
       await this.kube.clock.sleep(POLL_MS);
     }
@@ -58,10 +115,20 @@ export class Secrets implements OnApplicationShutdown {
 
   /** This looks at every watch each time, because Routes may name more Secrets during the wait. */
   private hasPendingReads(): boolean {
-    return [...this.watches.values()].some(({ cache }) => !cache.synced && cache.fault === undefined);
+    return [...this.named.values()].some(
+      ({ watch }) => watch && !watch.cache.synced && watch.cache.fault === undefined,
+    );
   }
 
-  private startWatch(key: string): SecretWatch {
+  private add(key: string, createdMs: number): NamedSecret {
+    const secret = new NamedSecret(key, createdMs, () => void this.events.emit('change', key));
+    this.named.set(key, secret);
+    this.startWatch(secret);
+    return secret;
+  }
+
+  private startWatch(secret: NamedSecret): void {
+    const { key } = secret;
     const { namespace, name } = splitKey(key);
     const announce = (): void => void this.events.emit('change', key);
     const onFault = (): void => {
@@ -77,11 +144,14 @@ export class Secrets implements OnApplicationShutdown {
     const cache = new WatchCache<SecretObject, SecretContent>(this.kube, SECRETS, options);
     const stop = new AbortController();
     const watch: SecretWatch = { cache, stop };
-    this.watches.set(key, watch);
-    cache.onChange(announce);
+    cache.onChange(({ after }) => {
+      if (stop.signal.aborted) return;
+      this.budget.update(secret, () => (secret.bytes = WATCH_BYTES + bytesOfData(after)));
+      announce();
+    });
     cache.whenSynced(stop.signal).then(announce, () => undefined);
+    this.budget.update(secret, () => (secret.watch = watch));
     void cache.run(stop.signal);
-    return watch;
   }
 
   /** The API server checks the router's rights whenever a watch is opened again, which is every minute. */

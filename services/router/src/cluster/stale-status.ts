@@ -3,8 +3,7 @@ import { type ControlLoop, keyOf, Kube, splitKey } from '#libs/kube';
 import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
 import type { RouterSettings } from '../settings/settings.js';
 import { ClusterCaches } from './caches.js';
-import { routeInputOf, type RouteObject, ROUTES } from './objects.js';
-import { RouteFeed } from './route-feed.js';
+import { type RouteObject, ROUTES } from './objects.js';
 import { ingressWithout } from './route-status.js';
 
 /** The key that stands for the Routes that left the shard while no router was running. */
@@ -17,7 +16,6 @@ export class StaleStatus implements OnApplicationBootstrap {
     @InjectSettings() private readonly settings: RouterSettings,
     private readonly kube: Kube,
     private readonly caches: ClusterCaches,
-    private readonly feed: RouteFeed,
     private readonly tasks: BackgroundTasks,
   ) {}
 
@@ -33,14 +31,14 @@ export class StaleStatus implements OnApplicationBootstrap {
       reconcile: (key, signal) =>
         key === EVERY_ROUTE ? this.findStale(loop, signal) : this.clear(key, signal),
     });
-    loop.watch(routes);
-    if (namespaces) loop.watch(namespaces, ({ key }) => routes.keysBy('namespace', key));
+    loop.watch(routes.watch);
+    if (namespaces) loop.watch(namespaces, ({ key }) => routes.watch.keysBy('namespace', key));
     this.tasks.run('status of Routes of other shards', (signal) => loop.run(signal));
   }
 
   /** The status that a Route should have, if it has this router's entry and is outside the shard. */
   private cleared(route: RouteObject): unknown[] | undefined {
-    return this.feed.selects(routeInputOf(route))
+    return this.caches.isInShard(this.caches.cachedRouteOf(route))
       ? undefined
       : ingressWithout(route.status, this.settings.name);
   }
@@ -56,7 +54,7 @@ export class StaleStatus implements OnApplicationBootstrap {
 
   private async clear(key: string, signal: AbortSignal): Promise<void> {
     const cached = this.caches.routes.get(key);
-    if (cached && (this.feed.selects(cached.input) || !ingressWithout(cached.status, this.settings.name)))
+    if (cached && (this.caches.isInShard(cached) || !ingressWithout(cached.status, this.settings.name)))
       return;
     const { client } = this.kube;
     const { namespace, name } = splitKey(key);

@@ -33,7 +33,7 @@ export class StatusWriter implements OnApplicationBootstrap {
     if (!this.settings.updateStatus) return;
     const reconcile = this.reconcile.bind(this);
     const loop = this.kube.loop({ name: 'route-status', concurrency: 4, reconcile });
-    this.loop = loop.watch(this.caches.routes);
+    this.loop = loop.watch(this.caches.routes.watch);
     this.tasks.run('status of Routes', (signal) => loop.run(signal));
   }
 
@@ -65,7 +65,7 @@ export class StatusWriter implements OnApplicationBootstrap {
     if (!ingress) return undefined;
     const patch = { metadata: { resourceVersion }, status: { ingress } };
     return this.contention.write(key, [input.uid, verdict], async () =>
-      this.caches.routes.remember(
+      this.caches.routes.watch.remember(
         await this.kube.client.mergePatch(ROUTES, input, patch, { subresource: 'status', signal }),
       ),
     );

@@ -11,7 +11,7 @@ import type { ConfigPlan } from '../config/plan.js';
 import { AgentMetrics } from '../metrics/agent-metrics.js';
 import { EndpointIndex } from '../routes/endpoints.js';
 import { type Route, routesByService } from '../routes/route.js';
-import { serverCountOf } from '../routes/server-limit.js';
+import { serverCountOf } from '../routes/weights.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { takeBatch } from './batches.js';
 import { OldServers } from './old-servers.js';

@@ -9,6 +9,7 @@ import { HaproxyProgram } from '../config/haproxy-program.js';
 import type { Generation } from '../config/layout.js';
 import { AgentMetrics } from '../metrics/agent-metrics.js';
 import type { RouterSettings } from '../settings/settings.js';
+import { workersOverLimit } from './old-workers.js';
 import { Worker } from './worker.js';
 
 const PROBE_EVERY_MS = 1000;
@@ -32,6 +33,8 @@ export class Supervisor implements OnApplicationBootstrap, OnApplicationShutdown
   beforeWorkerExit?: () => Promise<unknown>;
 
   private readonly retirements = new Set<Promise<void>>();
+  /** The frontends on which each replaced process had connections when it was last asked. */
+  private readonly inUse = new WeakMap<Worker, readonly string[]>();
   private readonly graceOver = new AbortController();
 
   constructor(
@@ -73,6 +76,23 @@ export class Supervisor implements OnApplicationBootstrap, OnApplicationShutdown
     this.current = worker;
     void worker.exited.then(() => this.handleExit(worker));
     return worker;
+  }
+
+  /** Each reload leaves a whole process behind for as long as one client stays, so together they need a limit. */
+  async endWorkersOverLimit(): Promise<void> {
+    const measured = [...this.replaced].map(async (worker) => ({
+      worker,
+      bytes: await worker.ownBytes().catch(() => 0),
+      hasPoolSessions: this.inUse.get(worker)?.includes(POOLS_FRONTEND) ?? true,
+    }));
+    const ending = workersOverLimit(await Promise.all(measured), this.settings.oldWorkerMemory);
+    if (ending.length === 0) return;
+    this.logger.warn(
+      { processes: ending.length },
+      'old HAProxy processes are over --old-worker-memory, so some end with connections open',
+    );
+    await this.beforeWorkerExit?.().catch(() => undefined);
+    await Promise.all(ending.map(({ worker }) => worker.kill()));
   }
 
   /** Kills a process that has stopped answering, which then counts as a crash. */
@@ -147,6 +167,7 @@ export class Supervisor implements OnApplicationBootstrap, OnApplicationShutdown
       const inUse = [...(await worker.connections())]
         .filter(([, count]) => count > 0)
         .map(([frontend]) => frontend);
+      this.inUse.set(worker, inUse);
       const servesRoutes = inUse.some((frontend) => frontend !== POOLS_FRONTEND);
       if (!servesRoutes) worker.stop();
       if (await worker.isDrained()) return;

@@ -133,6 +133,7 @@ export class Reloader implements OnApplicationBootstrap {
   /** Gives false, and loads nothing, if some Routes had to be refused. */
   private async load(plan: ConfigPlan, digest: string | undefined): Promise<boolean> {
     const startedMs = this.clock.nowMs();
+    await this.supervisor.endWorkersOverLimit();
     this.servers.beforeRender();
     const config = await this.builder.build(
       plan,

@@ -10,6 +10,7 @@ import {
   type PemFile,
 } from './certificates.js';
 import { hostFault, hostKeyOf, isInDomain } from './hosts.js';
+import { remembered } from './remembered.js';
 import type { Route, RouteInput, Verdict } from './route.js';
 import { RouteError } from './route-error.js';
 import { NAME_PART, ROUTE_SPEC, type RouteSpec, type TlsSpec } from './route-spec.js';
@@ -49,6 +50,10 @@ const BACKEND_PREFIXES = {
   reencrypt: 'be_secure',
   passthrough: 'be_tcp',
 };
+
+/** A thousand paths may name one Secret. Each version of it is parsed once, and they share the result. */
+const keyPairsOfSecrets = new WeakMap<KeyPair, Certificate>();
+const authoritiesOfSecrets = new WeakMap<KeyPair, PemFile>();
 
 function trimmedTextAt(spec: unknown, ...path: string[]): string | undefined {
   return textAt(spec, ...path).trim() || undefined;
@@ -114,7 +119,9 @@ function certificateOf(
         'unread' in content ? 'ExternalCertificateGetFailed' : 'ExternalCertificateValidationFailed';
       throw new RouteError(`The Secret ${secretName} ${problem}.`, reason);
     }
-    return bundleKeyPair({ ...content, caCertificate }, `Secret ${secretName}: the `, extendedValidation);
+    const bundle = (): Certificate =>
+      bundleKeyPair({ ...content, caCertificate }, `Secret ${secretName}: the `, extendedValidation);
+    return caCertificate ? bundle() : remembered(keyPairsOfSecrets, content, bundle);
   }
   if (certificate) return bundleKeyPair({ certificate, key, caCertificate }, 'spec.tls.', extendedValidation);
   if (key) throw new RouteError('spec.tls.key needs spec.tls.certificate.');
@@ -161,7 +168,9 @@ function destinationCaOf(
   const secretName = input.ingress?.destinationCaSecret;
   if (!secretName) return undefined;
   if (!('problem' in caSecret))
-    return bundleAuthorities(caSecret.certificate, `Secret ${secretName}: tls.crt`, extendedValidation);
+    return remembered(authoritiesOfSecrets, caSecret, () =>
+      bundleAuthorities(caSecret.certificate, `Secret ${secretName}: tls.crt`, extendedValidation),
+    );
   const message = `The destination CA's Secret ${secretName} ${caSecret.problem}.`;
   if (!defaultDestinationCaPath) throw new RouteError(message);
   warnings.push(`${message} The default CA is used.`);
@@ -181,6 +190,7 @@ function servicesOf({ to, alternateBackends = [] }: RouteSpec): Route['services'
 function routeOf(candidate: Candidate, host: string, settings: RouterSettings): Route {
   const { input } = candidate;
   const { namespace, name, uid, createdMs, labels, annotations, ingress } = input;
+  if (input.tooLarge) throw new RouteError(input.tooLarge, 'TooManyRoutes');
   const spec = parseSpec(input);
   const { tls, httpHeaders } = spec;
   const wildcard = spec.wildcardPolicy === 'Subdomain';

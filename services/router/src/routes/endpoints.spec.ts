@@ -2,8 +2,8 @@ import { describe, expect, it } from '@jest/globals';
 import { sliceOf } from '../cluster/objects.js';
 import { aCheckedRoute } from '../testing/samples.js';
 import { backendAddressFault, EndpointIndex } from './endpoints.js';
-import { routesOverLimit, serverCountOf } from './server-limit.js';
-import { endpointsOf, endpointWeights } from './weights.js';
+import { overShare } from './shares.js';
+import { endpointsOf, endpointWeights, serverCountOf } from './weights.js';
 
 function indexOf(...slices) {
   const index = new EndpointIndex();
@@ -99,7 +99,7 @@ describe('the limit on servers', () => {
       return aCheckedRoute({ to: { name: `s${position}` } }, { namespace });
     });
     expect(
-      [...routesOverLimit(routes, (route) => serverCountOf(route, index), limit)].map((route) =>
+      [...overShare(routes, (route) => serverCountOf(route, index), limit)].map((route) =>
         routes.indexOf(route),
       ),
     ).toEqual(want);

@@ -109,6 +109,8 @@ export class EndpointIndex {
   serviceExists: (service: string) => boolean | undefined = () => undefined;
   private readonly slicesByService = new Map<string, Map<string, Subset>>();
   private readonly idled = new Map<string, IdledService>();
+  /** Whether the router had no room for a Service or for one of its slices. */
+  isIncomplete: (service: string) => boolean = () => false;
 
   setIdled(service: string, idled: IdledService | undefined): void {
     if (idled) this.idled.set(service, idled);
@@ -123,8 +125,9 @@ export class EndpointIndex {
     else this.slicesByService.delete(service);
   }
 
-  /** How many endpoints `of` would give at most, without making them. */
+  /** How many endpoints `of` would give at most, without making them. An incomplete Service is past every limit. */
   count(service: string, target?: TargetPort): number {
+    if (this.isIncomplete(service)) return Number.MAX_SAFE_INTEGER;
     return this.usable(service, target).reduce(
       (sum, { addresses, ports }) => sum + addresses.length * ports.length,
       0,

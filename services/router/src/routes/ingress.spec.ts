@@ -69,6 +69,16 @@ describe('an Ingress', () => {
     expect(withPaths(500)).toEqual({ served: [], problems: [expect.stringContaining('are over 4 MiB')] });
   });
 
+  it('keeps its hosts from other namespaces while it is too large to be served', () => {
+    const paths = Array.from({ length: 1001 }, (_, at) => `/${at}`);
+    const large = { ...anInput({}), createdMs: 1, spec: { rules: [aRule('web.test', paths)] } };
+    const table = new RouteTable(settings, new EndpointIndex());
+    for (const input of routesOfIngress(large, () => undefined, settings).inputs)
+      table.set(input.name, input);
+    table.set('other/web', { ...anInput({ host: 'web.test' }, { namespace: 'other' }), createdMs: 2 });
+    expect(table.decide().verdicts.get('other/web').verdict.reason).toBe('HostAlreadyClaimed');
+  });
+
   it('is served without a Secret that is too large to copy for each path', () => {
     const secret = { certificate: 'x'.repeat(64 * 1024), key: 'x' };
     expect(serve({ tls: [{ secretName: 'big' }], rules: [aRule('web.test')] }, { secret })).toEqual({

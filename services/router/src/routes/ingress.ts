@@ -15,7 +15,7 @@ export const INGRESS_CONTROLLER = 'fleetport.io/router';
 const CLASS_ANNOTATION = 'kubernetes.io/ingress.class';
 const TERMINATION = 'route.openshift.io/termination';
 const INSECURE_POLICY = 'fleetport.io/insecure-policy';
-const MOST_PATHS = 1000;
+export const MOST_PATHS = 1000;
 /** Each path gets the Ingress's annotations and labels, in the configuration and in the saved Routes. */
 const MOST_COPIED_MIB = 4;
 
@@ -81,9 +81,13 @@ interface Rule {
   readonly backend: z.infer<typeof BACKEND>;
 }
 
+export function classNameOf({ annotations, spec }: RouteInput): string {
+  return annotations[CLASS_ANNOTATION] ?? textAt(spec, 'ingressClassName');
+}
+
 /** `classes` are those of this router. An Ingress that names no class belongs to the default class. */
-export function isOfClass({ annotations, spec }: RouteInput, classes: readonly IngressClass[]): boolean {
-  const asked = annotations[CLASS_ANNOTATION] ?? textAt(spec, 'ingressClassName');
+export function isOfClass(ingress: RouteInput, classes: readonly IngressClass[]): boolean {
+  const asked = classNameOf(ingress);
   return classes.some(({ name, isDefault }) => (asked === '' ? isDefault : asked === name));
 }
 
@@ -160,6 +164,32 @@ function sizeFault({ annotations, labels }: RouteInput, paths: number): string |
   return `The Ingress's annotations and labels, counted once for each path, are over ${MOST_COPIED_MIB} MiB, so it is not served. Shorten them, or split it.`;
 }
 
+/** No object's name has an underscore, so this name is never that of a real Route. */
+function routeNameOf({ name }: RouteInput, { host, match, path }: Omit<Rule, 'backend'>): string {
+  return `${name.slice(0, 200)}_${hash('sha256', `${name} ${host} ${match} ${path}`).slice(0, 10)}`;
+}
+
+function hostSpecOf(host: string): object {
+  return host.startsWith('*.')
+    ? { host: `wildcard${parentOf(host)}`, wildcardPolicy: 'Subdomain' }
+    : { host, wildcardPolicy: 'None' };
+}
+
+/** An Ingress that is past a limit becomes one rejected Route for each host, so that no other namespace takes the host. */
+function claimsOf(ingress: RouteInput, rules: IngressSpec['rules'], tooLarge: string): IngressRoutes {
+  const hosts = new Set(rules.flatMap(({ host }) => host.toLowerCase() || []));
+  const inputs = [...hosts].slice(0, MOST_PATHS).map((host): RouteInput => ({
+    ...ingress,
+    name: routeNameOf(ingress, { host, match: 'prefix', path: '' }),
+    labels: {},
+    annotations: {},
+    ingress: { name: ingress.name, match: 'prefix', targetPort: 0 },
+    spec: hostSpecOf(host),
+    tooLarge,
+  }));
+  return { inputs, warnings: [tooLarge] };
+}
+
 /** `portsOf` gives the ports of a Service of the Ingress's namespace, or undefined if they are not known. */
 export function routesOfIngress(
   ingress: RouteInput,
@@ -173,8 +203,8 @@ export function routesOfIngress(
       warnings: checked.findings.map(({ path, text }) => `${formatPath(['spec', ...path])} ${text}`),
     };
   const rules = rulesOf(checked.value);
-  const tooLarge = sizeFault(ingress, rules.length);
-  if (tooLarge) return { inputs: [], warnings: [tooLarge] };
+  const tooLarge = ingress.tooLarge ?? sizeFault(ingress, rules.length);
+  if (tooLarge) return claimsOf(ingress, checked.value.rules, tooLarge);
   const warnings = unusedAnnotations(ingress.annotations).map(
     (key) => `The annotation ${key} does nothing in this router.`,
   );
@@ -195,22 +225,19 @@ export function routesOfIngress(
       warnings.push(`The backend of ${describeRule(host, path)} is no Service, and is not served.`);
       continue;
     }
-    // No object's name has an underscore, so this name is never that of a real Route.
-    const name = `${ingress.name.slice(0, 200)}_${hash('sha256', `${ingress.name} ${host} ${match} ${path}`).slice(0, 10)}`;
+    const name = routeNameOf(ingress, { host, match, path });
     if (inputs.has(name)) continue;
     // An Ingress names a port of the Service. Endpoints have that port's name, but the pod's number.
     const { name: portName = '', number = 0 } = service.port;
     const targetPort =
       portName || (portsOf(service.name)?.find(({ port }) => port === number)?.name ?? number);
-    const wildcard = host.startsWith('*.');
     const tls = tlsFor(host);
     inputs.set(name, {
       ...ingress,
       name,
       ingress: { name: ingress.name, match, targetPort, destinationCaSecret },
       spec: {
-        host: wildcard ? `wildcard${parentOf(host)}` : host,
-        wildcardPolicy: wildcard ? 'Subdomain' : 'None',
+        ...hostSpecOf(host),
         path,
         to: { name: service.name },
         ...(tls && { tls }),
@@ -230,6 +257,8 @@ export function outcomeOf(
   for (const input of inputs) {
     const verdict = verdictOf(input);
     if (!verdict) return undefined;
+    // The warnings say it once for the whole Ingress.
+    if (input.tooLarge) continue;
     const { host, wildcard, reason } = verdict;
     const rule = describeRule(wildcard ? `*${parentOf(host)}` : host, textAt(input.spec, 'path'));
     const message = reason ? `${rule} is not served. ${verdict.message}` : verdict.message;

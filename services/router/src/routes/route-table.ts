@@ -6,7 +6,8 @@ import { type Claimant, resolveClaims } from './claims.js';
 import type { EndpointIndex } from './endpoints.js';
 import { hostFault, hostKeyOf } from './hosts.js';
 import { type HeldHosts, type Route, type RouteInput, serviceKeysOf, type Verdict } from './route.js';
-import { routesOverLimit, serverCountOf } from './server-limit.js';
+import { overShare } from './shares.js';
+import { serverCountOf } from './weights.js';
 
 /** The injection token for ClusterRoutes. With the class as the token, every router would load the Kubernetes client. */
 export const CLUSTER_ROUTES = Symbol('cluster routes');
@@ -67,7 +68,8 @@ export class RouteTable {
   keepCertificate(key: string, uid: string, certificate: Certificate | undefined): void {
     const entry = this.entries.get(key);
     const isWithdrawn = entry?.secret !== undefined && 'withdrawn' in entry.secret;
-    if (entry?.input.uid === uid && !isWithdrawn) entry.lastCertificate = certificate;
+    if (entry?.input.uid === uid && !isWithdrawn && !entry.input.tooLarge)
+      entry.lastCertificate = certificate;
   }
 
   /** Withdraws a Route that HAProxy or the template refuses, until the Route is edited or `retryRefused` is called. */
@@ -122,11 +124,11 @@ export class RouteTable {
     const shareHosts = this.settings.disableNamespaceOwnershipCheck;
     const { admitted, lost, heldHosts } = resolveClaims(valid, { shareHosts, invalid, hostChangedMs });
     const { maxRoutes, maxServers } = this.settings;
-    const tooMany = routesOverLimit(admitted, () => 1, maxRoutes);
+    const tooMany = overShare(admitted, () => 1, maxRoutes);
     const countable = admitted.filter((route) => !tooMany.has(route));
     const over = new Set([
       ...tooMany,
-      ...routesOverLimit(countable, (route) => serverCountOf(route, this.endpoints), maxServers),
+      ...overShare(countable, (route) => serverCountOf(route, this.endpoints), maxServers),
     ]);
     const verdictOf = (route: Route): Verdict => {
       const { host, wildcard } = route;
@@ -138,7 +140,9 @@ export class RouteTable {
         const message = `This namespace has more than its share of the router's ${maxRoutes} Routes and Ingress paths. Remove some, or raise --max-routes.`;
         return { host, wildcard, reason: 'TooManyRoutes', message };
       }
-      const message = `The Routes of this namespace have more than their share of the router's ${maxServers} endpoints. Set spec.port, remove Routes, or raise --max-servers.`;
+      const message = serviceKeysOf(route).some((service) => this.endpoints.isIncomplete(service))
+        ? `The Services of this namespace have more than their share of the router's memory. Remove Routes or endpoints, or raise --object-memory.`
+        : `The Routes of this namespace have more than their share of the router's ${maxServers} endpoints. Set spec.port, remove Routes, or raise --max-servers.`;
       return { host, wildcard, reason: 'TooManyEndpoints', message };
     };
     const verdicts = new Map<string, { input: RouteInput; verdict: Verdict }>();

@@ -33,10 +33,12 @@ export interface RouteInput {
   readonly labels: Labels;
   readonly annotations: Labels;
   readonly spec: unknown;
+  /** Set if the object is past a limit, and says which. The spec then has only the host, which stays claimed. */
+  readonly tooLarge?: string | undefined;
 }
 
 /** A Route that is valid by itself. It may still lose its host to an older Route. */
-export interface Route extends Omit<RouteInput, 'spec' | 'generation'> {
+export interface Route extends Omit<RouteInput, 'spec' | 'generation' | 'tooLarge'> {
   /** `NAMESPACE/NAME`. */
   readonly key: string;
   readonly host: string;

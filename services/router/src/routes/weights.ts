@@ -1,5 +1,5 @@
 import type { Endpoint, EndpointIndex } from './endpoints.js';
-import type { Route } from './route.js';
+import { type Route, serviceKeysOf } from './route.js';
 
 const GREATEST_WEIGHT = 256;
 
@@ -34,4 +34,9 @@ export function endpointsOf(route: Route, index: EndpointIndex): WeightedEndpoin
       endpoints.map((endpoint) => ({ service: name, weight: weights[position] ?? 0, ...endpoint })),
     )
     .filter(({ weight }) => weight > 0 || route.termination !== 'passthrough');
+}
+
+/** How many HAProxy servers a Route needs at most. */
+export function serverCountOf(route: Route, index: EndpointIndex): number {
+  return serviceKeysOf(route).reduce((sum, service) => sum + index.count(service, route.targetPort), 0);
 }

@@ -1,5 +1,5 @@
 // How HAProxy is run and reloaded.
-import { oneOf, parseBoolean, parseDurationMs, parseText, setting } from '#libs/service';
+import { oneOf, parseBoolean, parseByteSize, parseDurationMs, parseText, setting } from '#libs/service';
 import { fileSetting, parseHaproxyTimeMs } from './values.js';
 
 export const haproxySettings = {
@@ -39,6 +39,13 @@ export const haproxySettings = {
       "How long a replaced HAProxy goes on serving Routes' connections. Default: --hard-stop-after, or 15m.",
     placeholder: 'TIME',
     parse: parseHaproxyTimeMs,
+  }),
+  oldWorkerMemory: setting({
+    description:
+      'How much memory replaced HAProxy processes may keep. Past it, a reload ends the oldest, with their connections.',
+    placeholder: 'SIZE',
+    parse: parseByteSize,
+    default: '1GiB',
   }),
   endpointOrder: setting({
     description: "The order of a Route's servers: sorted, or shuffle for another order on each replica.",

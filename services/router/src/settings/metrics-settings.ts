@@ -46,7 +46,7 @@ export const metricsSettings = {
   statsPasswordFile: fileSetting('A file that holds --stats-password.', 'STATS_PASSWORD_FILE'),
   metricsClusterAuth: setting({
     description:
-      "Whether /metrics takes a cluster's token that may get routers/metrics. If true, it is never open to all. Default: whenever --stats-username is set.",
+      "Whether /metrics takes a cluster's token that may get routers/metrics. If true, it is never open to all. Default: whenever --stats-username is set, or --stats-port or --listen-addr is beyond loopback.",
     placeholder: 'BOOL',
     parse: parseBoolean,
   }),

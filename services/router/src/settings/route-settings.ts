@@ -5,6 +5,7 @@ import { parseSelector } from '#libs/manifests/selectors';
 import {
   type Address,
   integerFrom,
+  parseByteSize,
   oneOf,
   parseText,
   repeated,
@@ -118,6 +119,13 @@ export const routeSettings = {
     placeholder: 'N',
     parse: integerFrom(1, 100_000_000),
     default: '50000',
+  }),
+  objectMemory: setting({
+    description:
+      'How much the router holds of Routes and Ingresses, as much of Services and endpoints, and as much of Secrets. For more, raise the memory limit too.',
+    placeholder: 'SIZE',
+    parse: parseByteSize,
+    default: '256MiB',
   }),
   updateStatus: toggle({
     description: 'Writes the status of Routes and Ingresses.',

@@ -2,7 +2,7 @@ import { isLoopback, parseRouterName } from '#libs/addresses';
 import { kubeSettings, wantsCluster } from '#libs/kube/settings';
 import { type CommonSettings, invalidSetting, setting, type SettingsOf, toggle } from '#libs/service';
 import { haproxySettings } from './haproxy-settings.js';
-import { metricsSettings } from './metrics-settings.js';
+import { metricsAddressOf, metricsSettings } from './metrics-settings.js';
 import { poolSettings } from './pool-settings.js';
 import { routeAddressesOf, routeSettings } from './route-settings.js';
 import { templateSettings } from './template-settings.js';
@@ -37,7 +37,10 @@ export function shutdownDelayOf(settings: RouterSettings): number {
   return settings.shutdownDelay ?? (isReachable && wantsCluster(settings) ? LOAD_BALANCER_DELAY_MS : 0);
 }
 
-/** `--http-auth` guards the whole listener with Fleetport's tokens, and nothing here may open it to others. */
+/**
+ * As on OpenShift, a /metrics that `STATS_PORT` or `ROUTER_LISTEN_ADDR` exposes is never open to all by default.
+ * `--http-auth` guards the whole listener with Fleetport's tokens, and nothing here may open it to others.
+ */
 export function takesClusterTokens(settings: RouterSettings & CommonSettings): boolean {
   const { metricsClusterAuth, httpAuth, statsUsername, statsUsernameFile } = settings;
   const isPossible = wantsCluster(settings) && !httpAuth;
@@ -45,7 +48,10 @@ export function takesClusterTokens(settings: RouterSettings & CommonSettings): b
     throw invalidSetting(
       '--metrics-cluster-auth needs --kubeconfig or --in-cluster, and does not go with --http-auth.',
     );
-  return metricsClusterAuth ?? (isPossible && (statsUsername ?? statsUsernameFile) !== undefined);
+  const address = metricsAddressOf(settings);
+  const isExposed = address !== undefined && !isLoopback(address.host);
+  const hasLogin = (statsUsername ?? statsUsernameFile) !== undefined;
+  return metricsClusterAuth ?? (isPossible && (hasLogin || isExposed));
 }
 
 /** Refuses the combinations of settings that would not do what the operator expects. */
