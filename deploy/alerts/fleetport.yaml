@@ -72,6 +72,13 @@ groups:
             {{ if $labels.route }}The certificate of Route {{ $labels.namespace }}/{{ $labels.route }}{{ else }}The router's default certificate{{ end }}
             {{ if gt $value 0.0 }}expires in {{ $value | humanizeDuration }}{{ else }}has expired{{ end }}.
           description: Renew it.
+      - alert: FleetportRevocationListExpired
+        expr: min without (instance, pod) (fleetport_router_revocation_list_expiry_timestamp_seconds) < time()
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The router has no current revocation list from {{ $labels.url }}, so it refuses that authority's clients."
+          description: Its log says why the download fails.
 
   - name: fleetport-policy-detector
     rules:

@@ -1,16 +1,20 @@
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
 import path from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { inParallel } from '#libs/async';
 import { ENDPOINT_SLICES } from '#libs/kube';
-import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
-import { findTool, PROJECT_ROOT } from '#test/find-tool';
-import { inOwnNetwork, isInOwnNetwork, NAMESPACE_ADVICE } from '#test/network';
-import { run } from '#test/processes';
+import { scratchFolder } from '#test/cleanup';
+import { findTool } from '#test/find-tool';
+import { isInOwnNetwork } from '#test/network';
 import { aRoute, aSlice, ROUTES, startPod, startRouteCluster, startRouter } from '#test/routes';
 import { waitFor } from '#test/wait';
 import { type Benchmark, elapsedMs, median, type Result, usageOf, watchHealth } from './benchmark.js';
+import { runInOwnNetwork } from './own-network.js';
 
 const CHANGES = 40;
-const RELOADS = 3;
+const RELOADS = 5;
+const POLL_MS = 10;
 const WRITES_IN_FLIGHT = 16;
 const PATIENCE_MS = 1_800_000;
 
@@ -22,12 +26,36 @@ async function createRoutes(cluster, count: number, pods) {
   });
 }
 
+/** What any reload costs: HAProxy checks the router's own configuration, and starts on it. */
+async function checkAndStartMs(folder: string) {
+  const copy = scratchFolder();
+  const generation = path.join(copy, 'config');
+  const isNoSocket = (file: string) => !file.endsWith('.sock');
+  fs.cpSync(path.join(folder, 'certs'), path.join(copy, 'certs'), { recursive: true });
+  fs.cpSync(fs.realpathSync(path.join(folder, 'current')), generation, {
+    recursive: true,
+    filter: isNoSocket,
+  });
+  const config = path.join(generation, 'haproxy.cfg');
+  fs.writeFileSync(config, fs.readFileSync(config, 'utf8').replaceAll('bind 127.0.0.1:', 'bind 127.0.0.2:'));
+  const [haproxy, args] = [findTool('haproxy'), ['-f', 'agent.cfg', '-f', 'haproxy.cfg']];
+  const ms = await elapsedMs(async () => {
+    // With -D, the command ends once the ports are bound.
+    for (const mode of [['-c'], ['-D', '-p', 'pid']])
+      execFileSync(haproxy, [...mode, ...args], { cwd: generation, stdio: 'ignore' });
+  });
+  process.kill(Number(fs.readFileSync(path.join(generation, 'pid'), 'utf8')), 'SIGKILL');
+  return ms;
+}
+
 async function measure(count: number): Promise<Result[]> {
   const cluster = await startRouteCluster();
   const [blue, green] = [await startPod('blue'), await startPod('green')];
   await createRoutes(cluster, count, [blue]);
   const startedMs = performance.now();
-  const router = await startRouter(cluster, ['--max-routes', '1000000', '--max-servers', '1000000'], {
+  const dataDir = scratchFolder();
+  const limits = ['--max-routes=1000000', '--max-servers=1000000', '--object-memory=1GiB'];
+  const router = await startRouter(cluster, [...limits, '--data-dir', dataDir], {
     waitUntilReady: false,
   });
   await waitFor(router.isReady, 'the router to be ready', PATIENCE_MS);
@@ -62,9 +90,16 @@ async function measure(count: number): Promise<Result[]> {
   }
   if ((await router.reloads()) !== reloadsBefore) throw new Error('An endpoint change caused a reload.');
 
-  const reloads = [];
+  const [reloads, floors] = [[], []];
   for (let reload = 0; reload < RELOADS; reload++) {
-    reloads.push(await elapsedMs(() => cluster.admit(aRoute(`new-${reload}`))));
+    floors.push(await checkAndStartMs(path.join(dataDir, 'router-public')));
+    reloads.push(
+      await elapsedMs(async () => {
+        await cluster.client.create(ROUTES, aRoute(`new-${reload}`, { to: { name: 'app-1' } }));
+        while (!(await router.request(`http://new-${reload}.test`)).pod) await setTimeout(POLL_MS);
+      }),
+    );
+    await cluster.verdict(`new-${reload}`);
     if ((await router.metric('haproxy_backend_up', { route: `new-${reload}` })) === undefined)
       throw new Error('The metrics lack a Route.');
   }
@@ -85,7 +120,13 @@ async function measure(count: number): Promise<Result[]> {
       ours: { ...ours(peakMiB), cpuSeconds, peakMiB },
       target: 250,
     },
-    { work: `${of}: a new Route is admitted`, unit: 'ms', ours: ours(median(reloads)) },
+    {
+      work: `${of}: a new Route is live`,
+      unit: 'ms',
+      ours: ours(median(reloads)),
+      peer: { name: "HAProxy's own check and start", value: median(floors) },
+      target: 0.67,
+    },
     { work: `${of}: ready from a cold start`, unit: 'ms', ours: ours(startMs) },
     {
       work: `${of}: the slowest health check meanwhile`,
@@ -99,15 +140,5 @@ async function measure(count: number): Promise<Result[]> {
 export default {
   summary:
     'The router with 5,000 Routes, each with a Service of its own, on a real API server in a network namespace.',
-  async run({ scale }) {
-    if (isInOwnNetwork) return measure(Math.round(5000 * scale));
-    const missing = ['haproxy', ...CONTROL_PLANE_TOOLS].filter((tool) => !findTool(tool));
-    if (missing.length > 0) throw new Error(`It needs ${missing.join(', ')}. Run scripts/install-tools.sh.`);
-    const harness = [process.execPath, ...process.execArgv, path.join(import.meta.dirname, 'main.ts')];
-    const command = inOwnNetwork([...harness, 'router', '--json', '--scale', String(scale)]);
-    if (!command) throw new Error(`It needs a network namespace of its own. ${NAMESPACE_ADVICE}`);
-    const { stdout, stderr } = await run(command[0], command.slice(1), { cwd: PROJECT_ROOT });
-    if (!stdout.includes('"work"')) throw new Error(stderr);
-    return JSON.parse(stdout).results;
-  },
+  run: ({ scale }) => (isInOwnNetwork ? measure(Math.round(5000 * scale)) : runInOwnNetwork('router', scale)),
 } satisfies Benchmark;

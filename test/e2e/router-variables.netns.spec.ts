@@ -160,20 +160,25 @@ describeInOwnNetwork(
         `Basic ${btoa('admin:sesame')}`,
         `Basic ${btoa(':')}`,
         '',
+        `Bearer ${'t'.repeat(32)}`,
       ];
       const login = ['--stats-username=admin', '--stats-password=sesame'];
       const tokenFile = path.join(scratchFolder(), 'tokens');
       fs.writeFileSync(tokenFile, `${'t'.repeat(32)},prometheus,read-only\n`);
       for (const [args, want] of [
-        [login, [200, 403, 401, 200, 401, 401]],
-        [['--metrics-cluster-auth=true'], [200, 403, 401, 401, 401, 401]],
+        [login, [200, 403, 401, 200, 401, 401, 401]],
+        [['--metrics-cluster-auth=true'], [200, 403, 401, 401, 401, 401, 401]],
+        [
+          [...login, '--http-auth', '--auth-tokens', tokenFile],
+          [200, 403, 401, 200, 401, 401, 200],
+        ],
         [
           [...login, '--metrics-cluster-auth=false'],
-          [401, 401, 401, 200, 401, 401],
+          [401, 401, 401, 200, 401, 401, 401],
         ],
         [
           ['--http-auth', '--auth-tokens', tokenFile],
-          [401, 401, 401, 401, 401, 401],
+          [401, 401, 401, 401, 401, 401, 200],
         ],
       ]) {
         const router = await startRouter(cluster, args, { waitUntilReady: false });
@@ -183,6 +188,12 @@ describeInOwnNetwork(
         expect(router.output.stderr).not.toContain(reader);
         await router.stop();
       }
+      const STATS_PORT = String(await freePorts());
+      const exposed = await startRouter(cluster, [], { env: { STATS_PORT } });
+      const scrapeWith = (headers) => fetch(`http://${exposed.httpAddress}/metrics`, { headers });
+      expect((await scrapeWith({})).status).toBe(401);
+      expect((await scrapeWith({ authorization: logins[0] })).status).toBe(200);
+      await exposed.stop();
     });
 
     test('optional client certificates, curves and the newest TLS version', async () => {

@@ -255,7 +255,22 @@ tests:
           series: 'fleetport_router_certificate_expiry_timestamp_seconds{cluster="b",instance="2"}',
           values: 1+0x2,
         }
+      - {
+          series: 'fleetport_router_revocation_list_expiry_timestamp_seconds{cluster="a",instance="1",url="http://ca.test/crl"}',
+          values: 3600+0x2,
+        }
+      - {
+          series: 'fleetport_router_revocation_list_expiry_timestamp_seconds{cluster="b",instance="1",url="http://ca.test/crl"}',
+          values: 0+0x2,
+        }
     alert_rule_test:
+      - alertname: FleetportRevocationListExpired
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: critical, cluster: b, url: 'http://ca.test/crl' }
+            exp_annotations:
+              summary: "The router has no current revocation list from http://ca.test/crl, so it refuses that authority's clients."
+              description: 'Its log says why the download fails.'
       - alertname: FleetportRouteCertificateExpiring
         eval_time: 1m
         exp_alerts:

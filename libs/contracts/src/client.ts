@@ -8,6 +8,7 @@ import {
   type ServiceError,
 } from '@grpc/grpc-js';
 import { systemClock, Wakeup } from '#libs/async';
+import { requestFault } from './check-request.js';
 import { tlsChannelTo, type TlsOptions } from './tls.js';
 
 /** A method of a generated service definition. */
@@ -109,10 +110,16 @@ async function* messagesOf(stream: ClientReadableStream<unknown>, signal?: Abort
 /** Message codecs by name, as a generated module exports them. A codec fills in the fields that a caller left out. */
 type Codecs = Readonly<Record<string, unknown>>;
 
-function serializerOf(name: string, method: Method, codecs: Codecs): (request: unknown) => Buffer {
+/** Gives the function that fills in a request. It throws a TypeError before a wrong request is sent. */
+function completerOf(name: string, codecs: Codecs): (request: unknown) => object {
   const requestType = `${name.charAt(0).toUpperCase()}${name.slice(1)}Request`;
-  const codec = codecs[requestType] as { fromPartial(request: unknown): never };
-  return (request = {}) => method.requestSerialize(codec.fromPartial(request));
+  const codec = codecs[requestType] as { fromPartial(request: unknown): object };
+  return (request = {}) => {
+    const message = codec.fromPartial(request);
+    const fault = requestFault(request, message);
+    if (fault) throw new TypeError(`${name}: ${fault}`);
+    return message;
+  };
 }
 
 /** Connects on the first call. If the service is down, that call fails with UNAVAILABLE. */
@@ -138,14 +145,16 @@ export function connect<Service extends Record<string, Method>>(
   };
 
   const calls = Object.entries(service).map(([name, method]) => {
-    const wire = [method.path, serializerOf(name, method, codecs), method.responseDeserialize] as const;
+    const serialize = method.requestSerialize as (request: object) => Buffer;
+    const wire = [method.path, serialize, method.responseDeserialize] as const;
+    const complete = completerOf(name, codecs);
     async function* stream(
       request: unknown,
       { signal, timeoutMs, traceparent }: CallOptions = {},
     ): AsyncGenerator {
       const deadline = Date.now() + (timeoutMs ?? Infinity);
       yield* messagesOf(
-        channel.makeServerStreamRequest(...wire, request, headers(traceparent), { deadline }),
+        channel.makeServerStreamRequest(...wire, complete(request), headers(traceparent), { deadline }),
         signal,
       );
     }
@@ -160,7 +169,13 @@ export function connect<Service extends Record<string, Method>>(
           if (error) reject(error);
           else resolve(response);
         };
-        const call = channel.makeUnaryRequest(...wire, request, headers(traceparent), { deadline }, settle);
+        const call = channel.makeUnaryRequest(
+          ...wire,
+          complete(request),
+          headers(traceparent),
+          { deadline },
+          settle,
+        );
         const detach = cancelOnAbort(call, signal);
       });
     return [name, method.responseStream ? stream : unary];

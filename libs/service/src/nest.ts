@@ -9,3 +9,4 @@ export { MetricsController } from './metrics/metrics.controller.js';
 export { ENVIRONMENT, InjectEnvironment, InjectSettings, ProgramInfo, SETTINGS } from './program.js';
 export { BackgroundTasks } from './tasks/background-tasks.js';
 export { FileWatcher } from './tasks/file-watcher.js';
+export { Authenticator } from './security/authenticator.js';

@@ -93,7 +93,7 @@ async function start(session: Session, flags: JoinFlags): Promise<void> {
 }
 
 async function leave(session: Session, flags: JoinFlags): Promise<void> {
-  const status = await clientOf(session).leave(flags);
+  const status = await clientOf(session).leave({ force: flags.force, dryRun: flags.dryRun });
   print(session, status);
   const { printer } = session;
   if (!flags.dryRun)

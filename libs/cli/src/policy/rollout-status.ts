@@ -3,6 +3,7 @@ import { formatEnum } from '#libs/contracts/enums';
 import * as api from '#libs/contracts/policy';
 import { type Column, formatAge, formatTable, printable, qualifiedName } from '../output/table.js';
 import type { Session } from '../session.js';
+import { usageError } from '../usage-error.js';
 import { detectorOf, formatObject } from './detector.js';
 import type { Listing } from './listing.js';
 
@@ -19,7 +20,10 @@ const batchOf = ({ batch, batches }: api.Rollout): string => (batches > 0 ? `${b
 
 export const ROLLOUTS: Listing<api.Rollout, api.ListRolloutsResponse> = {
   plural: 'rollouts',
-  page: (session, request) => detectorOf(session).listRollouts(request),
+  page(session, { labelSelector, ...request }) {
+    if (labelSelector) throw usageError('Rollouts have no labels, so leave out -l.');
+    return detectorOf(session).listRollouts(request);
+  },
   itemsOf: ({ rollouts }) => rollouts,
   identityOf: ({ namespace, name }) => ({ namespace, names: [name] }),
   columns: [

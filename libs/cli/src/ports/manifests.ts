@@ -32,6 +32,10 @@ function resultOf({ namespace, name }: Manifest, action: string): ObjectResult {
   return { kind: 'PortPool', namespace, name, action };
 }
 
+function growthRequestOf<T extends { retireAfterMs: number | undefined }>({ retireAfterMs, ...growth }: T) {
+  return { ...growth, retireAfter: toDuration(retireAfterMs) };
+}
+
 export const poolManifests: ManifestHandler = {
   takes: (manifest) => manifest.is('PortPool'),
 
@@ -62,7 +66,7 @@ export const poolManifests: ManifestHandler = {
         name: manifest.name,
         items: items.map(({ protocols, growth, ...item }) => ({
           ...item,
-          growth: growth && { ...growth, retireAfter: toDuration(growth.retireAfterMs) },
+          growth: growth && growthRequestOf(growth),
           protocols: protocols.map((protocol) => Protocol[`PROTOCOL_${protocol}`]),
         })),
         allocatePolicy: POLICIES[policy],

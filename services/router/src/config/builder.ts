@@ -22,8 +22,8 @@ import { STATS_LOGIN } from './stats-login.js';
 import { Template } from './template.js';
 import { keepsServerLines, mutualTlsFault } from './template-checks.js';
 
-/** A configuration on disk that has passed `haproxy -c`. */
-export interface CheckedConfig {
+/** A configuration on disk. */
+export interface WrittenConfig {
   readonly generation: Generation;
   readonly files: Files;
   readonly servers: ReadonlyMap<Route, readonly Server[]>;
@@ -43,7 +43,7 @@ function sampleEndpointsOf({ services }: Route): WeightedEndpoint[] {
   ]);
 }
 
-/** Turns plans into checked configurations. */
+/** Turns plans into configurations, and finds the Routes that make one fail. */
 @Injectable()
 export class ConfigBuilder {
   constructor(
@@ -89,16 +89,28 @@ export class ConfigBuilder {
     return this.render(plan, servers).then(digestOfFiles, () => undefined);
   }
 
-  /**
-   * Gives the checked configuration, or else the Routes that make it fail. Throws if no Route is the cause.
-   * `onWritten` is told how long rendering and writing took.
-   */
+  /** Renders a configuration into a new folder, with no check by HAProxy. */
+  async write(plan: ConfigPlan): Promise<WrittenConfig | { fault: string }> {
+    const servers = new Map<Route, Server[]>();
+    await forEachYielding(plan.routes, (route) => servers.set(route, this.serversOf(route, plan)));
+    let files: Files;
+    try {
+      files = await this.render(plan, (route) => servers.get(route) ?? []);
+    } catch (error) {
+      return { fault: messageOf(error) };
+    }
+    const unsafe = mutualTlsFault(files, this.settings, plan.tls?.clientCrl !== undefined);
+    if (unsafe) return { fault: unsafe };
+    const allFiles = new Map(files).set(COOKIE_MAP, cookieMapOf(servers));
+    return { generation: await this.folders.write(allFiles, pemFilesOf(plan)), files, servers };
+  }
+
+  /** Gives a configuration that passes `haproxy -c`, or else the Routes that make it fail. Throws if no Route is the cause. */
   async build(
     plan: ConfigPlan,
     isNew: (route: Route) => boolean,
-    onWritten?: (seconds: number) => void,
-  ): Promise<CheckedConfig | { culprits: Map<Route, string> }> {
-    const result = await this.attempt(plan, onWritten);
+  ): Promise<WrittenConfig | { culprits: Map<Route, string> }> {
+    const result = await this.attempt(plan);
     if (!('fault' in result)) return result;
     const trial = this.trialOf(plan);
     const baseFault = await trial([]);
@@ -134,34 +146,16 @@ export class ConfigBuilder {
     );
   }
 
-  private async attempt(
-    plan: ConfigPlan,
-    onWritten?: (seconds: number) => void,
-  ): Promise<CheckedConfig | { fault: string }> {
-    const { folders, program } = this;
-    const startedMs = performance.now();
-    const servers = new Map<Route, Server[]>();
-    await forEachYielding(plan.routes, (route) => servers.set(route, this.serversOf(route, plan)));
-    let files: Files;
-    try {
-      files = await this.render(plan, (route) => servers.get(route) ?? []);
-    } catch (error) {
-      return { fault: messageOf(error) };
-    }
-    const unsafe = mutualTlsFault(files, this.settings, plan.tls?.clientCrl !== undefined);
-    if (unsafe) return { fault: unsafe };
-    const generation = await folders.write(
-      new Map(files).set(COOKIE_MAP, cookieMapOf(servers)),
-      pemFilesOf(plan),
-    );
-    onWritten?.((performance.now() - startedMs) / 1000);
+  private async attempt(plan: ConfigPlan): Promise<WrittenConfig | { fault: string }> {
+    const config = await this.write(plan);
+    if ('fault' in config) return config;
     let passed = false;
     try {
-      const fault = await program.check(generation);
+      const fault = await this.program.check(config.generation);
       passed = fault === undefined;
-      return fault === undefined ? { generation, files, servers } : { fault };
+      return fault === undefined ? config : { fault };
     } finally {
-      if (!passed) await folders.discard(generation);
+      if (!passed) await this.folders.discard(config.generation);
     }
   }
 }

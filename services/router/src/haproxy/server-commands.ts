@@ -1,5 +1,5 @@
 import { commandOf } from '#libs/haproxy';
-import type { CheckedConfig } from '../config/builder.js';
+import type { WrittenConfig } from '../config/builder.js';
 import { cookieMapKeyOf } from '../config/cookies.js';
 import { COOKIE_MAP, MAIN_CONFIG } from '../config/layout.js';
 import type { Server } from '../config/servers.js';
@@ -27,7 +27,7 @@ export function liveServerOf({ weight, options, checked }: Server): LiveServer {
 }
 
 /** The servers of an HAProxy process that has just started with this configuration. */
-export function inventoryOf({ servers, files }: CheckedConfig): Inventory {
+export function inventoryOf({ servers, files }: WrittenConfig): Inventory {
   const config = files.get(MAIN_CONFIG) ?? '';
   const inConfig = new Set<string>();
   let serverCount = 0;

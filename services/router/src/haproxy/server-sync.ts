@@ -4,7 +4,7 @@ import { Clock, Wakeup } from '#libs/async';
 import { commandOf } from '#libs/haproxy';
 import { Logger } from '#libs/service';
 import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
-import { type CheckedConfig, ConfigBuilder } from '../config/builder.js';
+import { type WrittenConfig, ConfigBuilder } from '../config/builder.js';
 import { cookieMapKeyOf, hasCookie } from '../config/cookies.js';
 import { COOKIE_MAP } from '../config/layout.js';
 import type { ConfigPlan } from '../config/plan.js';
@@ -79,7 +79,7 @@ export class ServerSync implements OnApplicationBootstrap {
   }
 
   /** Switches to a process that has just started with this configuration. */
-  attach(worker: Worker, config: CheckedConfig, plan: ConfigPlan): void {
+  attach(worker: Worker, config: WrittenConfig, plan: ConfigPlan): void {
     if (this.loaded && this.plan) {
       const behind = [...this.urgent].flatMap((backend) => this.routesByBackend.get(backend)?.key ?? []);
       this.oldServers.add(this.loaded.worker, this.loaded, this.plan, behind);

@@ -5,7 +5,7 @@ import { Clock } from '#libs/async';
 import { Logger } from '#libs/service';
 import { BackgroundTasks, InjectSettings } from '#libs/service/nest';
 import type { ClusterRoutes } from '../cluster/cluster-routes.js';
-import { type CheckedConfig, ConfigBuilder, digestOfFiles } from '../config/builder.js';
+import { type WrittenConfig, ConfigBuilder, digestOfFiles } from '../config/builder.js';
 import { pemFilesOf, renewedBetween } from '../config/certificate-files.js';
 import { ConfigFolders } from '../config/folders.js';
 import { PORT_MAP } from '../config/layout.js';
@@ -135,17 +135,17 @@ export class Reloader implements OnApplicationBootstrap {
     const startedMs = this.clock.nowMs();
     await this.supervisor.endWorkersOverLimit();
     this.servers.beforeRender();
-    const config = await this.builder.build(
-      plan,
-      (route) => !this.served.has(route),
-      (seconds) => this.metrics.writeConfigSeconds.observe(seconds),
-    );
-    if ('culprits' in config) {
-      for (const [route, fault] of config.culprits) this.routes?.refuse(route, fault);
-      return false;
-    }
+    const stopTimer = this.metrics.writeConfigSeconds.startTimer();
+    const config = await this.builder.write(plan);
+    stopTimer();
     this.nextRestartMs = startedMs + RESTART_INTERVAL_MS;
-    await this.switchTo(config, plan);
+    if ('fault' in config) return this.refuseCulprits(plan, new Error(config.fault));
+    try {
+      // Starting HAProxy checks the configuration as `haproxy -c` would, and the old process is unharmed if it fails.
+      await this.switchTo(config, plan);
+    } catch (error) {
+      return this.refuseCulprits(plan, error);
+    }
     // Without runtime updates the digest covers the servers, which may have changed since `digest` was computed.
     this.loadedDigest = plan.runtimeUpdates ? digest : digestOfFiles(config.files);
     this.loadedPlan = plan;
@@ -161,7 +161,18 @@ export class Reloader implements OnApplicationBootstrap {
     return true;
   }
 
-  private async switchTo(config: CheckedConfig, plan: ConfigPlan): Promise<void> {
+  /** Refuses the Routes that made a load fail. If the configuration passes the check, the failure is thrown. */
+  private async refuseCulprits(plan: ConfigPlan, failure: unknown): Promise<false> {
+    const checked = await this.builder.build(plan, (route) => !this.served.has(route));
+    if ('generation' in checked) {
+      await this.folders.discard(checked.generation);
+      throw failure;
+    }
+    for (const [route, fault] of checked.culprits) this.routes?.refuse(route, fault);
+    return false;
+  }
+
+  private async switchTo(config: WrittenConfig, plan: ConfigPlan): Promise<void> {
     const stopTimer = this.metrics.reloadSeconds.startTimer();
     const startProcess = async (portMap: string): Promise<void> => {
       await writeFile(path.join(config.generation.folder, PORT_MAP), portMap);

@@ -31,7 +31,8 @@ export function hostFault(
     return isLimited ? refuse('This router serves only some domains, so a rule needs a host.') : undefined;
   }
   if (host === '') {
-    const message = 'The Route has no host. Set spec.host, or give the router --domain or --host-template.';
+    const message =
+      'The Route has no host. Set spec.host; or set spec.subdomain and give the router --domain; or give the router --host-template.';
     return new RouteError(message, 'NoHostValue');
   }
   if (dnsSubdomainFault(host) ?? host.split('.').some(dnsLabelFault)) {

@@ -39,17 +39,15 @@ export function shutdownDelayOf(settings: RouterSettings): number {
 
 /**
  * As on OpenShift, a /metrics that `STATS_PORT` or `ROUTER_LISTEN_ADDR` exposes is never open to all by default.
- * `--http-auth` guards the whole listener with Fleetport's tokens, and nothing here may open it to others.
+ * `--http-auth` closes it already, so the cluster's tokens are then taken only beside a stats login, or on request.
  */
 export function takesClusterTokens(settings: RouterSettings & CommonSettings): boolean {
   const { metricsClusterAuth, httpAuth, statsUsername, statsUsernameFile } = settings;
-  const isPossible = wantsCluster(settings) && !httpAuth;
+  const isPossible = wantsCluster(settings);
   if (metricsClusterAuth && !isPossible)
-    throw invalidSetting(
-      '--metrics-cluster-auth needs --kubeconfig or --in-cluster, and does not go with --http-auth.',
-    );
+    throw invalidSetting('--metrics-cluster-auth needs --kubeconfig or --in-cluster.');
   const address = metricsAddressOf(settings);
-  const isExposed = address !== undefined && !isLoopback(address.host);
+  const isExposed = !httpAuth && address !== undefined && !isLoopback(address.host);
   const hasLogin = (statsUsername ?? statsUsernameFile) !== undefined;
   return metricsClusterAuth ?? (isPossible && (hasLogin || isExposed));
 }

@@ -1,7 +1,7 @@
 import { Controller, Get, Req, Res, UseGuards } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { FleetError, scrapeOptionsOf, sendBody, TEXT_CONTENT_TYPE } from '#libs/service';
-import { InjectSettings, MetricsPage, ServedWhileStarting } from '#libs/service/nest';
+import { InjectSettings, MetricsPage, Public, ServedWhileStarting } from '#libs/service/nest';
 import { Supervisor } from '../haproxy/supervisor.js';
 import { AgentMetrics } from '../metrics/agent-metrics.js';
 import type { RouterSettings } from '../settings/settings.js';
@@ -9,8 +9,9 @@ import { StatsLoginGuard } from './stats-login.guard.js';
 
 const LABELS = { handler: 'prometheus' };
 
-/** Serves /metrics in the format that `--metrics` names. */
+/** Serves /metrics in the format that `--metrics` names. Its own guard applies `--http-auth`, as one of several ways in. */
 @Controller()
+@Public()
 @ServedWhileStarting()
 @UseGuards(StatsLoginGuard)
 export class StatsController {
