@@ -47,7 +47,7 @@ interface ServiceOptions {
     { provide: APP_GUARD, useClass: RouteAccessGuard },
     { provide: APP_FILTER, useClass: HttpErrorFilter },
   ],
-  exports: [BackgroundTasks, FileWatcher, HttpListeners, MetricsPage, Readiness, Registry],
+  exports: [Authenticator, BackgroundTasks, FileWatcher, HttpListeners, MetricsPage, Readiness, Registry],
 })
 export class ServiceModule implements OnModuleDestroy {
   constructor(

@@ -106,6 +106,14 @@ describe('the limit on servers', () => {
   });
 });
 
+it("counts a reencrypt Route's servers three times, as they take that much memory", () => {
+  const index = indexOf({ ports: [{ port: 80 }], endpoints: [{ addresses: ['10.0.0.1'] }] });
+  const counts = ['edge', 'reencrypt'].map((termination) =>
+    serverCountOf({ ...aCheckedRoute({}), termination }, index),
+  );
+  expect(counts).toEqual([1, 3]);
+});
+
 describe('the address of a backend', () => {
   const never = [
     '0.0.0.0',

@@ -36,7 +36,14 @@ export function endpointsOf(route: Route, index: EndpointIndex): WeightedEndpoin
     .filter(({ weight }) => weight > 0 || route.termination !== 'passthrough');
 }
 
-/** How many HAProxy servers a Route needs at most. */
+/** A server with TLS takes about three times the memory of a plain one in HAProxy. */
+const WEIGHT_OF_TLS_SERVER = 3;
+
+/** What a Route's servers count against `--max-servers`, at most. */
 export function serverCountOf(route: Route, index: EndpointIndex): number {
-  return serviceKeysOf(route).reduce((sum, service) => sum + index.count(service, route.targetPort), 0);
+  const servers = serviceKeysOf(route).reduce(
+    (sum, service) => sum + index.count(service, route.targetPort),
+    0,
+  );
+  return route.termination === 'reencrypt' ? servers * WEIGHT_OF_TLS_SERVER : servers;
 }

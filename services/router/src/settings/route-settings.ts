@@ -115,7 +115,8 @@ export const routeSettings = {
     default: '10000',
   }),
   maxServers: setting({
-    description: 'The most endpoints of all Routes together. For more, raise the memory limit too.',
+    description:
+      'The most endpoints of all Routes together, with those of reencrypt Routes counted three times. For more, raise the memory limit too.',
     placeholder: 'N',
     parse: integerFrom(1, 100_000_000),
     default: '50000',
