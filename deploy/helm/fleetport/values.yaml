@@ -140,7 +140,8 @@ router:
   existingSecret: ''
   resources:
     requests: { cpu: 200m, memory: 256Mi }
-    limits: { memory: 1Gi }
+    # It has room for the agent and three HAProxy processes at the default limits. See Memory in docs/router.md.
+    limits: { memory: 4Gi }
 
 auth:
   # More callers, each given a token. For example: matchmaker: { role: read-write, services: [port-allocator], namespaces: [games] }
