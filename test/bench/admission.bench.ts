@@ -82,8 +82,12 @@ async function admissionAlone(cluster: Cluster, pods: number): Promise<Result[]>
     ours: { name: 'port-allocator', ...ours },
   };
   return [
-    { ...result, peer: { name: 'a webhook that does nothing', ...ofIdle }, target: 0.8 },
-    { ...result, peer: { name: 'a webhook that returns our patch as a constant', ...ofPatching } },
+    { ...result, peer: { name: 'a webhook that does nothing', ...ofIdle } },
+    {
+      ...result,
+      peer: { name: 'a webhook that returns our patch as a constant', ...ofPatching },
+      target: 0.9,
+    },
   ];
 }
 

@@ -68,11 +68,14 @@ export function fleetport(args: string[], options?: Options) {
   return run(process.execPath, [FLEETPORT, ...args], options);
 }
 
+/** `program` is another build's `bin/fleetport.js`, and `timeoutMs` is how long the start may take. */
+type ServeOptions = Options & { under?: string[]; program?: string; timeoutMs?: number };
+
 /** Starts `fleetport serve` from the build, on ports of the kernel's choice unless `args` names others. */
 export async function serve(
   name: string,
   args: string[] = [],
-  { under = [], ...options }: Options & { under?: string[] } = {},
+  { under = [], program = FLEETPORT, timeoutMs, ...options }: ServeOptions = {},
 ) {
   const defaults = [
     '--grpc-addr',
@@ -82,11 +85,12 @@ export async function serve(
     '--data-dir',
     scratchFolder(),
   ];
-  const [command, ...rest] = [...under, process.execPath, FLEETPORT, 'serve', name, ...defaults, ...args];
+  const [command, ...rest] = [...under, process.execPath, program, 'serve', name, ...defaults, ...args];
   const service = start(command, rest, options);
   const line = await service.until(
     () => /^.*"msg":"started".*\n/m.exec(service.output.stderr)?.[0],
     `${name} started`,
+    timeoutMs,
   );
   const { grpcAddress, httpAddress } = JSON.parse(line);
   return { ...service, grpcAddress: grpcAddress as string, httpAddress: httpAddress as string };

@@ -4,7 +4,7 @@ import { FleetError, messageOf } from '#libs/service';
 import { LEASES_MAPPING } from './bookkeeping/lease.entity.js';
 import { cannotOpen, databaseUnavailable } from './errors.js';
 import { MemoryState } from './memory/state.js';
-import { type Change, checkStorable, netChanges, type Row } from './memory/table.js';
+import { type Change, checkStorable, netChanges, type Row, type Table } from './memory/table.js';
 import { modelOf, type Schema } from './schema.js';
 import { connect, migrate } from './sql/connect.js';
 import type { Database, DatabaseListener, Location } from './sql/database.js';
@@ -45,7 +45,7 @@ export class Replica {
       await migrate(database);
       await database.readClock(onTime);
       const replica = new Replica(database, schema);
-      await replica.refresh();
+      await replica.load();
       return replica;
     } catch (error) {
       await database.close();
@@ -86,6 +86,19 @@ export class Replica {
     return this.withSession((session) => session.eraseHistory());
   }
 
+  /** Fills the empty memory. Nobody reads it yet and a failure discards it, so no record of the changes is kept. */
+  private async load(): Promise<void> {
+    const { state } = this;
+    await this.withSession(async (session) => {
+      this.position = await session.beginSnapshot();
+      for (const sqlTable of this.tables)
+        await session.forEachEntity(sqlTable, (entity) =>
+          state.load(sqlTable.table, sqlTable.toRow(entity, state)),
+        );
+      await session.commit();
+    });
+  }
+
   private async withSession<T>(work: (session: Session) => Promise<T>): Promise<T> {
     if (this.database.isUnresponsive())
       throw databaseUnavailable(new Error('the server leaves pings unanswered'));
@@ -106,7 +119,6 @@ export class Replica {
 
   /** Returns false if the log cannot lead memory to `latest`: it was trimmed, or the database has lost commits. */
   private async replayLog(session: Session, latest: Position): Promise<boolean> {
-    if (this.position.revision < 0) return false;
     if (latest.revision <= this.position.revision) return latest.stamp === this.position.stamp;
     while (this.position.revision < latest.revision) {
       const commits = await session.commitsAfter(this.position.revision);
@@ -126,7 +138,7 @@ export class Replica {
     // During a rolling upgrade, a newer replica may write tables that this replica does not have.
     if (!sqlTable) return;
     const row = this.state.get(sqlTable.table, sqlTable.toRowId(entityId));
-    if (entity) return this.state.put(sqlTable.table, sqlTable.toLoggedRow(entity, row));
+    if (entity) return this.state.put(sqlTable.table, sqlTable.toLoggedRow(entity, row, this.state));
     // The row stays if the same commit has already stored it under another entity ID.
     if (row && sqlTable.toEntity(row).id === entityId) this.state.delete(sqlTable.table, row.id);
   }
@@ -134,20 +146,24 @@ export class Replica {
   /** Reads every table, and applies the differences as one commit, so that watchers miss nothing. */
   private async reload(session: Session, position: Position): Promise<void> {
     const { state } = this;
-    const loaded = new Map<SqlTable, Row[]>();
-    for (const sqlTable of this.tables) loaded.set(sqlTable, await session.readAll(sqlTable));
-    for (const [{ table }, rows] of loaded) {
-      if (state.count(table) === 0) continue;
-      const storedIds = new Set(rows.map(({ id }) => id));
-      for (const { id } of state.rows(table)) if (!storedIds.has(id)) state.delete(table, id);
+    // Memory changes only after the last query, so that `peek` still answers if the database hangs.
+    const [deletions, puts]: [[Table, string][], [Table, Row][]] = [[], []];
+    for (const sqlTable of this.tables) {
+      const { table } = sqlTable;
+      const unseenIds = new Set<string>();
+      await session.withHeartbeat(() => forEachYielding(state.rows(table), ({ id }) => unseenIds.add(id)));
+      await session.forEachEntity(sqlTable, (entity) => {
+        const row = sqlTable.toRow(entity, state);
+        const inMemory = state.get(table, row.id);
+        unseenIds.delete(row.id);
+        if (!inMemory || !sqlTable.areStoredAlike(inMemory, row)) puts.push([table, row]);
+      });
+      for (const id of unseenIds) deletions.push([table, id]);
     }
-    for (const [sqlTable, rows] of loaded) {
-      const putIfChanged = (row: Row): void => {
-        const inMemory = state.get(sqlTable.table, row.id);
-        if (!inMemory || !sqlTable.areStoredAlike(inMemory, row)) state.put(sqlTable.table, row);
-      };
-      await session.withHeartbeat(() => forEachYielding(rows, putIfChanged));
-    }
+    await session.withHeartbeat(async () => {
+      await forEachYielding(deletions, ([table, id]) => state.delete(table, id));
+      await forEachYielding(puts, ([table, row]) => state.put(table, row));
+    });
     this.advanceTo(position, state.unsettled());
   }
 

@@ -1,13 +1,14 @@
 import type { MigrationInterface } from 'typeorm';
 import type { Index } from './memory/indexes.js';
-import type { Model } from './memory/state.js';
+import type { Model, View } from './memory/state.js';
 import type { Row, Table } from './memory/table.js';
 
 /** Converts between the row that decisions use and the entity that is stored, where their shapes differ. */
 interface RowConverter<R extends Row, E extends Row> {
   /** Returns a plain object with every property of the entity. The change log holds its JSON. */
   toEntity(row: R): E;
-  toRow(entity: E): R;
+  /** `view` has the rows of the schema's earlier tables. It serves only to share equal values with them, to save memory. */
+  toRow(entity: E, view: View): R;
   /** Needed when a row and its entity can have different IDs, because the change log records a deletion by ID. */
   toRowId?(entityId: string): string;
 }

@@ -20,6 +20,9 @@ export interface RpcCall {
 /** A call's metadata is the one object that both an interceptor and the handler get, so the caller is noted under it. */
 export const CALLERS = new WeakMap<Metadata, Caller>();
 
+/** Every call's signal aborts in the end, even after a reply. A new reason each time would cost a stack trace. */
+const CALL_ENDED = new DOMException('The call has ended.', 'AbortError');
+
 export class IncomingCall implements RpcCall {
   private controller: AbortController | undefined;
 
@@ -52,7 +55,7 @@ export class IncomingCall implements RpcCall {
   }
 
   abort(): void {
-    this.controller?.abort();
+    this.controller?.abort(CALL_ENDED);
   }
 }
 

@@ -1,5 +1,5 @@
 import sortedBtree from 'sorted-btree';
-import { type Change, isChangeOf, type Row, type Table } from './table.js';
+import { type Change, defineTable, isChangeOf, type Row, type RowMap, type Table } from './table.js';
 
 const BTree = sortedBtree.default;
 
@@ -9,7 +9,7 @@ const BTree = sortedBtree.default;
  * owner is removed. An index must depend on nothing but the rows, and must not throw.
  */
 export interface Index<T = unknown> {
-  create(): T;
+  create(rowsOf: (table: Table) => RowMap<Row>): T;
   update(index: T, change: Change): void;
 }
 
@@ -80,6 +80,18 @@ export class Ordered<R> {
     }
   }
 
+  get size(): number {
+    return this.tree.size;
+  }
+
+  get(key: string): R | undefined {
+    return this.tree.get(key);
+  }
+
+  values(): Iterable<R> {
+    return this.tree.values();
+  }
+
   first(count: number): R[] {
     return rowsOf(this.tree.entries(), count);
   }
@@ -112,4 +124,13 @@ export function orderedIndex<R extends Row>(
       if (change.after && newKey !== undefined) ordered.set(newKey, change.after);
     },
   );
+}
+
+/**
+ * A table and its `orderedIndex` by ID in one structure, which saves about 50 bytes a row. In exchange, finding a row
+ * takes logarithmic time, and the table must not change while its rows are iterated.
+ */
+export function defineOrderedTable<R extends Row>(name: string): [Table<R>, Index<Ordered<R>>] {
+  const table = defineTable<R>(name, () => new Ordered<R>());
+  return [table, { create: (rowsOf) => rowsOf(table) as Ordered<R>, update: () => undefined }];
 }

@@ -1,5 +1,5 @@
 import type { Index } from './indexes.js';
-import { type Change, checkStorable, type Row, type Table } from './table.js';
+import { type Change, checkStorable, type Row, type RowMap, type Table } from './table.js';
 
 /** The rows at one moment. A view is valid only during the call that receives it, but its rows may be kept. */
 export interface View {
@@ -27,7 +27,7 @@ export interface Model {
 
 /** Tables and indexes in memory, with undo. It does no I/O, so decisions can be tested on it alone. */
 export class MemoryState implements Transaction {
-  private readonly tables: ReadonlyMap<Table, Map<string, Row>>;
+  private readonly tables: ReadonlyMap<Table, RowMap<Row>>;
   private readonly indexes: ReadonlyMap<Index, unknown>;
   private journal: Change[] = [];
 
@@ -36,8 +36,10 @@ export class MemoryState implements Transaction {
     model: Model,
     private readonly check = (_table: Table, row: Row): void => checkStorable(row),
   ) {
-    this.tables = new Map(model.tables.map((table) => [table, new Map()]));
-    this.indexes = new Map(model.indexes.map((index) => [index, index.create()]));
+    this.tables = new Map(model.tables.map((table) => [table, table.createRowMap()]));
+    this.indexes = new Map(
+      model.indexes.map((index) => [index, index.create((table) => this.rowsOf(table))]),
+    );
   }
 
   get<R extends Row>(table: Table<R>, id: string): R | undefined {
@@ -69,6 +71,11 @@ export class MemoryState implements Transaction {
   set<R extends Row>(table: Table<R>, id: string, row: NoInfer<R> | undefined): void {
     if (row) this.put(table, row);
     else this.delete(table, id);
+  }
+
+  /** Adds a stored row that memory does not have yet. It is neither checked nor recorded, so it cannot be undone. */
+  load<R extends Row>(table: Table<R>, row: NoInfer<R>): void {
+    this.apply({ table, id: row.id, before: undefined, after: row });
   }
 
   /** Returns a point that `rollBack` can return to. */
@@ -120,9 +127,9 @@ export class MemoryState implements Transaction {
     for (const [index, value] of this.indexes) index.update(value, change);
   }
 
-  private rowsOf<R extends Row>(table: Table<R>): Map<string, R> {
+  private rowsOf<R extends Row>(table: Table<R>): RowMap<R> {
     const rows = this.tables.get(table);
     if (!rows) throw new Error(`Table ${table.name} is not in the model's list.`);
-    return rows as Map<string, R>;
+    return rows as RowMap<R>;
   }
 }

@@ -5,15 +5,27 @@ export interface Row {
   readonly id: string;
 }
 
+/** How memory holds a table's rows: the part of a `Map` by ID that the store uses. */
+export interface RowMap<R extends Row> {
+  readonly size: number;
+  get(id: string): R | undefined;
+  set(id: string, row: R): unknown;
+  delete(id: string): unknown;
+  values(): Iterable<R>;
+}
+
 /** The typed key by which decisions name a table. `mapTable` ties the key to the entity that stores its rows. */
 export interface Table<R extends Row = Row> {
   readonly name: string;
-  /** Never set. It only carries the type. */
-  readonly row?: R;
+  readonly createRowMap: () => RowMap<R>;
 }
 
-export function defineTable<R extends Row>(name: string): Table<R> {
-  return { name };
+/** A table with very many small rows may bring a `RowMap` that is more compact than a `Map`. */
+export function defineTable<R extends Row>(
+  name: string,
+  createRowMap: () => RowMap<R> = () => new Map(),
+): Table<R> {
+  return { name, createRowMap };
 }
 
 const UNSTORABLE = /[\0\p{Surrogate}]/u;

@@ -16,6 +16,11 @@ export interface DatabaseListener {
   readonly onTime: (serverMs: number, roundTripMs: number) => void;
 }
 
+export interface ColumnNames {
+  readonly databaseName: string;
+  readonly propertyName: string;
+}
+
 /** A typeorm data source, and everything that the store does differently on SQLite and on PostgreSQL. */
 export interface Database {
   readonly dataSource: DataSource;
@@ -26,6 +31,13 @@ export interface Database {
    * on the number of rows: every distinct statement costs memory, and the number of parameters is limited.
    */
   selectValues(types: readonly string[], rows: unknown[][]): [sql: string, parameters: unknown[]];
+  /** Runs a SELECT of these columns, which `from` completes. Each record has the driver's values by property name. */
+  selectRecords(
+    runner: QueryRunner,
+    columns: readonly ColumnNames[],
+    from: string,
+    parameters: unknown[],
+  ): Promise<Record<string, unknown>[]>;
   /** Runs `migrate` while no other process can migrate the same tables. */
   withMigrationLock(runner: QueryRunner, migrate: () => Promise<void>): Promise<void>;
   /** Notifies the other replicas when the runner's transaction commits. */

@@ -46,6 +46,10 @@ export async function openPostgres(given: string, prefix: string, schema: Schema
       `SELECT * FROM unnest(${types.map((type, i) => `$${i + 1}::${type}[]`).join(', ')})`,
       types.map((_, position) => rows.map((row) => row[position])),
     ],
+    selectRecords(runner, columns, from, parameters) {
+      const names = columns.map(({ databaseName, propertyName }) => `"${databaseName}" AS "${propertyName}"`);
+      return runner.query(`SELECT ${names.join(', ')} ${from}`, parameters);
+    },
     // typeorm has no API for advisory locks or for NOTIFY.
     async withMigrationLock(runner, migrate) {
       // A migration waits for as long as it takes.

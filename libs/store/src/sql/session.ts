@@ -98,15 +98,14 @@ export class Session {
     throw databaseUnavailable(new Error(`${tableName} is empty, as it is during a restore`));
   }
 
-  async readAll(table: SqlTable): Promise<Row[]> {
-    const rows: Row[] = [];
+  /** Visits every entity of a table. Only one page of them is in memory at a time. */
+  async forEachEntity(table: SqlTable, visit: (entity: Row) => void): Promise<void> {
     let page: Row[] = [];
     do {
       page = await table.readPage(this.runner, ROWS_PER_READ, page.at(-1)?.id);
-      for (const entity of page) rows.push(table.toRow(entity));
+      await this.withHeartbeat(() => forEachYielding(page, visit));
       await yieldToEventLoop();
     } while (page.length === ROWS_PER_READ);
-    return rows;
   }
 
   /** The next commits after a revision. There may be a gap before the first one, because the log is trimmed. */

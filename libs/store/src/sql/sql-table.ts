@@ -1,4 +1,5 @@
-import { type EntityMetadata, MoreThan, type QueryRunner } from 'typeorm';
+import type { EntityMetadata, QueryRunner } from 'typeorm';
+import type { View } from '../memory/state.js';
 import type { Row, Table } from '../memory/table.js';
 import type { TableMapping } from '../schema.js';
 import type { Database } from './database.js';
@@ -42,20 +43,19 @@ export class SqlTable {
   }
 
   /** A replica of an older release logs entities without the newer columns, which keep what `earlier` had in them. */
-  toLoggedRow(logged: Row, earlier: Row | undefined): Row {
-    const entity = logged as EntityValues;
-    if (!earlier || this.columns.every(({ propertyName }) => propertyName in entity))
-      return this.toRow(entity);
-    const stored = this.toEntity(earlier);
-    const isSame = stored.id === entity.id && this.ownerOf(stored) === this.ownerOf(entity);
-    return this.toRow(isSame ? { ...stored, ...entity } : entity);
+  toLoggedRow(logged: Row, earlier: Row | undefined, view: View): Row {
+    const given = logged as EntityValues;
+    const isWhole = this.columns.every(({ propertyName }) => propertyName in given);
+    const stored = earlier && !isWhole ? this.toEntity(earlier) : undefined;
+    const isSame = stored?.id === given.id && this.ownerOf(stored) === this.ownerOf(given);
+    const merged = isSame ? { ...stored, ...given } : given;
+    const entity: Record<string, unknown> = {};
+    for (const { propertyName } of this.columns) entity[propertyName] = merged[propertyName] ?? null;
+    return this.toRow(entity as EntityValues, view);
   }
 
-  toRow(entity: Row): Row {
-    const values: Record<string, unknown> = {};
-    for (const { propertyName } of this.columns)
-      values[propertyName] = (entity as EntityValues)[propertyName] ?? null;
-    return this.mapping.converter?.toRow(values as EntityValues) ?? (values as EntityValues);
+  toRow(entity: Row, view: View): Row {
+    return this.mapping.converter?.toRow(entity, view) ?? entity;
   }
 
   toRowId(entityId: string): string {
@@ -66,18 +66,20 @@ export class SqlTable {
     return JSON.stringify(this.columnValuesOf(a)) === JSON.stringify(this.columnValuesOf(b));
   }
 
-  /** Reads the entities that follow an ID, in the order of their IDs. `find` would slow a large start by a sixth. */
+  /** Reads the entities that follow an ID, in the order of their IDs. `find` would more than double a large start's time. */
   async readPage(runner: QueryRunner, size: number, afterId: string | undefined): Promise<Row[]> {
-    const query = runner.manager.createQueryBuilder(this.mapping.entity, 'row').select([]);
-    for (const { propertyName } of this.columns) query.addSelect(`row.${propertyName}`, propertyName);
-    if (afterId !== undefined) query.where({ id: MoreThan(afterId) });
-    const records = await query.orderBy('row.id').limit(size).getRawMany<Row & Record<string, unknown>>();
     const { driver } = this.database.dataSource;
-    for (const record of records) {
-      for (const column of this.columns)
-        record[column.propertyName] = driver.prepareHydratedValue(record[column.propertyName], column);
+    const [where, parameters] =
+      afterId === undefined ? ['', []] : [`WHERE id > ${driver.createParameter('', 0)}`, [afterId]];
+    const from = `FROM "${this.name}" ${where} ORDER BY id LIMIT ${size}`;
+    const records = await this.database.selectRecords(runner, this.columns, from, parameters);
+    for (const column of this.columns.filter(({ type }) => type !== 'text')) {
+      for (const record of records) {
+        const value = record[column.propertyName];
+        if (value !== null) record[column.propertyName] = driver.prepareHydratedValue(value, column);
+      }
     }
-    return records;
+    return records as EntityValues[];
   }
 
   // The two writes below are raw SQL for speed; `npm run bench -- store` compares them with typeorm's own insert and

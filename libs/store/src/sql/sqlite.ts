@@ -86,6 +86,23 @@ function openFailure(file: string, error: unknown): FleetError {
   return cannotOpen(`Cannot open ${file}: ${messageOf(error)}. ${fix}`, error);
 }
 
+/** The binding would set a record's properties one call at a time, which takes twice as long as parsing them as JSON. */
+const selectRecords: Database['selectRecords'] = async (runner, columns, from, parameters) => {
+  const names = columns.map(({ databaseName }) => `"${databaseName}"`).join(', ');
+  const rows = (await runner.query(`SELECT json_array(${names}) AS json ${from}`, parameters)) as {
+    json: string;
+  }[];
+  // An object that gets many properties one by one becomes a hash table in V8. A copy of a whole object stays compact.
+  const blank = Object.fromEntries<unknown>(columns.map(({ propertyName }) => [propertyName, null]));
+  return rows.map(({ json }) => {
+    const [record, values] = [{ ...blank }, JSON.parse(json) as unknown[]];
+    columns.forEach(({ propertyName }, position) => {
+      if (values[position] !== null) record[propertyName] = values[position];
+    });
+    return record;
+  });
+};
+
 export async function openSqlite(file: string, schema: SchemaOptions): Promise<Database> {
   const dataSource = new DataSource({
     ...schema,
@@ -115,6 +132,7 @@ export async function openSqlite(file: string, schema: SchemaOptions): Promise<D
       `SELECT ${types.map((_, position) => `value ->> ${position}`).join(', ')} FROM jsonb_each(?)`,
       [JSON.stringify(rows)],
     ],
+    selectRecords,
     withMigrationLock: (_runner, migrate) => migrate(),
     notify: () => Promise.resolve(),
     listen: () => Promise.resolve(),

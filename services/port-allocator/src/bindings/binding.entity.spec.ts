@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { aPool, World } from '../testing/state.js';
 import { BINDINGS_MAPPING } from './binding.entity.js';
 
 const { toEntity, toRow } = BINDINGS_MAPPING.converter;
@@ -11,9 +12,9 @@ const plain = { noNullPrototype: true };
 const port = fc.record(
   {
     pool: constantFrom('default/p', 'games/q'),
-    item: fc.string(),
+    item: fc.oneof(constant('a'), fc.string()),
     protocol: constantFrom('TCP', 'UDP'),
-    port: fc.integer({ min: 1, max: 65_535 }),
+    port: fc.oneof(constant(1000), fc.integer({ min: 1, max: 65_535 })),
     targetPort: fc.integer({ min: 1, max: 65_535 }),
     hostPort: fc.integer({ min: 1, max: 65_535 }),
     attribute: constant({ sessionTime: 30 }),
@@ -75,8 +76,12 @@ test.each([
     { ...RESERVATION, ...RELEASED, promisedUntilMs: time },
   ],
 ])('the row of %s is read as %s, and written back unchanged', (_what, kind, columns) => {
+  // Some of the rows name this pool, its load balancer, and the slot that `default/game` holds.
+  const world = new World();
+  world.apply([aPool()]);
+  world.allocate('game');
   const roundTrips = (stored) => {
-    const binding = toRow(stored);
+    const binding = toRow(stored, world.state);
     expect([binding.id, binding.phase.kind]).toEqual([stored.id, kind]);
     expect(binding.phase.token ?? undefined).toBe(stored.id.split('~')[1]);
     expect(toEntity(binding)).toStrictEqual(stored);

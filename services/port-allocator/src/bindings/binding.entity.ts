@@ -1,8 +1,9 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import { mapTable } from '#libs/store';
+import { mapTable, type View } from '#libs/store';
 import { BIGINT, BOOLEAN, JSON_TEXT, TEXT } from '#libs/store/columns';
 import { type Binding, BINDINGS, newBinding, RESERVATION_MARKER } from './binding.js';
-import { isReleased, type Phase, promisedUntilOf, type Target, targetOf } from './phase.js';
+import { isReleased, type Live, type Phase, promisedUntilOf, type Target, targetOf } from './phase.js';
+import { sharedForwardedBy, sharedId, sharedPorts } from './shared-values.js';
 
 /** No column holds the phase. It follows from `kept`, `promisedUntilMs`, and whether the ID is a reservation's. */
 @Entity('bindings')
@@ -30,6 +31,13 @@ export class BindingEntity {
   @Column(BIGINT) createdAtMs!: number;
 }
 
+const WITHOUT_TARGET_OR_DEADLINE: Live = {
+  kind: 'live',
+  target: null,
+  expiresAtMs: null,
+  promisedUntilMs: null,
+};
+
 function phaseOf(stored: BindingEntity): Phase {
   const { id, promisedUntilMs } = stored;
   const token = stored.origin === 'cluster' ? (id.split(RESERVATION_MARKER)[1] ?? null) : null;
@@ -42,6 +50,8 @@ function phaseOf(stored: BindingEntity): Phase {
       failures,
       expiresAtMs,
     } = stored;
+    if (address === null && expiresAtMs === null && promisedUntilMs === null)
+      return WITHOUT_TARGET_OR_DEADLINE;
     const target = address === null ? null : { address, hostAddress, other, forwardedBy, failures };
     return { kind: 'live', target, expiresAtMs, promisedUntilMs };
   }
@@ -81,6 +91,11 @@ function toEntity(binding: Binding): BindingEntity {
   };
 }
 
-const toRow = (stored: BindingEntity): Binding => newBinding(stored, phaseOf(stored));
+function toRow(entity: BindingEntity, view: View): Binding {
+  const ports = sharedPorts(view, entity.ports);
+  const id = sharedId(view, entity.id, ports);
+  const stored = { ...entity, id, ports, forwardedBy: sharedForwardedBy(view, entity.forwardedBy, ports) };
+  return newBinding(stored, phaseOf(stored));
+}
 
 export const BINDINGS_MAPPING = mapTable(BINDINGS, BindingEntity, { converter: { toEntity, toRow } });

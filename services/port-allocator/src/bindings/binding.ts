@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isIP } from 'node:net';
-import { defineTable, orderedIndex, type View } from '#libs/store';
+import { defineOrderedTable, orderedIndex, type View } from '#libs/store';
 import type { Labels, Origin } from '../names.js';
 import type { ListenerAttribute, Protocol } from '../pools/pool.js';
 import { isSameTarget, type Live, type Phase, type Target, targetOf } from './phase.js';
@@ -80,7 +80,7 @@ export function reservationIdOf(namespace: string, token: string): string {
   return `${namespace}${RESERVATION_MARKER}${token}`;
 }
 
-export const BINDINGS = defineTable<Binding>('ports_bindings');
+export const [BINDINGS, BINDINGS_IN_ORDER] = defineOrderedTable<Binding>('ports_bindings');
 
 type BindingFields = Pick<Binding, 'id' | 'uid' | 'origin' | 'owner' | 'ports' | 'createdAtMs'> &
   Partial<Pick<Binding, 'labels' | 'keepMs' | 'closedBy' | 'pod'>> & {
@@ -149,8 +149,6 @@ export function addressFor(target: Target, { hostPort }: BoundPort, family?: num
   );
   return (second && isIP(second) === family ? second : first) ?? null;
 }
-
-export const BINDINGS_IN_ORDER = orderedIndex(BINDINGS);
 
 /** The bindings that expire, ordered by origin and then by time. */
 export const BINDINGS_BY_EXPIRY = orderedIndex(BINDINGS, ({ id, origin, phase: { expiresAtMs } }) =>

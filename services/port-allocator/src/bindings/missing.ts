@@ -9,7 +9,7 @@ import { holdSlot, slotIdFor } from './hold.js';
 import { isOpenTo } from './take-ports.js';
 
 export const MISSING_BY_POOL = groupIndex(BINDINGS, ({ ports }) =>
-  ports.flatMap(({ pool, missing }) => (missing ? pool : [])),
+  ports.filter(({ missing }) => missing).map(({ pool }) => pool),
 );
 
 export function hasMissingPorts(binding: Binding): boolean {

@@ -84,6 +84,23 @@ describe('a freed port', () => {
   });
 });
 
+test('the slots that await a load balancer are found by their first ports, in both protocols', () => {
+  const items = [
+    anItem({ endPort: 1006, segmentLength: 2 }),
+    anItem({ name: 'b', loadBalancerIds: ['lb-10'], endPort: 1006 }),
+  ];
+  const world = worldWith({ items }, { confirmsRemoval: true });
+  const requests = { x: { protocol: 'TCP_UDP' }, y: {}, held: {}, other: { item: 'b' } };
+  for (const [name, request] of Object.entries(requests)) world.allocate(name, [aRequest(request)], SERVING);
+  for (const name of ['x', 'y', 'other']) world.release(name);
+  const found = (ports) =>
+    slotsAwaiting(world.state, 'lb-1', ports).map(({ row, port }) => `${row.id} ${port}`);
+  const [tcp, udp, next] = ['default/p/a/TCP/0 1000', 'default/p/a/UDP/0 1000', 'default/p/a/TCP/1 1002'];
+  expect(found('all').sort()).toEqual([tcp, next, udp]);
+  expect(found([1000, 1003, 1004, 2000])).toEqual([tcp, udp]);
+  expect(found([1002])).toEqual([next]);
+});
+
 test('excluded ports, and those that a load balancer withholds, are passed over with their whole segment', () => {
   const withheld = [{ protocol: 'TCP', ports: [[1006, 1006]], reason: 'another program has them.' }];
   const world = worldWith(

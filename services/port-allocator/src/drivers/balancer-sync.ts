@@ -128,12 +128,12 @@ export class BalancerSync {
       [this.needsFullPass, this.dirty] = [false, new Set()];
       const bound = boundListenersOn(view, this.id, ports);
       const listeners = bound.map(({ listener }) => listener);
-      const asked = ports === 'all' ? undefined : new Set(ports);
-      const freed = slotsAwaiting(view, this.id).filter(({ port }) => asked?.has(port) ?? true);
+      const freed = slotsAwaiting(view, this.id, ports);
       const unconfirmed = bound.filter(({ binding, position }) => !isForwardedBy(binding, position, this.id));
-      const urgent = asked
-        ? undefined
-        : new Set([...changed, ...this.failed, ...unconfirmed.map(({ listener }) => listener.port)]);
+      const urgent =
+        ports !== 'all'
+          ? undefined
+          : new Set([...changed, ...this.failed, ...unconfirmed.map(({ listener }) => listener.port)]);
       return { causes, bound, freed, wanted: { ranges: rangesOn(view, this.id), ports, listeners, urgent } };
     });
     if (!batch) return;

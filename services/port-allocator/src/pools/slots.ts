@@ -1,6 +1,7 @@
 import { defineIndex, defineTable, groupIndex, isChangeOf, type Transaction, type View } from '#libs/store';
 import { FreeSlots, HELD, NEVER_USED } from './free-slots.js';
 import { type Protocol, PROTOCOLS } from './pool.js';
+import { SlotRows } from './slot-rows.js';
 
 /** A slot that is held now or was held before. The primary key of its row is what gives a port one owner. */
 export interface Slot {
@@ -24,15 +25,14 @@ export interface Vacancy {
   readonly awaiting: readonly string[];
 }
 
-export const SLOTS = defineTable<Slot>('ports_slots');
+export const SLOTS = defineTable<Slot>('ports_slots', () => new SlotRows());
 
 export function itemKeyOf(pool: string, item: string): string {
   return `${pool}/${item}`;
 }
 
 export function slotIdOf(itemKey: string, protocol: Protocol, slot: number): string {
-  // `join` makes one flat string, whereas a template literal would keep its five parts alive in memory.
-  return [itemKey, protocol, slot].join('/');
+  return `${itemKey}/${protocol}/${slot}`;
 }
 
 export function parseSlotId(id: string): { itemKey: string; protocol: Protocol; slot: number } {
@@ -42,7 +42,11 @@ export function parseSlotId(id: string): { itemKey: string; protocol: Protocol; 
   return { itemKey: id.slice(0, protocolAt - 1), protocol, slot: Number(id.slice(lastSlash + 1)) };
 }
 
-export const SLOTS_AWAITING = groupIndex(SLOTS, ({ vacancy }) => vacancy?.awaiting ?? []);
+/** The freed slots that wait for a confirmation. A group's key is the load balancer's ID, a space, and the item's key. */
+export const SLOTS_AWAITING = groupIndex(
+  SLOTS,
+  ({ id, vacancy }) => vacancy?.awaiting.map((balancer) => `${balancer} ${parseSlotId(id).itemKey}`) ?? [],
+);
 
 export const FREE_SLOTS = defineIndex(
   () => new Map<string, FreeSlots>(),

@@ -1,7 +1,15 @@
 // What keeps a freed slot from its next holder: a load balancer that may still forward it, and the last holder's clients.
 import type { Transaction, View } from '#libs/store';
-import { itemNamed, POOLS } from './pool.js';
-import { freeSlotsOf, parseSlotId, type Slot, SLOTS, SLOTS_AWAITING, type Vacancy } from './slots.js';
+import { type Item, itemNamed, POOLS, PROTOCOLS, slotAt } from './pool.js';
+import {
+  freeSlotsOf,
+  parseSlotId,
+  type Slot,
+  slotIdOf,
+  SLOTS,
+  SLOTS_AWAITING,
+  type Vacancy,
+} from './slots.js';
 
 /** Who asks for a slot, and when. */
 export interface Taker {
@@ -31,16 +39,41 @@ export interface AwaitedSlot {
   readonly port: number;
 }
 
+function itemWithKey(view: View, itemKey: string): Item | undefined {
+  const [namespace = '', pool = '', ...name] = itemKey.split('/');
+  return itemNamed(view.get(POOLS, `${namespace}/${pool}`), name.join('/'));
+}
+
 export function firstPortOf(view: View, slotId: string): number | undefined {
   const { itemKey, slot } = parseSlotId(slotId);
-  const [namespace = '', pool = '', ...name] = itemKey.split('/');
-  const item = itemNamed(view.get(POOLS, `${namespace}/${pool}`), name.join('/'));
+  const item = itemWithKey(view, itemKey);
   return item && item.startPort + slot * item.segmentLength;
 }
 
-/** The freed slots that wait for this load balancer to confirm that they forward nothing. */
-export function slotsAwaiting(view: View, balancer: string): AwaitedSlot[] {
-  return [...view.index(SLOTS_AWAITING).get(balancer)].flatMap((id) => {
+function slotIdsAt(view: View, itemKey: string, ports: readonly number[]): string[] {
+  const item = itemWithKey(view, itemKey);
+  const slots = item ? ports.flatMap((port) => slotAt(item, port) ?? []) : [];
+  return slots.flatMap((slot) => PROTOCOLS.map((protocol) => slotIdOf(itemKey, protocol, slot)));
+}
+
+/**
+ * The freed slots at these first ports that wait for this load balancer to confirm that they forward nothing. Asking
+ * for a few ports costs the same however many slots wait.
+ */
+export function slotsAwaiting(
+  view: View,
+  balancer: string,
+  ports: readonly number[] | 'all' = 'all',
+): AwaitedSlot[] {
+  const [groups, prefix] = [view.index(SLOTS_AWAITING), `${balancer} `];
+  const ids = [...groups.keys()]
+    .filter((key) => key.startsWith(prefix))
+    .flatMap((key) => {
+      const awaited = groups.get(key);
+      if (ports === 'all') return [...awaited];
+      return slotIdsAt(view, key.slice(prefix.length), ports).filter((id) => awaited.has(id));
+    });
+  return ids.flatMap((id) => {
     const [row, port] = [view.get(SLOTS, id), firstPortOf(view, id)];
     return row && port !== undefined ? [{ row, port }] : [];
   });
