@@ -25,7 +25,7 @@ describeInOwnNetwork([...CONTROL_PLANE_TOOLS, ...KUBE_PROXY_TOOLS], 'pools of Se
     await startKubeProxy(cluster);
     provider = startProvider(cluster.client);
     dataDir = scratchFolder();
-    allocator = await cluster.start(['--data-dir', dataDir]);
+    allocator = await cluster.start(['--data-dir', dataDir, '--cool-down', '2s']);
     await cluster.registerShippedWebhooks();
     await cluster.webhooksAnswer();
   });
@@ -33,7 +33,7 @@ describeInOwnNetwork([...CONTROL_PLANE_TOOLS, ...KUBE_PROXY_TOOLS], 'pools of Se
   async function killAndRestart({ loseDatabase = false } = {}) {
     await allocator.stop('SIGKILL');
     if (loseDatabase) dataDir = scratchFolder();
-    allocator = await cluster.start(['--data-dir', dataDir]);
+    allocator = await cluster.start(['--data-dir', dataDir, '--cool-down', '2s']);
   }
 
   /** A namespace with the pool `edge`, on `service:edge`. */

@@ -61,7 +61,7 @@ export class DriverLoop implements OnModuleInit {
       for (const id of this.syncs.keys()) this.refresh(id, 'all');
     };
     term.onPredecessorStopped(repairAll);
-    this.track(new GrowthLoop(drivers, term, store, clock, logger).run());
+    this.track(new GrowthLoop(drivers, term, store, clock, logger, this.settings.coolDown).run());
     await this.resync(term.signal);
 
     unsubscribe();

@@ -28,20 +28,26 @@ export class GrowthLoop {
     private readonly store: Store,
     private readonly clock: Clock,
     private readonly logger: Logger,
+    private readonly coolDownMs: number,
   ) {}
 
   async run(): Promise<void> {
     const { store, clock, logger } = this;
     const { signal } = this.term;
     const wakeup = new Wakeup(clock);
+    // Slots become spare without a commit when their cool-down ends, so the pools are looked at once more by then.
+    let cooledAtMs = clock.monotonicMs() + this.coolDownMs;
     const unsubscribe = store.subscribe((_changes, view) => {
-      if (growingPoolsIn(view).length > 0) wakeup.notify();
+      if (growingPoolsIn(view).length === 0) return;
+      cooledAtMs = clock.monotonicMs() + this.coolDownMs;
+      wakeup.notify();
     });
     let failures = 0;
     let nextMs: number;
     do {
       const pools = await store.peek(growingPoolsIn).catch(() => []);
       const dueAtMs = new Map<string, number>();
+      const mayBeCooling = pools.length > 0 && clock.monotonicMs() <= cooledAtMs;
       const results = await Promise.allSettled(pools.map((id) => this.tend(id, dueAtMs)));
       this.dueAtMs = dueAtMs;
       const failure = results.find((result) => result.status === 'rejected');
@@ -49,7 +55,9 @@ export class GrowthLoop {
       failures = failure ? failures + 1 : 0;
       if (pools.length > 0)
         await pause(clock, failure ? backoffDelayMs(DRIVER_BACKOFF, failures) : INTERVAL_MS, signal);
-      nextMs = failure ? 0 : Math.min(...dueAtMs.values()) - clock.monotonicMs();
+      nextMs = failure
+        ? 0
+        : Math.min(...dueAtMs.values(), mayBeCooling ? cooledAtMs : Infinity) - clock.monotonicMs();
     } while (await wakeup.wait(signal, nextMs));
     unsubscribe();
   }
@@ -73,10 +81,11 @@ export class GrowthLoop {
     dueAtMs: Map<string, number>,
   ): Map<string, boolean> {
     const [pool, nowMs] = [view.get(POOLS, id), this.clock.monotonicMs()];
+    const time = { nowMs: this.clock.nowMs(), coolDownMs: this.coolDownMs };
     const changes = new Map<string, boolean>();
     for (const base of pool?.items ?? []) {
       if (!pool || !base.growth || base.draining) continue;
-      const { activate, surplus } = planGrowth(view, pool, base, base.growth, created);
+      const { activate, surplus } = planGrowth(view, pool, base, base.growth, created, time);
       for (const { name } of activate) changes.set(name, false);
       for (const { name } of surplus) {
         const key = itemKeyOf(id, name);

@@ -118,6 +118,23 @@ export function coolingMsAt(
   );
 }
 
+/** How many slots the taker could have now, leaving quotas aside. It stops counting at `most`. */
+export function countTakeable(
+  view: View,
+  poolItem: PoolItem,
+  wanted: WantedProtocol,
+  taker: Taker,
+  most: number,
+): number {
+  const { slots: withheld } = withheldIn(view, poolItem, wanted);
+  let count = 0;
+  queueFor(view, poolItem, wanted).next(slotCountOf(poolItem.item), (slot) => {
+    if (!withheld.has(slot) && coolingMsAt(view, poolItem, wanted, slot, taker) <= 0) count++;
+    return count >= most;
+  });
+  return Math.min(count, most);
+}
+
 /** How many slots nobody holds, and that are withheld all the same. */
 export function countWithheld(view: View, poolItem: PoolItem, wanted: WantedProtocol): number {
   const queue = queueFor(view, poolItem, wanted);

@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { holdSlot } from '../bindings/hold.js';
-import { anItem, aPool, aRequest, someFacts, World } from '../testing/state.js';
+import { anItem, aPool, aRequest, COOL_DOWN_MS, someFacts, World } from '../testing/state.js';
 import { setStandby } from './apply-pools.js';
 import { recordDescriptions } from './balancer.js';
 import { planGrowth, standbySlotsOf } from './growth.js';
@@ -10,9 +10,9 @@ const ID = 'default/p';
 const growing = (growth = {}) => aPool({ items: [anItem({ growth: { maxLoadBalancers: 3, ...growth } })] });
 
 /** A pool with one item of 4 slots, of which 2 should be spare unless `growth` says otherwise. */
-function setUp(growth = {}) {
+function setUp(growth = {}, pool = {}) {
   const world = new World();
-  world.apply([growing(growth)]);
+  world.apply([{ ...growing(growth), ...pool }]);
   const plan = (created = []) => {
     const pool = world.state.get(POOLS, ID);
     const { activate, surplus } = planGrowth(
@@ -21,6 +21,7 @@ function setUp(growth = {}) {
       pool.items[0],
       pool.items[0].growth,
       new Set(created),
+      { nowMs: world.nowMs, coolDownMs: COOL_DOWN_MS },
     );
     return { activate: activate.map(({ name }) => name), surplus: surplus.map(({ name }) => name) };
   };
@@ -43,6 +44,32 @@ describe('an item that may grow', () => {
     const { plan, fill } = setUp({ spareSlots });
     fill(held);
     expect(plan().activate).toEqual(added);
+  });
+
+  /** Leaves all 4 slots free and cooling down, without ever holding more than one. */
+  function churn(world) {
+    for (let i = 0; i < 4; i++) {
+      world.allocate('match', [aRequest()], { targetAddress: '10.0.0.1' });
+      world.release('match');
+    }
+  }
+
+  it('does not count a slot as spare while it cools down for other namespaces', () => {
+    const { world, plan, activate } = setUp();
+    churn(world);
+    const stranger = () => world.ports('x', [aRequest()], { id: 'other/x' });
+    expect(stranger).toThrow(expect.objectContaining({ reason: 'POOL_EXHAUSTED' }));
+    expect(plan().activate).toEqual(['a--2']);
+    activate(2);
+    expect(plan()).toEqual({ activate: [], surplus: [] });
+    world.nowMs += COOL_DOWN_MS;
+    expect(plan().surplus).toEqual(['a--2']);
+  });
+
+  it('counts such a slot as spare if no other namespace may use the pool', () => {
+    const { world, plan } = setUp({}, { allowedNamespaces: ['default'] });
+    churn(world);
+    expect(plan().activate).toEqual([]);
   });
 
   it('waits for a load balancer that has no address, stays ready, and says why it is full', () => {

@@ -1,9 +1,10 @@
 // An item that may grow stands for several items with the same range, each on a load balancer of its own. All of them
 // are stored from the start, so that a pod can always claim its port again. Those that are not needed are on standby.
 import type { View } from '#libs/store';
+import { nameOf } from '../names.js';
 import { isInUse } from './apply-pools.js';
 import { BALANCERS } from './balancer.js';
-import { availabilityOf, obstacleOf } from './capacity.js';
+import { availabilityOf, countTakeable, obstacleOf } from './capacity.js';
 import {
   type Growth,
   isOnStandby,
@@ -14,6 +15,7 @@ import {
   rangesOverlap,
   slotCountOf,
 } from './pool.js';
+import type { Taker } from './vacancy.js';
 
 /** What the items that one item has grown to, or may grow to, should do now. */
 export interface GrowthStep {
@@ -44,6 +46,17 @@ export function standbySlotsOf(view: View, pool: Pool, base: Item, protocol: Pro
   );
 }
 
+/**
+ * A slot is spare only if every namespace that may use the pool can have it. In a shared pool the spare slots are
+ * therefore counted for a namespace that has freed none of them.
+ */
+function neediestNamespaceOf({ id, allowedNamespaces }: Pool): string {
+  const { namespace } = nameOf(id);
+  const isPrivate =
+    allowedNamespaces.length > 0 && allowedNamespaces.every((allowed) => allowed === namespace);
+  return isPrivate ? namespace : '';
+}
+
 /** `created` has the load balancers that exist, which a database that was lost or restored may not know. */
 export function planGrowth(
   view: View,
@@ -51,10 +64,16 @@ export function planGrowth(
   base: Item,
   { spareSlots }: Growth,
   created: ReadonlySet<string>,
+  time: Omit<Taker, 'namespace'>,
 ): GrowthStep {
   const wanted = base.protocols.length > 1 ? 'TCP_UDP' : (base.protocols[0] ?? 'TCP');
   const grown = grownItemsOf(pool, base);
-  const freeIn = (item: Item): number => availabilityOf(view, { pool, item }, wanted).free;
+  const taker = { ...time, namespace: neediestNamespaceOf(pool) };
+  // The sums below are only compared with `spareSlots`, so no item's slots need to be counted beyond that number.
+  const freeIn = (item: Item): number => {
+    const most = Math.min(spareSlots, availabilityOf(view, { pool, item }, wanted).free);
+    return countTakeable(view, { pool, item }, wanted, taker, most);
+  };
   const readyIn = (item: Item): number => (obstacleOf(view, item, wanted) ? 0 : freeIn(item));
   const active = [base, ...grown.filter((item) => !isOnStandby(item))];
 
