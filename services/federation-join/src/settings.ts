@@ -43,6 +43,13 @@ const controllerSettings = {
     default: 'admin',
     secret: true,
   }),
+  previousPassword: setting({
+    description: 'During a rotation, the password before it. It is used while NeuVector rejects the new one.',
+    placeholder: 'PASSWORD',
+    variables: ['CTRL_PREVIOUS_PASSWORD'],
+    parse: parseText,
+    secret: true,
+  }),
   ctrlApiKey: setting({
     description:
       'A NeuVector API key, used in place of the user and password. Each call with it costs the controller a slow hash.',

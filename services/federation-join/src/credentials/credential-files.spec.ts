@@ -50,6 +50,32 @@ describe('a password in a file', () => {
     expect(JSON.stringify(service.logs)).not.toContain('rotated');
   });
 
+  it('loses no scrape to restarts in the middle of a rotation, if the previous password is beside it', async () => {
+    const { controller, startExporter } = await startWorld();
+    const secret = secretWith({ CTRL_PASSWORD: 'rotated', CTRL_PREVIOUS_PASSWORD: 'admin' });
+    const args = ['--data-dir', scratchFolder()];
+    for (let starts = 0; starts < 6; starts++) {
+      if (starts === 5) controller.accounts.changePassword('admin', 'rotated');
+      const service = await startExporter(secret.env, args);
+      expect(await isUp(service)).toBe(true);
+      await service.stop();
+    }
+    expect(passwordsSentTo(controller).slice(-3)).toEqual(['rotated', 'admin', 'rotated']);
+  });
+
+  it('does not lock the account if the previous password is wrong too', async () => {
+    const { controller, clock, startExporter } = await startWorld();
+    const secret = secretWith({ CTRL_PASSWORD: 'wrong', CTRL_PREVIOUS_PASSWORD: 'stale' });
+    const args = ['--data-dir', scratchFolder()];
+    for (let starts = 0; starts < 6; starts++) {
+      const service = await startExporter(secret.env, args);
+      expect(await isUp(service)).toBe(false);
+      await service.stop();
+      await clock.advance(86_400_000);
+    }
+    expect(passwordsSentTo(controller)).toEqual(['wrong', 'stale', 'wrong']);
+  });
+
   it('may change long after NeuVector does, and is tried at once', async () => {
     const { controller, clock, startExporter } = await startWorld();
     const secret = secretWith({ CTRL_PASSWORD: 'admin' });

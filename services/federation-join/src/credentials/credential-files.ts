@@ -9,8 +9,15 @@ import { type Settings, settings as specs } from '../settings.js';
 
 const MAX_FILE_BYTES = 64 * 1024;
 
-const EXPORTER_KEYS = ['username', 'password', 'ctrlApiKey'] as const;
-const JOIN_KEYS = ['joinUsername', 'joinPassword', 'joinApiKey', 'joinToken', 'joinTokenUrl'] as const;
+const EXPORTER_KEYS = ['username', 'password', 'previousPassword', 'ctrlApiKey'] as const;
+const JOIN_KEYS = [
+  'joinUsername',
+  'joinPassword',
+  'joinPreviousPassword',
+  'joinApiKey',
+  'joinToken',
+  'joinTokenUrl',
+] as const;
 type Key = (typeof EXPORTER_KEYS)[number] | (typeof JOIN_KEYS)[number];
 
 const variableOf = (key: Key): string => specs[key].variables?.[0] ?? key;

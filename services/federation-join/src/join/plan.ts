@@ -147,7 +147,7 @@ export function joinCredentialsOf(settings: JoinSettings): Credentials | undefin
   const apiKey = optional(settings, 'joinApiKey', parseApiKey);
   if (apiKey !== undefined) return { apiKey };
   const { joinUsername: username, joinPassword: password } = settings;
-  if (username && password) return { username, password };
+  if (username && password) return { username, password, previousPassword: settings.joinPreviousPassword };
   if (username ?? password)
     throw invalidJoinSetting('Set JOIN_USERNAME and JOIN_PASSWORD together, or neither.');
   return undefined;

@@ -85,6 +85,11 @@ export const joinSettings = {
     "An admin for the join, so that the exporter's user can be a reader.",
   ),
   joinPassword: secret('JOIN_PASSWORD', 'PASSWORD', "That admin's password."),
+  joinPreviousPassword: secret(
+    'JOIN_PREVIOUS_PASSWORD',
+    'PASSWORD',
+    "During a rotation, that admin's password before it.",
+  ),
   joinApiKey: secret('JOIN_API_KEY', 'NAME:SECRET', 'An API key for the join, in place of that admin.'),
 };
 

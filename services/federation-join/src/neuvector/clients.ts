@@ -20,8 +20,8 @@ const snakeCase = (word: string): string => word.replace(/[A-Z]/g, (letter) => `
 
 /** The join uses the exporter's credentials unless it has its own. */
 function credentialsOf(settings: Settings): { exporter: Credentials; join: Credentials } {
-  const { ctrlApiKey: apiKey, username, password } = settings;
-  const exporter = apiKey === undefined ? { username, password } : { apiKey };
+  const { ctrlApiKey: apiKey, username, password, previousPassword } = settings;
+  const exporter = apiKey === undefined ? { username, password, previousPassword } : { apiKey };
   try {
     return { exporter, join: joinCredentialsOf(settings) ?? exporter };
   } catch {

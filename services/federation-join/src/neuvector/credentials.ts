@@ -1,6 +1,8 @@
 export interface Password {
   readonly username: string;
   readonly password: string;
+  /** During a rotation, the password that NeuVector may still have. */
+  readonly previousPassword?: string | undefined;
 }
 
 export type Credentials = Password | { readonly apiKey: string };

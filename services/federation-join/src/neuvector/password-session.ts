@@ -26,6 +26,8 @@ export class PasswordSession extends Session {
   private readonly closing = new AbortController();
   /** The password that the controller accepted last. After a rotation, it differs from the one in `credentials`. */
   private acceptedPassword: string | undefined;
+  /** The earlier password that the controller rejected too, and that is therefore not sent again. */
+  private rejectedFallback: string | undefined;
 
   constructor(
     private credentials: Password,
@@ -38,14 +40,15 @@ export class PasswordSession extends Session {
   }
 
   get secrets(): readonly string[] {
-    return [this.credentials.password, this.acceptedPassword ?? ''];
+    return [this.credentials.password, this.credentials.previousPassword ?? '', this.acceptedPassword ?? ''];
   }
 
   /** An open session stays in use, because NeuVector may not have the new password yet. */
   adopt(credentials: Credentials): boolean {
     if ('apiKey' in credentials || credentials.username !== this.credentials.username) return false;
-    if (credentials.password === this.credentials.password) return true;
+    const isSame = credentials.password === this.credentials.password;
     this.credentials = credentials;
+    if (isSame) return true;
     this.guard = this.guard.withCredentials(credentials);
     if (!this.current) this.setState('untried');
     return true;
@@ -102,20 +105,21 @@ export class PasswordSession extends Session {
 
   /** Tries the password from before a rotation, which NeuVector may still have. Its success resets NeuVector's count. */
   private async logInAsBefore(rejected: Password, guard: LoginGuard): Promise<Authentication | undefined> {
-    const password = this.acceptedPassword;
-    if (password === undefined || password === rejected.password || !(await guard.beginFallback()))
+    const password = this.acceptedPassword ?? rejected.previousPassword;
+    if (password === undefined || [rejected.password, this.rejectedFallback].includes(password))
       return undefined;
+    if (!(await guard.beginFallback())) return undefined;
     const earlier = { ...rejected, password };
     const attempt = await this.sendLogin(earlier);
     await guard.recordFallback(attempt.result);
-    if (attempt.result === 'rejected') this.acceptedPassword = undefined;
+    if (attempt.result === 'rejected') [this.acceptedPassword, this.rejectedFallback] = [undefined, password];
     if (attempt.result !== 'accepted') return undefined;
     this.logger.warn('The controller does not accept the new password yet, so the one before it is used.');
     return this.open(earlier, attempt.token);
   }
 
   private open({ username, password }: Password, token: string): Authentication {
-    this.acceptedPassword = password;
+    [this.acceptedPassword, this.rejectedFallback] = [password, undefined];
     this.current = { 'x-auth-token': token };
     if (this.state !== 'accepted') this.logger.info({ username }, 'logged in to the controller');
     this.setState('accepted');
