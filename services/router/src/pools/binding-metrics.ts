@@ -4,6 +4,7 @@ import { Counter, Gauge, Registry } from 'prom-client';
 import { Protocol } from '#libs/contracts/router';
 import { Logger } from '#libs/service';
 import { BackgroundTasks, InjectSettings, MetricsPage, Readiness } from '#libs/service/nest';
+import { Supervisor } from '../haproxy/supervisor.js';
 import type { RouterSettings } from '../settings/settings.js';
 import { Netfilter } from './netfilter.js';
 import { countersNameOf, countersScript, removalScript } from './nftables.js';
@@ -49,6 +50,7 @@ export class BindingMetrics implements OnApplicationBootstrap, OnApplicationShut
   constructor(
     @InjectSettings() private readonly settings: RouterSettings,
     private readonly ports: PoolPorts,
+    private readonly supervisor: Supervisor,
     private readonly tcp: TcpForwarder,
     private readonly udp: UdpForwarder,
     private readonly netfilter: Netfilter,
@@ -64,9 +66,11 @@ export class BindingMetrics implements OnApplicationBootstrap, OnApplicationShut
     const metrics = createMetrics(this.registry);
     const refresh = (): Promise<void> => this.queue.add(() => this.refresh(metrics));
     this.page.addSource(() => refresh().then(() => ''));
-    // What a port carried for its last holder must be read off before the next holder gets it.
-    this.ports.afterRelease = () =>
+    const tryRefresh = (): Promise<void> =>
       refresh().catch((err: unknown) => this.logger.warn({ err }, 'cannot read the counters of pool ports'));
+    // What a port carried for its last holder must be read off before the next holder gets it.
+    this.ports.afterRelease = tryRefresh;
+    this.supervisor.countPoolTraffic = tryRefresh;
     this.tasks.runOnceStarted('UDP counters', async () => {
       const refusal = this.udp.problem ? undefined : await this.netfilter.run(countersScript(this.settings));
       if (refusal !== undefined) throw new Error(`nftables refuses the counters: ${refusal}`);

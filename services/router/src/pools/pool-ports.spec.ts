@@ -22,7 +22,7 @@ describe('a TCP target', () => {
       new Snapshot({ path: scratchFolder() }, logger),
       new Lease({ path: scratchFolder() }, logger),
       new TcpForwarder({ replaced: new Set() }, OPEN_LISTENERS),
-      { sync: async () => new Map() },
+      { sync: async () => new Map(), recheck: async () => false },
       { request() {} },
       { runOnceStarted: (_name, task) => task(stop.signal) },
       systemClock,

@@ -94,7 +94,7 @@ export class PoolPorts implements OnModuleInit, OnApplicationBootstrap {
     this.tasks.runOnceStarted('held ports', async (signal) => {
       while (await pause(this.clock, RECHECK_HELD_MS, signal)) {
         if (await this.tcp.listeners.recheck()) this.reloads.request();
-        if (await this.udp.recheck()) this.events.emit('progress');
+        if (await this.udp.recheck(this.wanted.udpRanges)) this.events.emit('progress');
       }
     });
   }
@@ -200,6 +200,7 @@ export class PoolPorts implements OnModuleInit, OnApplicationBootstrap {
         return this.bringUpToDate(protocol, new Map([...retried, ...touched[protocol]]), repair);
       }),
     );
+    if (updates.some(({ full }) => full)) await this.udp.recheck(this.wanted.udpRanges);
     if (!PROTOCOLS.some((protocol) => this.countFailing(protocol) > 0 || this.breakdowns[protocol] !== ''))
       this.retryAtMs = Infinity;
     else if (retrying || this.retryAtMs === Infinity) this.retryAtMs = clock.nowMs() + RETRY_MS;

@@ -111,7 +111,7 @@ describeInOwnNetwork(
       const say = async () => String((await Promise.all([once(socket, 'data'), socket.write('who?')]))[0][0]);
       onCleanUp(() => socket.destroy());
       await say();
-      return { say, closed };
+      return { say, closed, end: () => (socket.end(), closed) };
     }
 
     beforeAll(async () => {
@@ -271,13 +271,50 @@ describeInOwnNetwork(
       await expect(rig.allocate('c')).rejects.toThrow(/No agent is connected/);
     });
 
+    test("a binding's counters have all that a replaced HAProxy carried, with no scrape in between", async () => {
+      const rig = await startRig();
+      const agent = await rig.startAgent(['--binding-metrics']);
+      await rig.createPool(3);
+      const ports = [await rig.bind('before'), await rig.bind('across'), await rig.bind('last')];
+      const [before, across, last] = await Promise.all(ports.map(openTcp));
+      await before.end();
+      await rig.applyPool(4);
+      await rig.bind('new');
+      await across.say();
+      await across.end();
+      await last.say();
+      await last.end();
+      // A scrape would read the old process, so its end is seen in the agent's list of children.
+      await eventually(() =>
+        expect(
+          fs
+            .readFileSync(`/proc/${agent.child.pid}/task/${agent.child.pid}/children`, 'utf8')
+            .trim()
+            .split(' '),
+        ).toHaveLength(1),
+      );
+
+      const totalsOf = (binding) =>
+        Promise.all(
+          ['sessions', 'received_bytes'].map((name) =>
+            agent.metric(`fleetport_router_binding_${name}_total`, { binding }),
+          ),
+        );
+      expect([await totalsOf('before'), await totalsOf('across'), await totalsOf('last')]).toEqual([
+        [1, 4],
+        [1, 8],
+        [1, 8],
+      ]);
+    });
+
     test('targets that the router must not dial, and a UDP port in use, fail alone', async () => {
       const rig = await startRig();
       const taken = dgram.createSocket('udp4');
-      await once(taken.bind(FIRST, ROUTER), 'listening');
       await rig.startAgent();
       await rig.createPool();
-      await rig.allocate('taken', 'UDP');
+      await rig.allocate('taken', 'UDP', '');
+      await once(taken.bind(FIRST, ROUTER), 'listening');
+      await rig.client.setTarget({ name: 'taken', targetAddress: '127.0.0.1' });
       await rig.allocate('loop', 'TCP', ROUTER, FIRST);
       await rig.expectBinding('taken', 'NOT_READY', /UDP 127.0.0.3:2000 is held by another program/);
       await rig.expectBinding('loop', 'NOT_READY', /the router itself/);
@@ -296,6 +333,24 @@ describeInOwnNetwork(
       );
       await rig.expectBinding('fine', 'READY');
       expect(await ask('TCP', '127.0.0.4', FIRST + 1)).toBeUndefined();
+    });
+
+    test("another program's UDP port is withheld before any binding needs it, until that program frees it", async () => {
+      const rig = await startRig();
+      const [taken, elsewhere] = [dgram.createSocket('udp4'), dgram.createSocket('udp4')];
+      onCleanUp(() => void elsewhere.close());
+      await once(taken.bind(FIRST), 'listening');
+      await once(elsewhere.bind(FIRST + 1, '127.0.0.9'), 'listening');
+      await rig.startAgent();
+      await rig.createPool();
+      const expectWithheld = (withheld) =>
+        eventually(async () =>
+          expect((await rig.item()).usage).toMatchObject([{ withheld: 0 }, { withheld }]),
+        );
+      await expectWithheld(1);
+      expect(await rig.bind('a', 'UDP')).toBe(FIRST + 1);
+      taken.close();
+      await expectWithheld(0);
     });
 
     test('without the privilege, the item says why UDP is not ready, and serves TCP', async () => {

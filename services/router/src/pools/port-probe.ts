@@ -1,5 +1,6 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
 import { createServer, isIPv6 } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
 import { errorCodeOf } from '#libs/retry';
@@ -40,4 +41,13 @@ export async function portFault(
     // Neither binding nor closing waits for I/O, so without this yield a long range would block the event loop.
     await setImmediate();
   }
+}
+
+/** The ports of all UDP sockets, on any address. Reading the kernel's lists is far cheaper than probing a whole range. */
+export async function udpPortsInUse(): Promise<Set<number>> {
+  const lists = await Promise.all(
+    ['udp', 'udp6'].map((name) => readFile(`/proc/net/${name}`, 'utf8').catch(() => '')),
+  );
+  const sockets = lists.join('').matchAll(/^ *\d+: [\dA-F]+:([\dA-F]{4}) /gm);
+  return new Set([...sockets].map(([, port = '']) => Number.parseInt(port, 16)));
 }

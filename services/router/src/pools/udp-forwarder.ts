@@ -1,14 +1,16 @@
 import { readFile } from 'node:fs/promises';
 import { isIP, isIPv6 } from 'node:net';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { isLoopback } from '#libs/addresses';
+import PQueue from 'p-queue';
+import { isLoopback, mergeSpans, spanOfRange, spansInclude } from '#libs/addresses';
 import { Clock } from '#libs/async';
+import type { PortRange } from '#libs/contracts/router';
 import { InjectSettings } from '#libs/service/nest';
 import type { RouterSettings } from '../settings/settings.js';
 import { type Flow, Netfilter } from './netfilter.js';
 import { changeScript, leaseScript, nameOf, removalScript, tableScript } from './nftables.js';
 import { onThisMachine } from './own-addresses.js';
-import { portFault } from './port-probe.js';
+import { portFault, udpPortsInUse } from './port-probe.js';
 import type { Forward, ForwardChanges } from './wanted-ports.js';
 
 /** Forwards UDP by DNAT, in an nftables table of its own. The table outlasts the agent, so an upgrade ends no flow. */
@@ -16,7 +18,7 @@ import type { Forward, ForwardChanges } from './wanted-ports.js';
 export class UdpForwarder implements OnModuleInit {
   /** Why UDP cannot be forwarded here. Empty if it can be. */
   problem = '';
-  /** The ports that a binding wanted and another program had. */
+  /** The pools' ports that another program has. */
   readonly held = new Set<number>();
 
   private readonly forwards = new Map<number, Forward>();
@@ -27,6 +29,8 @@ export class UdpForwarder implements OnModuleInit {
   /** Whether the kernel's table is known to match `forwards`. */
   private inSync = false;
   private leaseEndMs = 0;
+  /** Two probes of one port at the same time would each take the other for another program. */
+  private readonly probes = new PQueue({ concurrency: 1 });
 
   constructor(
     @InjectSettings() private readonly settings: RouterSettings,
@@ -81,12 +85,18 @@ export class UdpForwarder implements OnModuleInit {
     await this.sync(new Map([...this.forwards.keys()].map((port) => [port, undefined])), true, 0);
   }
 
-  /** Probes the held ports again. Gives true if any has become free. */
-  async recheck(): Promise<boolean> {
-    const before = this.held.size;
-    for (const port of [...this.held])
-      if (!(await portFault('UDP', this.settings.bindAddress, port))) this.held.delete(port);
-    return this.held.size < before;
+  /** Finds the ports of these ranges that other programs have, so that no binding gets one. Gives true on a change. */
+  async recheck(ranges: readonly PortRange[]): Promise<boolean> {
+    const spans = this.problem ? [] : mergeSpans(ranges.map(spanOfRange));
+    const inUse = spans.length > 0 ? [...(await udpPortsInUse())] : [];
+    const suspects = inUse.filter((port) => spansInclude(spans, port) && !this.forwards.has(port));
+    let isChanged = false;
+    for (const port of new Set([...this.held, ...suspects])) {
+      const wasHeld = this.held.has(port);
+      await this.probe(port);
+      isChanged ||= this.held.has(port) !== wasHeld;
+    }
+    return isChanged;
   }
 
   /** The flows that lead to a port's present target. */
@@ -119,16 +129,18 @@ export class UdpForwarder implements OnModuleInit {
       if (isIP(forward.address) !== isIP(bindAddress))
         fault = `UDP cannot be forwarded from ${bindAddress} to ${forward.address}, which is of another IP version.`;
       // DNAT would silently divert the packets of another program that listens on the port.
-      const probe =
-        fault !== undefined || this.forwards.has(port)
-          ? undefined
-          : await portFault('UDP', bindAddress, port);
-      if (probe?.isHeld) this.held.add(port);
-      else this.held.delete(port);
-      fault ??= probe?.message;
+      if (!this.forwards.has(port)) fault ??= await this.probe(port);
       if (fault) faults.set(port, fault);
     }
     return faults;
+  }
+
+  /** Notes whether another program has the port. Gives the reason if the port cannot be bound. */
+  private async probe(port: number): Promise<string | undefined> {
+    const fault = await this.probes.add(() => portFault('UDP', this.settings.bindAddress, port));
+    if (fault?.isHeld) this.held.add(port);
+    else this.held.delete(port);
+    return fault?.message;
   }
 
   private async whyNoRemoteTargets(): Promise<string | undefined> {

@@ -28,6 +28,7 @@ const LAST_PORT = 65_535;
 /** The listeners that the allocator has asked for, indexed by each port that they cover. */
 export class WantedPorts {
   tcpRanges: readonly PortRange[] = [];
+  udpRanges: readonly PortRange[] = [];
   draining = false;
   /** 0 if the allocator sets no limit. */
   leaseSeconds = 0;
@@ -35,8 +36,11 @@ export class WantedPorts {
   /** Each port that changed, mapped to the first port of its slot. The allocator identifies a slot by that port. */
   private touched = perProtocol(() => new Map<number, number>());
 
-  apply({ full, tcpRanges, draining, leaseSeconds, ports, listeners }: ListenerUpdate): void {
-    if (full) [this.tcpRanges, this.draining, this.leaseSeconds] = [tcpRanges, draining, leaseSeconds];
+  apply({ full, tcpRanges, udpRanges, draining, leaseSeconds, ports, listeners }: ListenerUpdate): void {
+    if (full) {
+      [this.tcpRanges, this.udpRanges] = [tcpRanges, udpRanges];
+      [this.draining, this.leaseSeconds] = [draining, leaseSeconds];
+    }
     for (const protocol of PROTOCOLS) {
       const byPort = this.listeners[protocol];
       for (const slot of full ? [...byPort.keys()] : ports) {
@@ -81,6 +85,7 @@ export class WantedPorts {
     return ListenerUpdate.create({
       full: true,
       tcpRanges: [...this.tcpRanges],
+      udpRanges: [...this.udpRanges],
       draining,
       leaseSeconds,
       listeners,

@@ -89,9 +89,11 @@ export function encodeUpdate(
 ): api.ListenerUpdate {
   const { ports = [], ranges = [], listeners = [] } = wanted ?? {};
   const full = ports === 'all';
+  const live = full ? ranges.filter(({ retired }) => !retired) : [];
   return api.ListenerUpdate.create({
     full,
-    tcpRanges: full ? ranges.filter(({ retired, protocols }) => !retired && protocols.includes('TCP')) : [],
+    tcpRanges: live.filter(({ protocols }) => protocols.includes('TCP')),
+    udpRanges: live.filter(({ protocols }) => protocols.includes('UDP')),
     ports: full ? [] : [...ports],
     listeners: listeners.map(({ protocol, proxyProtocol, ...listener }) => ({
       ...listener,

@@ -117,6 +117,8 @@ export interface ListenerUpdate {
   draining: boolean;
   /** For how long after it last reached the allocator the agent may take new sessions. Only set with `full`. */
   leaseSeconds: number;
+  /** The ports that may be asked to forward UDP. Only set with `full`. */
+  udpRanges: PortRange[];
 }
 
 /** Adjacent ports. */
@@ -413,6 +415,7 @@ function createBaseListenerUpdate(): ListenerUpdate {
     repair: false,
     draining: false,
     leaseSeconds: 0,
+    udpRanges: [],
   };
 }
 
@@ -445,6 +448,9 @@ export const ListenerUpdate: MessageFns<ListenerUpdate> = {
     }
     if (message.leaseSeconds !== 0) {
       writer.uint32(64).int32(message.leaseSeconds);
+    }
+    for (const v of message.udpRanges) {
+      PortRange.encode(v!, writer.uint32(74).fork()).join();
     }
     return writer;
   },
@@ -536,6 +542,14 @@ export const ListenerUpdate: MessageFns<ListenerUpdate> = {
             message.leaseSeconds = reader.int32();
             continue;
           }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.udpRanges.push(PortRange.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -568,6 +582,11 @@ export const ListenerUpdate: MessageFns<ListenerUpdate> = {
         : isSet(object.lease_seconds)
         ? globalThis.Number(object.lease_seconds)
         : 0,
+      udpRanges: globalThis.Array.isArray(object?.udpRanges)
+        ? object.udpRanges.map((e: any) => PortRange.fromJSON(e))
+        : globalThis.Array.isArray(object?.udp_ranges)
+        ? object.udp_ranges.map((e: any) => PortRange.fromJSON(e))
+        : [],
     };
   },
 
@@ -597,6 +616,9 @@ export const ListenerUpdate: MessageFns<ListenerUpdate> = {
     if (message.leaseSeconds !== 0) {
       obj.leaseSeconds = Math.round(message.leaseSeconds);
     }
+    if (message.udpRanges?.length) {
+      obj.udpRanges = message.udpRanges.map((e) => PortRange.toJSON(e));
+    }
     return obj;
   },
 
@@ -613,6 +635,7 @@ export const ListenerUpdate: MessageFns<ListenerUpdate> = {
     message.repair = object.repair ?? false;
     message.draining = object.draining ?? false;
     message.leaseSeconds = object.leaseSeconds ?? 0;
+    message.udpRanges = object.udpRanges?.map((e) => PortRange.fromPartial(e)) || [];
     return message;
   },
 };
