@@ -6,6 +6,11 @@ import { Document, Locator } from './document.js';
 import { REQUIRED } from './issues.js';
 import { lenient } from './lenient.js';
 import {
+  type ATTRIBUTE_FIELDS,
+  type HEALTH_CHECK_FIELDS,
+  unsupportedFieldsIn,
+} from './listener-attribute.js';
+import {
   ALLOWED_NAMESPACES,
   EXCLUDED_PORTS,
   FORCE_REMOVAL,
@@ -66,7 +71,7 @@ const HEALTH_CHECK = z.strictObject({
   httpCheckPath: text,
   httpCode: nonNegative,
   httpCodeValues: lenient.parsed(String),
-});
+} satisfies Record<keyof typeof HEALTH_CHECK_FIELDS, unknown>);
 
 const ATTRIBUTE = z.strictObject({
   sessionTime: nonNegative,
@@ -80,7 +85,7 @@ const ATTRIBUTE = z.strictObject({
   priority: nonNegative,
   sniSwitch: nonNegative,
   uptimeCheck: unsupported,
-});
+} satisfies Record<keyof typeof ATTRIBUTE_FIELDS, unknown>);
 
 const ITEM = z.strictObject({
   itemName: text.optional(),
@@ -182,8 +187,8 @@ export function readPortPool(document: Document): PortPoolContent {
   }
   // uptimeCheck is removed because it can hold a password, and read-only callers can see the attribute.
   const { uptimeCheck, ...attribute } = spec.listenerAttribute ?? {};
-  if (uptimeCheck !== undefined)
-    warn(['spec', 'listenerAttribute', 'uptimeCheck'], 'is not supported, and has no effect.');
+  for (const path of unsupportedFieldsIn({ ...attribute, uptimeCheck }))
+    warn(['spec', 'listenerAttribute', ...path], 'is not supported, and has no effect.');
   const { annotations = {} } = metadata;
   for (const key of Object.keys(annotations)) {
     if (/^fleetport\.io\//i.test(key) && !POOL_ANNOTATIONS.includes(key))

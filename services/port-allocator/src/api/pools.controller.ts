@@ -1,5 +1,6 @@
 import { Clock } from '#libs/async';
 import * as api from '#libs/contracts/ports';
+import { unsupportedFieldsIn } from '#libs/manifests/listener-attribute';
 import { MIB } from '#libs/service';
 import {
   Access,
@@ -123,6 +124,8 @@ export class PoolsController {
     const warnings = given?.listenerAttribute?.uptimeCheck
       ? ['listenerAttribute.uptimeCheck is not supported, and was dropped.']
       : [];
+    for (const path of unsupportedFieldsIn(attribute))
+      warnings.push(`listenerAttribute.${path.join('.')} is not supported, and has no effect.`);
     const isRead = items.some(({ balancers }) => balancers.some((id) => this.drivers.readsAttributes(id)));
     if (!isRead && Object.keys(attribute).length > 0)
       warnings.push("listenerAttribute has no effect on this pool's load balancers.");

@@ -4,6 +4,8 @@ import { BindingsModule } from '../bindings/bindings.module.js';
 import { ClbApi } from './clb/api.js';
 import { ClbDriver } from './clb/clb-driver.js';
 import { CloudCaller } from './cloud/calls.js';
+import { INSTALLATION_IDS_MAPPING } from './cloud/installation.entity.js';
+import { Installation } from './cloud/installation.js';
 import { DriverLoop } from './driver-loop.js';
 import { DriverMetrics } from './driver-metrics.js';
 import { DriverSet } from './driver-set.js';
@@ -28,7 +30,10 @@ const DRIVERS = [LocalDriver, RouterDriver, ServiceDriver, NlbDriver, ClbDriver]
 @Module({
   imports: [
     BindingsModule,
-    StoreModule.forFeature({ tables: [ROUTERS_MAPPING, AGENTS_MAPPING], indexes: [AGENTS_BY_ROUTER] }),
+    StoreModule.forFeature({
+      tables: [ROUTERS_MAPPING, AGENTS_MAPPING, INSTALLATION_IDS_MAPPING],
+      indexes: [AGENTS_BY_ROUTER],
+    }),
   ],
   controllers: [AgentController, RoutersController],
   providers: [
@@ -39,6 +44,7 @@ const DRIVERS = [LocalDriver, RouterDriver, ServiceDriver, NlbDriver, ClbDriver]
     CloudCaller,
     DriverLoop,
     DriverMetrics,
+    Installation,
     NlbApi,
     NodeAddresses,
     RouterMetrics,

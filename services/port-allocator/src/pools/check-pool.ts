@@ -1,5 +1,7 @@
 // The rules that a pool must meet by itself. Those that involve stored state are in apply-pools.ts.
 import { mergeSpans, parsePortSpan, type PortSpan } from '#libs/addresses';
+import { findUnknownField } from '#libs/manifests/listener-attribute';
+import { formatPath } from '#libs/manifests/problems';
 import { messageOf, quote } from '#libs/service';
 import { invalidPool } from '../errors.js';
 import { idOf, labelsFault, nameFault, namespaceFault, type ObjectName, textFault } from '../names.js';
@@ -215,6 +217,12 @@ export function checkPool(input: PoolInput, rules: BalancerRules): PoolSpec {
   if (JSON.stringify(attribute).length > MAX_ATTRIBUTE_BYTES) {
     check('listenerAttribute', `It is too large. Keep it under ${MAX_ATTRIBUTE_BYTES} characters of JSON.`);
   }
+  const unknown = findUnknownField(attribute);
+  check(
+    'listenerAttribute',
+    unknown &&
+      `It has no field ${quote(formatPath(unknown.path))}. Use one of ${unknown.siblings.join(', ')}.`,
+  );
   for (const balancer of new Set(items.flatMap((item) => item.balancers))) {
     const fault = faultOf(() => rules.checkAttribute(balancer, attribute));
     check('listenerAttribute', fault);

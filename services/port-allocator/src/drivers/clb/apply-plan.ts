@@ -2,9 +2,9 @@ import { messageOf } from '#libs/service';
 import { hasSettings } from '../cloud/attribute.js';
 import { groupBy, inBatches } from '../cloud/batches.js';
 import { isRefusal } from '../cloud/errors.js';
-import type { DesiredListener, Kept } from '../cloud/plan.js';
+import type { DesiredListener, Kept, PortSpan } from '../cloud/plan.js';
 import type { Models } from './api.js';
-import { type ListenerSettings, listenerSettings } from './attribute.js';
+import { completeSettings, type ListenerSettings, listenerSettings } from './attribute.js';
 import { type ClbListener, type ClbSync, listenerName, readListeners } from './listeners.js';
 import { setTargets } from './targets.js';
 
@@ -12,31 +12,29 @@ const MAX_PORTS_PER_CREATE = 49;
 const MAX_IDS_PER_DELETE = 20;
 const SEGMENT_HINT = 'A segment needs port-range listeners, which Tencent Cloud enables on request.';
 
-/** Tencent's default health check would keep traffic from each new target for about 15 s. */
-const NO_HEALTH_CHECK = { HealthSwitch: 0 };
-
 /** Fails the listener, and gives undefined, if this CLB cannot take its attribute. */
 function settingsOf(
   { isIpv6, fail }: ClbSync,
   desired: DesiredListener,
-  { keepsCheck = false } = {},
+  { present, keepsOthers = false }: { present?: Models.Listener; keepsOthers?: boolean } = {},
 ): ListenerSettings | undefined {
   try {
-    const settings = listenerSettings(desired.attribute, desired.protocols[0] ?? 'TCP', isIpv6);
-    return keepsCheck ? settings : { ...settings, HealthCheck: settings.HealthCheck ?? NO_HEALTH_CHECK };
+    const [protocol = 'TCP'] = desired.protocols;
+    const settings = listenerSettings(desired.attribute, protocol, isIpv6);
+    return keepsOthers ? settings : completeSettings(settings, protocol, present);
   } catch (error) {
     fail(desired, `This CLB cannot take listenerAttribute.${messageOf(error)}.`);
     return undefined;
   }
 }
 
-async function removeListeners({ call, lb, remove, fail }: ClbSync): Promise<void> {
+async function removeListeners({ call, lb, installation, remove, fail }: ClbSync): Promise<void> {
   // With an empty list this call would delete every listener on the CLB. `inBatches` never sends one.
   const refused = await inBatches(remove, MAX_IDS_PER_DELETE, (batch) =>
     call('DeleteLoadBalancerListeners', { LoadBalancerId: lb, ListenerIds: batch.map(({ id }) => id) }),
   );
   if (refused.size === 0) return;
-  const remaining = new Set((await readListeners(call, lb)).map(({ id }) => id));
+  const remaining = new Set((await readListeners(call, lb, installation)).map(({ id }) => id));
   for (const [listener, { message }] of refused) if (remaining.has(listener.id)) fail(listener, message);
 }
 
@@ -59,7 +57,8 @@ function sharedCreateFields(
 
 /** Returns the listeners that were created. */
 async function createListeners(sync: ClbSync): Promise<Kept<ClbListener>[]> {
-  const { call, lb, create, fail } = sync;
+  const { call, lb, installation, create, fail } = sync;
+  const nameOf = (span: PortSpan): string => listenerName(span, installation.current);
   const settings = new Map(create.map((desired) => [desired, settingsOf(sync, desired)]));
   const accepted = new Set(create.filter((desired) => settings.get(desired)));
   const fieldsOf = (desired: DesiredListener) => sharedCreateFields(desired, settings.get(desired));
@@ -69,7 +68,7 @@ async function createListeners(sync: ClbSync): Promise<Kept<ClbListener>[]> {
       call('CreateListener', {
         ...common,
         Ports: batch.map(({ port }) => port),
-        ListenerNames: batch.map(listenerName),
+        ListenerNames: batch.map(nameOf),
       }),
     );
     for (const [desired, { message }] of refused) {
@@ -81,21 +80,25 @@ async function createListeners(sync: ClbSync): Promise<Kept<ClbListener>[]> {
   if (accepted.size === 0) return [];
   // The API does not promise that the IDs in its reply are in the order of the ports. A mix-up would send one pod's
   // traffic to another pod, so the IDs are read back and matched by name.
-  const ours = (await readListeners(call, lb)).filter(({ creator }) => creator === 'fleetport');
-  const byName = new Map(ours.map((listener) => [listenerName(listener), listener]));
+  const ours = (await readListeners(call, lb, installation)).filter(({ creator }) => creator === 'fleetport');
+  const byName = new Map(ours.map((listener) => [nameOf(listener), listener]));
   return [...accepted].flatMap((desired) => {
-    const listener = byName.get(listenerName(desired));
+    const listener = byName.get(nameOf(desired));
     if (!listener) fail(desired, 'Tencent Cloud reported success, but the listener is not there.');
     return listener ? [{ ...listener, desired }] : [];
   });
 }
 
-/** A listener of BCS keeps its health check until it gets a new target, so that adopting a pool changes nothing. */
+/**
+ * A listener of BCS keeps the settings that the pool leaves out until it gets a new target, so that adopting a pool
+ * changes nothing.
+ */
 async function syncSettings(sync: ClbSync, retargeted: ReadonlySet<string>): Promise<void> {
   const { call, lb, keep, fail } = sync;
   for (const { id, creator, settings, desired } of keep) {
     const wanted =
-      desired && settingsOf(sync, desired, { keepsCheck: creator === 'bcs' && !retargeted.has(id) });
+      desired &&
+      settingsOf(sync, desired, { present: settings, keepsOthers: creator === 'bcs' && !retargeted.has(id) });
     if (!wanted || hasSettings(settings, wanted)) continue;
     try {
       await call('ModifyListener', { LoadBalancerId: lb, ListenerId: id, ...wanted });

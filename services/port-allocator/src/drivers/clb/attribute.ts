@@ -1,5 +1,5 @@
 import { integerFrom, oneOf, parseBoolean } from '#libs/service';
-import { AttributeReader } from '../cloud/attribute.js';
+import { AttributeReader, withDefaults } from '../cloud/attribute.js';
 import type { ListenerAttribute, Protocol } from '../driver.js';
 import type { Models } from './api.js';
 
@@ -7,6 +7,11 @@ export type ListenerSettings = Pick<
   Models.CreateListenerRequest,
   'HealthCheck' | 'Scheduler' | 'SessionExpireTime' | 'SessionType'
 >;
+
+/** Tencent's defaults. */
+const CHECK_DEFAULTS = { TimeOut: 2, IntervalTime: 5, HealthNum: 3, UnHealthNum: 3 };
+/** As a `CheckPort`, this value goes back to checking the target's own port. */
+const TARGET_PORT = -1;
 
 function healthCheckOf(check: AttributeReader, isIpv6: boolean): Models.HealthCheck {
   const details = {
@@ -18,7 +23,7 @@ function healthCheckOf(check: AttributeReader, isIpv6: boolean): Models.HealthCh
   };
   // As in BCS, a healthCheck that does not say `enabled: true` turns the check off.
   if (!check.read('enabled', parseBoolean)) return { HealthSwitch: 0 };
-  const { TimeOut = 2, IntervalTime = 5 } = details;
+  const { TimeOut = CHECK_DEFAULTS.TimeOut, IntervalTime = CHECK_DEFAULTS.IntervalTime } = details;
   if (TimeOut >= IntervalTime)
     throw check.invalidField('timeout', `expected less than intervalTime, which is ${IntervalTime}`);
   return { HealthSwitch: 1, ...details };
@@ -56,5 +61,28 @@ export function listenerSettings(
     SessionExpireTime: session.time,
     // A pool has one attribute for both protocols, but only a UDP listener has a session type.
     SessionType: protocol === 'UDP' ? session.type : undefined,
+  };
+}
+
+function checkWithDefaults(
+  check: Models.HealthCheck | undefined,
+  present: Models.HealthCheck = {},
+): Models.HealthCheck {
+  // Tencent's default health check would keep traffic from each new target for about 15 s, so ours is to have none.
+  if (check?.HealthSwitch !== 1) return { HealthSwitch: 0 };
+  const CheckPort = (present.CheckPort ?? 0) > 0 ? TARGET_PORT : undefined;
+  return withDefaults(check, { ...CHECK_DEFAULTS, CheckPort });
+}
+
+/** Gives each setting that the attribute leaves out its default. `present` is the listener, if it exists. */
+export function completeSettings(
+  settings: ListenerSettings,
+  protocol: Protocol,
+  present?: Models.Listener,
+): ListenerSettings {
+  const SessionType = protocol === 'UDP' ? 'NORMAL' : undefined;
+  return {
+    ...withDefaults(settings, { Scheduler: 'WRR', SessionExpireTime: 0, SessionType }),
+    HealthCheck: checkWithDefaults(settings.HealthCheck, present?.HealthCheck ?? undefined),
   };
 }

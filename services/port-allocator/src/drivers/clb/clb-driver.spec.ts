@@ -29,6 +29,7 @@ describeCloudBehaviour(clbDriver, startDouble, {
   otherRegion: 'ap-beijing',
   wrongCredentials: ['--clb-secret-key', 'hunter2'],
   deniedCode: 'UnauthorizedOperation',
+  firstReleaseName: (_id, port) => `fleetport-tcp-${port}`,
 });
 
 describe('on Tencent CLB', () => {
@@ -246,6 +247,36 @@ describe('on Tencent CLB', () => {
     expect(routes()).toEqual(['10.0.0.0:8000', undefined]);
     await rig.sync(id, someListeners(2));
     expect(routes()).toEqual(['10.0.0.0:8000', '10.0.0.1:8000']);
+  });
+
+  it.each([
+    { sessionTime: 60, sessionType: 'QUIC_CID' },
+    { lbPolicy: 'LEAST_CONN' },
+    {
+      healthCheck: {
+        enabled: true,
+        timeout: 9,
+        intervalTime: 20,
+        healthNum: 5,
+        unHealthNum: 6,
+        healthCheckPort: 9,
+      },
+    },
+  ])('resets the fields of %j once they are removed', async (fields) => {
+    const attribute = { healthCheck: { enabled: true } };
+    const sync = (given) => rig.sync(id, [aListener(0, { attribute: given, protocol: 'UDP' })]);
+    await sync({ ...attribute, ...fields });
+    expect(await sync(attribute)).toEqual([]);
+    const [listener] = cloud.listenersOn(id);
+    expect(listener).toMatchObject({
+      Scheduler: 'WRR',
+      SessionExpireTime: 0,
+      SessionType: 'NORMAL',
+      HealthCheck: { HealthSwitch: 1, TimeOut: 2, IntervalTime: 5, HealthNum: 3, UnHealthNum: 3 },
+    });
+    expect(listener.HealthCheck.CheckPort ?? null).toBeNull();
+    await sync(attribute);
+    expect(cloud.callsOf('ModifyListener')).toHaveLength(1);
   });
 
   it('moves a listener between session persistence and LEAST_CONN', async () => {

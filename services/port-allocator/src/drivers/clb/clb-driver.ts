@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { Injectable } from '@nestjs/common';
 import { CloudDriver, MAX_IDS_PER_DESCRIBE, type RegionReader } from '../cloud/cloud-driver.js';
+import { Installation } from '../cloud/installation.js';
 import { type DesiredListener, planChanges, type Room, roomAmong } from '../cloud/plan.js';
 import type {
   Driver,
@@ -67,6 +68,7 @@ export class ClbDriver extends CloudDriver implements Driver {
 
   constructor(
     private readonly api: ClbApi,
+    private readonly installation: Installation,
     syncRequests: SyncRequests,
   ) {
     super(syncRequests);
@@ -88,7 +90,8 @@ export class ClbDriver extends CloudDriver implements Driver {
   async sync(id: string, wanted: Wanted, signal: AbortSignal): Promise<readonly ListenerFailure[]> {
     const { region, lb } = this.parse(id);
     const call = await this.api.forRegion(region, signal);
-    const listeners = await readListeners(call, lb);
+    const installation = await this.installation.ids();
+    const listeners = await readListeners(call, lb, installation);
     const regionQuota = this.regionQuotas.get(region) ?? (await this.readQuota(call, region));
     const rules = { sharesPorts: false, quota: this.quotaOf(lb, regionQuota, listeners.length) };
     if (!this.balancers.has(lb)) await this.readBalancers(call, [lb]);
@@ -106,7 +109,7 @@ export class ClbDriver extends CloudDriver implements Driver {
         other,
         `It forwards only to IPv${family} targets. Give the target such an address, or use another CLB.`,
       );
-    await applyPlan({ ...pass, call, lb, isIpv6: isIpv6(balancer) });
+    await applyPlan({ ...pass, call, lb, installation, isIpv6: isIpv6(balancer) });
     return pass.failures;
   }
 
@@ -137,7 +140,7 @@ export class ClbDriver extends CloudDriver implements Driver {
         if (!balancer) return { problem: refusal?.message ?? notFound };
         const problem = problemWith(balancer);
         if (problem !== undefined) return { problem };
-        const listeners = await readListeners(call, lb);
+        const listeners = await readListeners(call, lb, await this.installation.ids());
         const quota = this.quotaOf(lb, regionQuota, listeners.length);
         return {
           facts: factsOf(region, balancer, roomAmong(listeners, ranges, { quota, sharesPorts: false })),

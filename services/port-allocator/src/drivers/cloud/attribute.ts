@@ -56,3 +56,11 @@ export function hasSettings(actual: unknown, wanted: unknown): boolean {
   const fields = (actual ?? {}) as Readonly<Record<string, unknown>>;
   return Object.entries(wanted).every(([name, value]) => hasSettings(fields[name], value));
 }
+
+/** Replaces each setting that is absent or undefined with its default. */
+export function withDefaults<T extends object>(settings: T, defaults: T): T {
+  return {
+    ...defaults,
+    ...Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined)),
+  };
+}

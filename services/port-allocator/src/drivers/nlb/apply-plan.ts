@@ -5,8 +5,7 @@ import type { SyncPass } from '../cloud/cloud-driver.js';
 import { type DesiredListener, type Kept, type PortSpan } from '../cloud/plan.js';
 import type { PortRange } from '../driver.js';
 import type { NlbCall } from './api.js';
-import type { NlbId } from './id.js';
-import { awsProtocolOf, groupNameFor, type NlbListener, spanOf } from './listeners.js';
+import { awsProtocolOf, groupNameFor, type NlbListener, type OurNlb, spanOf } from './listeners.js';
 import type { PendingTarget } from './monitor.js';
 import { ensureGroup, findOrphans, readGroups, syncSettings } from './target-groups.js';
 import { readObstacle, setTarget, type TargetObstacle } from './targets.js';
@@ -16,7 +15,7 @@ const PORT_CONCURRENCY = 5;
 
 interface NlbSync extends SyncPass<NlbListener> {
   readonly call: NlbCall;
-  readonly id: NlbId;
+  readonly id: OurNlb;
   readonly vpcId: string;
   readonly ranges: readonly PortRange[];
   /** Whether to read every target group in the region, and remove ours that have no listener. */

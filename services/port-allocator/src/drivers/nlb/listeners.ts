@@ -2,10 +2,16 @@ import { createHash } from 'node:crypto';
 import { isIPv6 } from 'node:net';
 import type { Listener as AwsListener, ProtocolEnum } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { groupBy } from '../cloud/batches.js';
+import type { InstallationIds } from '../cloud/installation.js';
 import type { DesiredListener, ExistingListener, PortSpan } from '../cloud/plan.js';
 import type { Listener, Protocol } from '../driver.js';
 import { readAllPages, type NlbCall } from './api.js';
 import type { NlbId } from './id.js';
+
+/** An NLB as this installation sees it. */
+export interface OurNlb extends NlbId {
+  readonly installation: InstallationIds;
+}
 
 export interface NlbListener extends ExistingListener {
   /** Empty unless the listener forwards to exactly one target group. */
@@ -27,19 +33,41 @@ export function awsProtocolOf({ protocols }: PortSpan): ProtocolEnum {
   return protocols.join('_') as ProtocolEnum;
 }
 
-/** AWS requires the name to have at most 32 characters, and to be unique in the region. */
-function groupNameAt({ arn }: NlbId, { protocols, port }: PortSpan, ipv6: boolean): string {
-  const balancer = createHash('sha256').update(arn).digest('hex').slice(0, 8);
-  return `fleetport-${balancer}-${protocols.join('').toLowerCase()}${ipv6 ? '6' : ''}-${port}`;
+/**
+ * AWS requires the name to have at most 32 characters, and to be unique in the region. One hash therefore stands for
+ * both the NLB and the installation.
+ */
+function groupNameAt(
+  arn: string,
+  installationId: string | undefined,
+  { protocols, port }: PortSpan,
+  ipv6: boolean,
+): string {
+  const hash = createHash('sha256')
+    .update(arn)
+    .update(installationId ?? '')
+    .digest('hex')
+    .slice(0, 8);
+  return `fleetport-${hash}-${protocols.join('').toLowerCase()}${ipv6 ? '6' : ''}-${port}`;
 }
 
-export function groupNameFor(id: NlbId, desired: DesiredListener): string {
-  return groupNameAt(id, desired, isIPv6(desired.targetAddress));
+export function groupNameFor({ arn, installation }: OurNlb, desired: DesiredListener): string {
+  return groupNameAt(arn, installation.current, desired, isIPv6(desired.targetAddress));
+}
+
+/** Whether this installation made the group, for these ports and for targets of this IP version. */
+export function isOurGroup(
+  { arn, installation }: OurNlb,
+  groupName: string,
+  span: PortSpan,
+  ipv6: boolean,
+): boolean {
+  return installation.ours.some((id) => groupName === groupNameAt(arn, id, span, ipv6));
 }
 
 /** NLB listeners have no names, so the name of a listener's target group shows who created the listener. */
-export function creatorOf(id: NlbId, span: PortSpan, groupName: string): ExistingListener['creator'] {
-  if ([false, true].some((ipv6) => groupName === groupNameAt(id, span, ipv6))) return 'fleetport';
+export function creatorOf(id: OurNlb, span: PortSpan, groupName: string): ExistingListener['creator'] {
+  if ([false, true].some((ipv6) => isOurGroup(id, groupName, span, ipv6))) return 'fleetport';
   return groupName === `${id.name}-${awsProtocolOf(span)}-${span.port}` ? 'bcs' : 'other';
 }
 
@@ -49,7 +77,7 @@ function groupArnOf({ DefaultActions = [] }: AwsListener): string {
   return others.length === 0 ? only : '';
 }
 
-export async function readListeners(call: NlbCall, id: NlbId): Promise<NlbListener[]> {
+export async function readListeners(call: NlbCall, id: OurNlb): Promise<NlbListener[]> {
   const pages = await readAllPages((paging) =>
     call('DescribeListeners', { LoadBalancerArn: id.arn, ...paging }),
   );

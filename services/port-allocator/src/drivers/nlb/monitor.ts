@@ -7,8 +7,7 @@ import { type DesiredListener, type Kept, slotOf } from '../cloud/plan.js';
 import type { PortRange } from '../driver.js';
 import type { SyncRequests } from '../sync-requests.js';
 import type { NlbApi, NlbCall } from './api.js';
-import type { NlbId } from './id.js';
-import type { NlbListener } from './listeners.js';
+import type { NlbListener, OurNlb } from './listeners.js';
 import { diffSettings, findOrphans, readGroups } from './target-groups.js';
 import { diffTargets, readObstacle } from './targets.js';
 
@@ -43,7 +42,7 @@ export class NlbMonitor {
   ) {}
 
   /** Queues a search for drift. An NLB that is already waiting keeps its place, so the queue cannot pile up. */
-  audit(id: NlbId, audit: Audit, signal: AbortSignal): void {
+  audit(id: OurNlb, audit: Audit, signal: AbortSignal): void {
     const isWaiting = this.waitingAudits.has(id.arn);
     this.waitingAudits.set(id.arn, audit);
     if (isWaiting) return;
@@ -57,7 +56,7 @@ export class NlbMonitor {
   }
 
   /** Asks for a pass over the target's slot once the target is no longer pending. */
-  awaitTarget(id: NlbId, target: PendingTarget, slot: number, signal: AbortSignal): void {
+  awaitTarget(id: OurNlb, target: PendingTarget, slot: number, signal: AbortSignal): void {
     const targets = this.pending.get(id.arn);
     const entry = [target.groupArn, { ...target, slot }] as const;
     if (targets) return void targets.set(...entry);
@@ -70,7 +69,7 @@ export class NlbMonitor {
     for (const held of [this.queues, this.waitingAudits, this.pending, this.withOrphans]) held.clear();
   }
 
-  private async pollTargets(id: NlbId, signal: AbortSignal): Promise<void> {
+  private async pollTargets(id: OurNlb, signal: AbortSignal): Promise<void> {
     const targets = this.pending.get(id.arn);
     for (let polls = 0; targets?.size; polls++) {
       if (!(await pause(this.clock, backoffDelayMs(CLOUD_TARGET_BACKOFF, polls), signal))) return;
@@ -90,7 +89,7 @@ export class NlbMonitor {
     this.pending.delete(id.arn);
   }
 
-  private async findDrift(call: NlbCall, id: NlbId, { ranges, listeners }: Audit): Promise<void> {
+  private async findDrift(call: NlbCall, id: OurNlb, { ranges, listeners }: Audit): Promise<void> {
     const groups = await readGroups(call);
     const byArn = new Map(groups.map((group) => [group.TargetGroupArn, group]));
     const hasDrifted = async ({ groupArn, creator, desired }: Kept<NlbListener>): Promise<boolean> => {
@@ -117,7 +116,7 @@ export class NlbMonitor {
   }
 
   private async inBackground(
-    id: NlbId,
+    id: OurNlb,
     signal: AbortSignal,
     work: (call: NlbCall) => Promise<void>,
   ): Promise<void> {

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
 import { systemClock } from '#libs/async';
 import { eventually, waitFor } from '#test/wait';
@@ -29,6 +30,8 @@ describeCloudBehaviour(nlbDriver, startDouble, {
   otherRegion: 'us-east-1',
   wrongCredentials: ['--nlb-access-key-id', 'hunter2'],
   deniedCode: 'AccessDenied',
+  firstReleaseName: (arn, port) =>
+    `fleetport-${createHash('sha256').update(arn).digest('hex').slice(0, 8)}-tcp-${port}`,
 });
 
 describe('on AWS NLB', () => {
@@ -269,6 +272,31 @@ describe('on AWS NLB', () => {
     group.attributes['load_balancing.cross_zone.enabled'] = 'false';
     await rig.sync(arn, [aListener(0, { attribute })]);
     expect(group).toMatchObject(wanted);
+  });
+
+  it('resets the fields that are removed from a listenerAttribute', async () => {
+    const attribute = {
+      awsAttributes: ['proxy_protocol_v2.enabled', 'preserve_client_ip.enabled'].map((key) => ({
+        key,
+        value: true,
+      })),
+      healthCheck: {
+        healthCheckProtocol: 'HTTP',
+        healthCheckPort: 9,
+        timeout: 3,
+        intervalTime: 7,
+        healthNum: 9,
+        unHealthNum: 9,
+      },
+    };
+    await rig.sync(arn, [aListener(0, { attribute }), aListener(1)]);
+    expect(await rig.sync(arn, someListeners(2))).toEqual([]);
+    const [reset, untouched] = [0, 1].map((i) => {
+      const { facts, attributes } = cloud.groupAt(arn, FIRST_PORT + i);
+      return { attributes, check: Object.entries(facts).filter(([name]) => /health(?!.*path)/i.test(name)) };
+    });
+    expect(reset).toEqual(untouched);
+    expect(cloud.callsOf('ModifyTargetGroup')).toHaveLength(2);
   });
 
   it.each([

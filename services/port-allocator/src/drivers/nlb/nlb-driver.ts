@@ -5,6 +5,7 @@ import { Clock } from '#libs/async';
 import { Logger } from '#libs/service';
 import { CloudDriver, type RegionReader } from '../cloud/cloud-driver.js';
 import type { CloudError } from '../cloud/errors.js';
+import { Installation } from '../cloud/installation.js';
 import { type DesiredListener, type Kept, planChanges, type Room, roomAmong, slotOf } from '../cloud/plan.js';
 import type { Driver, ListenerAttribute, ListenerFailure, LoadBalancerFacts, Wanted } from '../driver.js';
 import { SyncRequests } from '../sync-requests.js';
@@ -12,7 +13,7 @@ import { NlbApi, type NlbCall } from './api.js';
 import { groupSettings } from './attribute.js';
 import { applyPlan } from './apply-plan.js';
 import { type NlbId, parseNlbId } from './id.js';
-import { desiredListenersOf, groupNameFor, readListeners, type NlbListener } from './listeners.js';
+import { desiredListenersOf, isOurGroup, readListeners, type NlbListener, type OurNlb } from './listeners.js';
 import { NlbMonitor } from './monitor.js';
 
 /** The most listeners that one NLB can have. AWS does not raise this quota on request. */
@@ -65,6 +66,7 @@ export class NlbDriver extends CloudDriver implements Driver {
 
   constructor(
     private readonly api: NlbApi,
+    private readonly installation: Installation,
     syncRequests: SyncRequests,
     clock: Clock,
     logger: Logger,
@@ -86,12 +88,14 @@ export class NlbDriver extends CloudDriver implements Driver {
   }
 
   async sync(arn: string, wanted: Wanted, signal: AbortSignal): Promise<readonly ListenerFailure[]> {
-    const id = parseNlbId(arn);
+    const id = await this.identify(arn);
     const call = await this.api.forRegion(id.region, signal);
     if (!this.vpcIds.has(arn)) await this.readBalancers(call, [arn]);
     // A target group holds either IPv4 or IPv6 addresses. Our group names say which, and BCS's groups are IPv4.
     const canServe = ({ creator, groupName }: NlbListener, desired: DesiredListener): boolean =>
-      creator === 'bcs' ? !isIPv6(desired.targetAddress) : groupName === groupNameFor(id, desired);
+      creator === 'bcs'
+        ? !isIPv6(desired.targetAddress)
+        : isOurGroup(id, groupName, desired, isIPv6(desired.targetAddress));
     const rules = { sharesPorts: true, quota: QUOTA, canServe };
     const listeners = await readListeners(call, id);
     const plan = planChanges(wanted, desiredListenersOf(wanted.listeners), listeners, rules);
@@ -138,7 +142,7 @@ export class NlbDriver extends CloudDriver implements Driver {
         if (!balancer) return { problem: whyMissing(refusal) };
         const problem = problemWith(balancer);
         if (problem !== undefined) return { problem };
-        const id = parseNlbId(arn);
+        const id = await this.identify(arn);
         return {
           facts: factsOf(
             id,
@@ -148,6 +152,10 @@ export class NlbDriver extends CloudDriver implements Driver {
         };
       },
     };
+  }
+
+  private async identify(arn: string): Promise<OurNlb> {
+    return { ...parseNlbId(arn), installation: await this.installation.ids() };
   }
 
   private async readBalancers(call: NlbCall, LoadBalancerArns: string[]): Promise<LoadBalancer[]> {

@@ -5,9 +5,8 @@ import { isRefusal } from '../cloud/errors.js';
 import { type DesiredListener, isOurs } from '../cloud/plan.js';
 import type { PortRange } from '../driver.js';
 import { type NlbCall, readAllPages } from './api.js';
-import { type GroupSettings, groupSettings } from './attribute.js';
-import type { NlbId } from './id.js';
-import { awsProtocolOf, creatorOf, spanOf } from './listeners.js';
+import { awsDefaultsFor, completeHealthCheck, type GroupSettings, groupSettings } from './attribute.js';
+import { awsProtocolOf, creatorOf, type OurNlb, spanOf } from './listeners.js';
 
 /** The attributes of the target groups that we create. A pool's `awsAttributes` override them. */
 const DEFAULT_ATTRIBUTES = new Map([
@@ -39,7 +38,10 @@ export async function ensureGroup(
   return TargetGroups?.[0];
 }
 
-/** The changes that a group's health check and attributes need. A group adopted from BCS does not get our defaults. */
+/**
+ * The changes that a group's health check and attributes need. A setting that the pool leaves out goes back to its
+ * default, except in a group that was adopted from BCS.
+ */
 export async function diffSettings(
   call: NlbCall,
   group: TargetGroup,
@@ -47,11 +49,13 @@ export async function diffSettings(
   { adopted }: { readonly adopted: boolean },
 ): Promise<{ healthCheck: GroupSettings['healthCheck'] | undefined; attributes: TargetGroupAttribute[] }> {
   const { TargetGroupArn } = group;
-  const { healthCheck, attributes } = groupSettings(desired.attribute);
-  const wanted = adopted ? attributes : new Map([...DEFAULT_ATTRIBUTES, ...attributes]);
+  const { healthCheck: givenCheck, attributes } = groupSettings(desired.attribute);
+  const healthCheck = adopted ? givenCheck : completeHealthCheck(givenCheck);
   const { Attributes = [] } =
-    wanted.size > 0 ? await call('DescribeTargetGroupAttributes', { TargetGroupArn }) : {};
+    !adopted || attributes.size > 0 ? await call('DescribeTargetGroupAttributes', { TargetGroupArn }) : {};
   const actual = new Map(Attributes.map(({ Key, Value }) => [Key, Value]));
+  const resets = awsDefaultsFor(desired.protocols).filter(([key]) => actual.has(key));
+  const wanted = adopted ? attributes : new Map([...resets, ...DEFAULT_ATTRIBUTES, ...attributes]);
   return {
     healthCheck: hasSettings(group, healthCheck) ? undefined : healthCheck,
     attributes: [...wanted]
@@ -82,7 +86,7 @@ export async function readGroups(call: NlbCall, LoadBalancerArn?: string): Promi
 /** Finds the target groups that we created for these ranges, and that no listener uses. */
 export function findOrphans(
   groups: readonly TargetGroup[],
-  id: NlbId,
+  id: OurNlb,
   ranges: readonly PortRange[],
 ): TargetGroup[] {
   return groups.filter((group) => {

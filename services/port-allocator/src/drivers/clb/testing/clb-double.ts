@@ -34,7 +34,11 @@ const collide = (a, b) => overUdp(a) === overUdp(b) && a.Port <= lastPortOf(b) &
 const withSettings = (listener, { HealthCheck, ...rest }) => ({
   ...listener,
   ...rest,
-  HealthCheck: { ...listener.HealthCheck, ...HealthCheck },
+  HealthCheck: {
+    ...listener.HealthCheck,
+    ...HealthCheck,
+    ...(HealthCheck?.CheckPort === -1 && { CheckPort: null }),
+  },
 });
 
 /** TC3-HMAC-SHA256. */

@@ -1,12 +1,15 @@
 // What both clouds' drivers must do beyond the conformance suite.
 import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
+import { scratchFolder } from '#test/cleanup';
+import { eventually, waitFor } from '#test/wait';
+import { startAllocator } from '../../../testing/allocator.js';
 import { aListener, aRange, FIRST_PORT, someListeners, startDriver } from './rig.js';
 
 export function describeCloudBehaviour(
   definition,
   startDouble,
-  { otherRegion, wrongCredentials, deniedCode },
+  { otherRegion, wrongCredentials, deniedCode, firstReleaseName },
 ) {
   describe(`the ${definition.name} driver`, () => {
     let cloud, id, rig;
@@ -133,6 +136,38 @@ export function describeCloudBehaviour(
         await rig.sync(id, [], { ranges: [aRange({ endPort: FIRST_PORT + 100, retired: true })] }),
       ).toEqual([]);
       expect([cloud.listenersOn(id).length, routeOf(150)]).toEqual([1, '10.0.0.150:8000']);
+    });
+
+    it('shares a range with another installation, and knows its own listeners after a restart', async () => {
+      const items = [{ name: 'a', loadBalancerIds: [id], startPort: FIRST_PORT, endPort: FIRST_PORT + 9 }];
+      const ports = [{ pool: 'p', protocol: 'PROTOCOL_TCP', targetPort: 8000 }];
+      const startAndBind = async (args, targetAddress) => {
+        const allocator = await startAllocator({ args });
+        await allocator.client.applyPool({ pool: { name: 'p', items } });
+        await waitFor(() => allocator.client.allocate({ name: 'a', ports, targetAddress }));
+        await waitFor(
+          async () => (await allocator.client.getBinding({ name: 'a' })).state === 'BINDING_STATE_READY',
+        );
+        return allocator;
+      };
+      const args = [...cloud.args, '--data-dir', scratchFolder()];
+      const first = await startAndBind(args, '10.0.0.1');
+      await startAndBind(cloud.args, '10.0.0.2');
+      expect([routeOf(0), routeOf(1)]).toEqual(['10.0.0.1:8000', '10.0.0.2:8000']);
+
+      await first.stop();
+      await (await startAllocator({ args })).client.release({ name: 'a' });
+      await eventually(() => expect([routeOf(0), routeOf(1)]).toEqual([undefined, '10.0.0.2:8000']));
+    });
+
+    it('keeps, changes and deletes the listeners that the first release made', async () => {
+      for (const i of [0, 1, 2]) {
+        const name = firstReleaseName(id, FIRST_PORT + i);
+        cloud.addListener(id, 'TCP', FIRST_PORT + i, { name, target: `10.0.0.${i}:8000` });
+      }
+      expect(await rig.sync(id, [aListener(0), aListener(1, { targetAddress: '10.0.0.7' })])).toEqual([]);
+      expect([0, 1, 2].map((i) => routeOf(i))).toEqual(['10.0.0.0:8000', '10.0.0.7:8000', undefined]);
+      expect(cloud.callsOf('CreateListener')).toEqual([]);
     });
 
     it('leaves the neighbours of a slot alone while a retired range with longer slots lies over them', async () => {

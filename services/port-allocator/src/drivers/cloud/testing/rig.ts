@@ -64,8 +64,9 @@ export async function startDriver(definition, args: string[], { env = {}, clock 
   const requests = {
     request: (id, ports) => (ports === 'all' ? fullPassesAsked.push(id) : slotsAsked.push(...ports)),
   };
+  const installation = { ids: async () => ({ current: '0123abcd', ours: ['0123abcd', undefined] }) };
   const logger = { warn: (details) => warnings.push(details) };
-  const driver = new definition.Driver(api, requests, clock, logger);
+  const driver = new definition.Driver(api, installation, requests, clock, logger);
   const term = new AbortController();
   const { signal } = term;
   onCleanUp(() => (term.abort(), driver.standDown()));

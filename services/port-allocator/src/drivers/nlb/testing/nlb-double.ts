@@ -14,6 +14,9 @@ const HEALTH_DEFAULTS = {
   HealthCheckProtocol: 'TCP',
   HealthCheckPort: 'traffic-port',
   HealthCheckIntervalSeconds: '30',
+  HealthCheckTimeoutSeconds: '10',
+  HealthyThresholdCount: '5',
+  UnhealthyThresholdCount: '2',
 };
 const ATTRIBUTE_DEFAULTS = {
   'deregistration_delay.timeout_seconds': '300',
