@@ -29,13 +29,8 @@ export class Supervisor implements OnApplicationBootstrap, OnApplicationShutdown
   readonly replaced = new Set<Worker>();
   /** `crash` means that the serving process has ended without being told to. */
   readonly events = new EventEmitter<{ crash: [] }>();
-  /** Awaited after a replaced process has drained, and before that process is killed. */
-  beforeWorkerExit?: () => Promise<unknown>;
-  /**
-   * Reads the counters of pool ports. A process that has been told to stop drops a port's counters as soon as the port
-   * has no session. If this is set, a process is therefore told to stop only after its last pool session was counted.
-   */
-  countPoolTraffic?: () => Promise<unknown>;
+  /** These are awaited after a replaced process has drained, and before that process is killed. */
+  readonly beforeWorkerExit: (() => Promise<unknown>)[] = [];
 
   private readonly retirements = new Set<Promise<void>>();
   /** The frontends on which each replaced process had connections when it was last asked. */
@@ -96,8 +91,12 @@ export class Supervisor implements OnApplicationBootstrap, OnApplicationShutdown
       { processes: ending.length },
       'old HAProxy processes are over --old-worker-memory, so some end with connections open',
     );
-    await this.beforeWorkerExit?.().catch(() => undefined);
+    await this.readLastCounts();
     await Promise.all(ending.map(({ worker }) => worker.kill()));
+  }
+
+  private async readLastCounts(): Promise<void> {
+    await Promise.allSettled(this.beforeWorkerExit.map((read) => read()));
   }
 
   /** Kills a process that has stopped answering, which then counts as a crash. */
@@ -140,8 +139,7 @@ export class Supervisor implements OnApplicationBootstrap, OnApplicationShutdown
     try {
       await this.stopListening(worker);
       await this.drain(worker);
-      await this.countPoolTraffic?.();
-      await this.beforeWorkerExit?.();
+      await this.readLastCounts();
     } catch (err) {
       this.logger.debug({ err }, 'an old HAProxy ended before its last counts were read');
     }
@@ -157,13 +155,8 @@ export class Supervisor implements OnApplicationBootstrap, OnApplicationShutdown
    */
   private async stopListening(worker: Worker): Promise<void> {
     if (worker.isStopping || !this.settings.idleCloseOnResponse || (await worker.send('show peers')) !== '')
-      await this.stop(worker);
+      worker.stop();
     else await worker.closeFrontends();
-  }
-
-  private async stop(worker: Worker): Promise<void> {
-    if (!worker.isStopping) await this.countPoolTraffic?.();
-    worker.stop();
   }
 
   // HAProxy's own `hard-stop-after` is not used, because the process would exit before its last counts were read.
@@ -180,8 +173,7 @@ export class Supervisor implements OnApplicationBootstrap, OnApplicationShutdown
         .map(([frontend]) => frontend);
       this.inUse.set(worker, inUse);
       const servesRoutes = inUse.some((frontend) => frontend !== POOLS_FRONTEND);
-      const isCounting = this.countPoolTraffic !== undefined && inUse.includes(POOLS_FRONTEND);
-      if (!servesRoutes && !isCounting) await this.stop(worker);
+      if (!servesRoutes) worker.stop();
       if (await worker.isDrained()) return;
       if (!servesRoutes || clock.nowMs() < routesDeadlineMs) continue;
       // Sessions on pool ports, such as a game's players, cannot just connect again, so they keep the process alive.

@@ -70,7 +70,8 @@ export class BindingMetrics implements OnApplicationBootstrap, OnApplicationShut
       refresh().catch((err: unknown) => this.logger.warn({ err }, 'cannot read the counters of pool ports'));
     // What a port carried for its last holder must be read off before the next holder gets it.
     this.ports.afterRelease = tryRefresh;
-    this.supervisor.countPoolTraffic = tryRefresh;
+    // A replaced HAProxy takes its counters with it.
+    this.supervisor.beforeWorkerExit.push(tryRefresh);
     this.tasks.runOnceStarted('UDP counters', async () => {
       const refusal = this.udp.problem ? undefined : await this.netfilter.run(countersScript(this.settings));
       if (refusal !== undefined) throw new Error(`nftables refuses the counters: ${refusal}`);

@@ -55,7 +55,7 @@ export class StatsCollector implements OnModuleInit {
       return Buffer.from(current ? await processMetricsOf(current.pid).catch(() => '') : '');
     });
     // Without a last reading, what an old process counted since the last scrape would be lost.
-    this.supervisor.beforeWorkerExit = () => this.read(AbortSignal.timeout(LONGEST_READ_MS));
+    this.supervisor.beforeWorkerExit.push(() => this.read(AbortSignal.timeout(LONGEST_READ_MS)));
   }
 
   private read(signal: AbortSignal): Promise<Statistics> {
