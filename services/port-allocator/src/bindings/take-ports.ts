@@ -20,6 +20,7 @@ import { CLOSING, withheldIn } from '../pools/withheld.js';
 import type { BoundPort } from './binding.js';
 import { holdSlot } from './hold.js';
 import { type Assignment, mostConstrainedFirst, type PortRequest, portsFor } from './match-ports.js';
+import { clashTestFor } from './passthrough.js';
 import { namespaceCountsOf, slotCountsOf, totalOf } from './usage.js';
 
 const MAX_PORT = 65_535;
@@ -131,16 +132,31 @@ function chooseSlot(
   pool: Pool,
   request: PortRequest,
   taker: Taker,
+  others: readonly BoundPort[],
 ): { item: Item; slot: number } {
+  const clashes = clashTestFor(view, request, others);
+  let hasClash = false;
   let best: { item: Item; slot: number } | undefined;
   let mostFree = 0;
   for (const item of candidatesFor(pool, request)) {
     const { free } = availabilityOf(view, { pool, item }, request.protocol);
     if (free <= mostFree || obstacleOf(view, item, request.protocol) !== undefined) continue;
-    const slot = nextFreeSlot(view, { pool, item }, request.protocol, taker);
-    if (slot === undefined) continue;
+    const slot = nextFreeSlot(view, { pool, item }, request.protocol, taker, (one) => !clashes(item, one));
+    if (slot === undefined) {
+      hasClash ||=
+        request.passthrough === true &&
+        nextFreeSlot(view, { pool, item }, request.protocol, taker) !== undefined;
+      continue;
+    }
     [best, mostFree] = [{ item, slot }, free];
     if (pool.policy === 'default') break;
+  }
+  if (!best && hasClash) {
+    const message = `Pool ${quote(pool.id)} has only ${request.protocol} ports free whose numbers this pod already listens on, so passthrough cannot use them. Release a port, or raise an item's endPort.`;
+    throw new FleetError('RESOURCE_EXHAUSTED', 'POOL_EXHAUSTED', message, {
+      pool: pool.id,
+      protocol: request.protocol,
+    });
   }
   if (!best) throw refusalOf(view, pool, request, taker);
   return best;
@@ -152,8 +168,9 @@ function takeSlot(
   request: PortRequest,
   holder: string,
   taker: Taker,
+  others: readonly BoundPort[],
 ): BoundPort[] {
-  const { item, slot } = chooseSlot(tx, pool, request, taker);
+  const { item, slot } = chooseSlot(tx, pool, request, taker, others);
   const firstTarget = request.hostPort ?? request.targetPort;
   if (!request.passthrough && firstTarget + item.segmentLength - 1 > MAX_PORT) {
     const fault = `A segment of ${item.segmentLength} ports from ${firstTarget} would pass ${MAX_PORT}. Give a lower port.`;
@@ -178,10 +195,18 @@ export function takePorts(
   { nowMs, coolDownMs }: Omit<Taker, 'namespace'>,
 ): { ports: BoundPort[]; taken: BoundPort[] } {
   const taker = { namespace: nameOf(holder).namespace, nowMs, coolDownMs };
-  const assigned: (readonly BoundPort[])[] = requests.map(() => []);
+  const assigned: (readonly BoundPort[])[] = requests.map((_, position) => given[position] ?? []);
   for (const [position, request] of mostConstrainedFirst(requests)) {
     const pool = usablePool(tx, request.pool, taker.namespace);
-    assigned[position] = given[position] ?? takeSlot(tx, pool, request, holder, taker);
+    if (given[position]) continue;
+    assigned[position] = takeSlot(
+      tx,
+      pool,
+      request,
+      holder,
+      taker,
+      request.passthrough ? assigned.flat() : [],
+    );
   }
   return { ports: assigned.flat(), taken: assigned.filter((_, position) => !given[position]).flat() };
 }

@@ -95,10 +95,11 @@ export function nextFreeSlot(
   poolItem: PoolItem,
   wanted: WantedProtocol,
   taker?: Taker,
+  suits: (slot: number) => boolean = () => true,
 ): number | undefined {
   const { slots: withheld } = withheldIn(view, poolItem, wanted);
   const accepts = (slot: number): boolean =>
-    !withheld.has(slot) && !(taker && coolingMsAt(view, poolItem, wanted, slot, taker) > 0);
+    !withheld.has(slot) && suits(slot) && !(taker && coolingMsAt(view, poolItem, wanted, slot, taker) > 0);
   return queueFor(view, poolItem, wanted).next(slotCountOf(poolItem.item), accepts);
 }
 
