@@ -157,6 +157,25 @@ describeInOwnNetwork([...CONTROL_PLANE_TOOLS, ...KUBE_PROXY_TOOLS], 'pools of Se
     );
   });
 
+  test('a Service that left its pool while the database was lost is deleted, unless the edit is refused', async () => {
+    const sites = await Promise.all(['edited', 'deleted', 'refused'].map((name) => siteNamed(name)));
+    const [edited, deleted, refused] = sites;
+    for (const site of sites)
+      await eventually(async () => expect(await site.items()).toMatchObject([{ status: 'Ready' }]));
+    const { uid } = (await refused.get(SERVICES, 'edge')).metadata;
+
+    await allocator.stop('SIGKILL');
+    await edited.applyPool({}, { itemName: 'next', loadBalancerIDs: ['service:next'] });
+    await deleted.remove(PORT_POOLS, 'edge');
+    await refused.applyPool({ preset: 'mistyped' });
+    await killAndRestart({ loseDatabase: true });
+    await eventually(async () =>
+      expect([await edited.serviceNames(), await deleted.serviceNames()]).toEqual([['next'], []]),
+    );
+    expect((await refused.get(SERVICES, 'edge')).metadata.uid).toBe(uid);
+    await cluster.webhooksAnswer();
+  });
+
   test('a lost database neither moves a pod nor leaks a spare Service, and a kept port holds its Service', async () => {
     const site = await siteNamed('loss', { slots: 1, growth: { maxLoadBalancers: 4, retireAfter: '1s' } });
     await site.startServer('a');

@@ -120,7 +120,9 @@ export class BalancerSync {
         // The load balancer is not usable. It gets a full pass once a lookup finds it.
         this.dirty.clear();
         this.needsFullPass = true;
-        const isAbandoned = itemsOn(view, this.id).length === 0;
+        // A load balancer that we made must be deleted, so its first lookup is awaited even if no item uses it.
+        const awaitsLookup = balancer.problem === null && this.driver.listCreated !== undefined;
+        const isAbandoned = !awaitsLookup && itemsOn(view, this.id).length === 0;
         return isAbandoned ? { abandoned: balancer } : undefined;
       }
       const ports = this.needsFullPass ? ('all' as const) : [...this.dirty];

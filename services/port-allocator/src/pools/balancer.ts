@@ -110,7 +110,7 @@ export function factsOf(view: View, item: Item): { id: string; facts: LoadBalanc
   });
 }
 
-function rangeOf({ pool, item }: PoolItem, retired: boolean): PortRange {
+function rangeOf({ pool, item }: { pool: Pick<Pool, 'adopt'>; item: Item }, retired: boolean): PortRange {
   const { startPort, segmentLength, protocols } = item;
   return { startPort, endPort: usableEndOf(item), segmentLength, protocols, adopt: pool.adopt, retired };
 }
@@ -143,6 +143,17 @@ export function trackBalancers(tx: Transaction, before: Pool | undefined, after:
       });
     }
   }
+}
+
+/** Has a load balancer that the database does not know cleared of an item that no pool has any more. */
+export function retireUnknown(tx: Transaction, id: string, item: Item): void {
+  if (!tx.get(BALANCERS, id))
+    tx.put(BALANCERS, {
+      id,
+      facts: null,
+      problem: null,
+      retired: [rangeOf({ pool: { adopt: false }, item }, true)],
+    });
 }
 
 /** Forgets the oldest `count` retired ranges, and the load balancer itself once nothing needs it. */

@@ -26,6 +26,7 @@ import { describeRefusal, forcedBy, readSpec, specFromStatus } from '../pool-spe
 import { belongsTo, type ClaimOptions, findReservation, notInPool, recordedPortsOf } from './claim.js';
 import { drainOverlappingItems, forgetReplacedItems } from './evict.js';
 import { followPod } from './follow-pod.js';
+import { retireForgottenBalancers } from './forgotten.js';
 import { activePod, type AdoptionStep, type ClusterSnapshot } from './snapshot.js';
 
 export interface FollowOptions extends ClaimOptions {
@@ -87,6 +88,17 @@ class PoolFollower {
       const refusal = attempt(this.tx, () => this.applySpec(id));
       if (refusal instanceof FleetError) this.addStep('PortPool', id, 'refused', describeRefusal(refusal));
       else if (isNew.has(id) && this.tx.get(POOLS, id)) this.addStep('PortPool', id, 'adopted');
+    }
+    if (this.options.evictForLivePods) this.retireForgotten(ids);
+  }
+
+  private retireForgotten(ids: readonly string[]): void {
+    const refused = new Set(
+      this.steps.flatMap(({ kind, id, action }) => (kind === 'PortPool' && action === 'refused' ? id : [])),
+    );
+    for (const id of ids) {
+      const object = this.cluster.pools.get(id);
+      if (object && !refused.has(id)) retireForgottenBalancers(this.tx, object, this.options.rules);
     }
   }
 
