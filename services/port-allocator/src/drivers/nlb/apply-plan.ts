@@ -20,6 +20,8 @@ interface NlbSync extends SyncPass<NlbListener> {
   readonly ranges: readonly PortRange[];
   /** Whether to read every target group in the region, and remove ours that have no listener. */
   readonly removesOrphans: boolean;
+  /** Called after each attempt to create a target group, with whether the region's quota refused it. */
+  readonly onGroupQuota: (isReached: boolean) => void;
   readonly onPending: (target: PendingTarget) => void;
 }
 
@@ -65,7 +67,11 @@ function report(
 /** The listener is created last, so that an existing listener always has its target group, settings and target. */
 async function createListener(sync: NlbSync, desired: DesiredListener): Promise<void> {
   const { call, id, vpcId } = sync;
-  const group = await ensureGroup(call, groupNameFor(id, desired), vpcId, desired);
+  const group = await ensureGroup(call, groupNameFor(id, desired), vpcId, desired).catch((error: unknown) => {
+    if (isRefusal(error, /^TooManyTargetGroups/)) sync.onGroupQuota(true);
+    throw error;
+  });
+  sync.onGroupQuota(false);
   if (group?.TargetGroupArn === undefined)
     throw new Error('AWS created a target group, but did not name it.');
   const { TargetGroupArn } = group;

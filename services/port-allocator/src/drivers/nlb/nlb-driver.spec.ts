@@ -242,6 +242,21 @@ describe('on AWS NLB', () => {
     ]);
   });
 
+  it('offers no more ports in a region that is out of target groups, until a group can be made', async () => {
+    const arns = [arn, cloud.addBalancer(), cloud.addBalancer({ region: 'us-east-1' })];
+    const quotas = async () => {
+      const answers = await rig.describeAll(arns);
+      return arns.map((each) => answers.get(each).facts.listenerQuota);
+    };
+    await rig.sync(arn, someListeners(1));
+    cloud.groupQuota = 1;
+    await rig.sync(arn, someListeners(2));
+    expect(await quotas()).toEqual([1, 0, 50]);
+    cloud.groupQuota = 3000;
+    await rig.sync(arn, someListeners(2));
+    expect(await quotas()).toEqual([50, 50, 50]);
+  });
+
   it('applies a listenerAttribute over its own defaults, and repairs both', async () => {
     const attribute = {
       awsAttributes: [{ key: 'deregistration_delay.timeout_seconds', value: 30 }],

@@ -18,6 +18,8 @@ import { NlbMonitor } from './monitor.js';
 
 /** The most listeners that one NLB can have. AWS does not raise this quota on request. */
 const QUOTA = 50;
+/** How long a region counts as out of target groups, unless one is created sooner. Others may delete theirs unseen. */
+const REGION_FULL_MS = 300_000;
 
 function factsOf({ arn, region, name }: NlbId, balancer: LoadBalancer, room: Room): LoadBalancerFacts {
   const isDualStack = balancer.IpAddressType?.startsWith('dualstack');
@@ -62,13 +64,15 @@ export class NlbDriver extends CloudDriver implements Driver {
   readonly idForm = "an NLB's ARN";
   /** The VPC of each NLB, by ARN. It is safe to cache, because an NLB never moves to another VPC. */
   private readonly vpcIds = new Map<string, string>();
+  /** Until when each region counts as out of target groups. */
+  private readonly fullUntilMs = new Map<string, number>();
   private readonly monitor: NlbMonitor;
 
   constructor(
     private readonly api: NlbApi,
     private readonly installation: Installation,
     syncRequests: SyncRequests,
-    clock: Clock,
+    private readonly clock: Clock,
     logger: Logger,
   ) {
     super(syncRequests);
@@ -113,6 +117,7 @@ export class NlbDriver extends CloudDriver implements Driver {
       vpcId: this.vpcIds.get(arn) ?? '',
       ranges,
       removesOrphans,
+      onGroupQuota: (isReached) => this.noteGroupQuota(id.region, isReached),
       onPending: (target) => this.monitor.awaitTarget(id, target, slotOf(target.desired, ranges), signal),
     });
     if (urgent) this.monitor.audit(id, { ranges, listeners: pass.keep.filter(canWait) }, signal);
@@ -123,6 +128,7 @@ export class NlbDriver extends CloudDriver implements Driver {
     this.monitor.clear();
     this.api.close();
     this.vpcIds.clear();
+    this.fullUntilMs.clear();
   }
 
   protected regionOf(arn: string): string {
@@ -143,15 +149,25 @@ export class NlbDriver extends CloudDriver implements Driver {
         const problem = problemWith(balancer);
         if (problem !== undefined) return { problem };
         const id = await this.identify(arn);
-        return {
-          facts: factsOf(
-            id,
-            balancer,
-            roomAmong(await readListeners(call, id), ranges, { quota: QUOTA, sharesPorts: true }),
-          ),
-        };
+        const listeners = await readListeners(call, id);
+        const quota = this.isFull(region) ? listeners.length : QUOTA;
+        return { facts: factsOf(id, balancer, roomAmong(listeners, ranges, { quota, sharesPorts: true })) };
       },
     };
+  }
+
+  private isFull(region: string): boolean {
+    return this.clock.monotonicMs() < (this.fullUntilMs.get(region) ?? -Infinity);
+  }
+
+  /** Each port needs a target group, so a change here changes the capacity of every NLB in the region. */
+  private noteGroupQuota(region: string, isReached: boolean): void {
+    const wasReached = this.isFull(region);
+    if (isReached) this.fullUntilMs.set(region, this.clock.monotonicMs() + REGION_FULL_MS);
+    else this.fullUntilMs.delete(region);
+    if (isReached === wasReached) return;
+    for (const arn of this.vpcIds.keys())
+      if (this.regionOf(arn) === region) this.syncRequests.request(arn, []);
   }
 
   private async identify(arn: string): Promise<OurNlb> {
