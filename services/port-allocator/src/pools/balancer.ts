@@ -1,6 +1,6 @@
 import { type PortSpan, spansInclude } from '#libs/addresses';
 import { defineTable, type Transaction, type View } from '#libs/store';
-import { type Item, itemsOn, type Pool, type PoolItem, type Protocol, usableEndOf } from './pool.js';
+import { type Item, itemsOn, type Pool, type Protocol, usableEndOf } from './pool.js';
 
 /** A pool item's ports on one load balancer. A driver touches nothing outside its ranges. */
 export interface PortRange {
