@@ -7,7 +7,10 @@ import type { Row, Table } from './memory/table.js';
 interface RowConverter<R extends Row, E extends Row> {
   /** Returns a plain object with every property of the entity. The change log holds its JSON. */
   toEntity(row: R): E;
-  /** `view` has the rows of the schema's earlier tables. It serves only to share equal values with them, to save memory. */
+  /**
+   * The entity is a copy that the converter may change or keep. `view` has the rows of the schema's earlier tables, and
+   * serves only to share equal values with them, which saves memory.
+   */
   toRow(entity: E, view: View): R;
   /** Needed when a row and its entity can have different IDs, because the change log records a deletion by ID. */
   toRowId?(entityId: string): string;

@@ -66,7 +66,7 @@ export class SqlTable {
     return JSON.stringify(this.columnValuesOf(a)) === JSON.stringify(this.columnValuesOf(b));
   }
 
-  /** Reads the entities that follow an ID, in the order of their IDs. `find` would more than double a large start's time. */
+  /** Reads the entities that follow an ID, in the order of their IDs. It is raw SQL to make a large start faster. */
   async readPage(runner: QueryRunner, size: number, afterId: string | undefined): Promise<Row[]> {
     const { driver } = this.database.dataSource;
     const [where, parameters] =

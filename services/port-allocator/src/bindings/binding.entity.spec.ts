@@ -81,7 +81,7 @@ test.each([
   world.apply([aPool()]);
   world.allocate('game');
   const roundTrips = (stored) => {
-    const binding = toRow(stored, world.state);
+    const binding = toRow({ ...stored }, world.state);
     expect([binding.id, binding.phase.kind]).toEqual([stored.id, kind]);
     expect(binding.phase.token ?? undefined).toBe(stored.id.split('~')[1]);
     expect(toEntity(binding)).toStrictEqual(stored);

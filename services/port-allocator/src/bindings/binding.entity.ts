@@ -91,10 +91,10 @@ function toEntity(binding: Binding): BindingEntity {
   };
 }
 
-function toRow(entity: BindingEntity, view: View): Binding {
-  const ports = sharedPorts(view, entity.ports);
-  const id = sharedId(view, entity.id, ports);
-  const stored = { ...entity, id, ports, forwardedBy: sharedForwardedBy(view, entity.forwardedBy, ports) };
+function toRow(stored: BindingEntity, view: View): Binding {
+  stored.ports = sharedPorts(view, stored.ports);
+  stored.id = sharedId(view, stored.id, stored.ports);
+  stored.forwardedBy = sharedForwardedBy(view, stored.forwardedBy, stored.ports);
   return newBinding(stored, phaseOf(stored));
 }
 

@@ -1,4 +1,4 @@
-// A binding that is read from the database has its own copy of every name in it, and the copies add a third to its
+// A binding that is read from the database has its own copy of every name in it, and the copies add a fifth to its
 // memory. Each function here returns a value that equals the one it is given, made of what memory already holds.
 import { sameJson } from '#libs/json';
 import type { View } from '#libs/store';

@@ -1,5 +1,5 @@
 import type { RowMap } from '#libs/store';
-import type { Slot } from './slots.js';
+import type { Slot } from './slot.js';
 
 /** A slot's row without its ID. If the row has only a holder, the entry is just that holder. */
 type Entry = string | Omit<Slot, 'id'>;

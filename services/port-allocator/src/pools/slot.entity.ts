@@ -1,7 +1,8 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 import { mapTable } from '#libs/store';
 import { BIGINT, JSON_TEXT, TEXT } from '#libs/store/columns';
-import { type Slot, SLOTS } from './slots.js';
+import type { Slot } from './slot.js';
+import { SLOTS } from './slots.js';
 
 @Entity('slots')
 export class SlotEntity {

@@ -1,15 +1,8 @@
 // What keeps a freed slot from its next holder: a load balancer that may still forward it, and the last holder's clients.
 import type { Transaction, View } from '#libs/store';
 import { type Item, itemNamed, POOLS, PROTOCOLS, slotAt } from './pool.js';
-import {
-  freeSlotsOf,
-  parseSlotId,
-  type Slot,
-  slotIdOf,
-  SLOTS,
-  SLOTS_AWAITING,
-  type Vacancy,
-} from './slots.js';
+import type { Slot, Vacancy } from './slot.js';
+import { freeSlotsOf, parseSlotId, slotIdOf, SLOTS, SLOTS_AWAITING } from './slots.js';
 
 /** Who asks for a slot, and when. */
 export interface Taker {

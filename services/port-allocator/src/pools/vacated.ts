@@ -2,7 +2,8 @@
 import type { PortSpan } from '#libs/addresses';
 import { defineTable, type Transaction, type View } from '#libs/store';
 import { type Item, type Protocol, PROTOCOLS } from './pool.js';
-import { freeSlotsOf, itemKeyOf, slotIdOf, SLOTS, type Vacancy } from './slots.js';
+import type { Vacancy } from './slot.js';
+import { freeSlotsOf, itemKeyOf, slotIdOf, SLOTS } from './slots.js';
 import { coolingMsOf, type Taker } from './vacancy.js';
 
 const MOST_REMEMBERED = 1000;
