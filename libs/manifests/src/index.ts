@@ -3,6 +3,7 @@ export { bundleManifests } from './bundle.js';
 export { checkValue } from './issues.js';
 export { Document } from './document.js';
 export * from './files.js';
+export * from './http-client.js';
 export { lenient } from './lenient.js';
 export { Manifest } from './manifest.js';
 export * from './names.js';

@@ -1,8 +1,9 @@
 import { readFile } from 'node:fs/promises';
+import type { Credential } from '#libs/manifests';
 import { errorCodeOf } from '#libs/retry';
 import { decodeText, isText, NOT_TEXT } from '#libs/text';
 import { ScrapeFailure } from '../exposition/failure.js';
-import { isToken, type Credential, type TargetSpec } from '../targets/target.js';
+import { isToken, type TargetSpec } from '../targets/target.js';
 
 /** A target's credentials as they are at this moment. */
 export interface Credentials {

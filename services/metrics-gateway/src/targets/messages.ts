@@ -2,6 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
 import { Instance, Target, TargetHealth, TargetOrigin, type Tls } from '#libs/contracts/metrics';
+import type { Credential } from '#libs/manifests';
 import { FleetError, quote } from '#libs/service';
 import type { ActiveTarget, InstanceStatus } from './active-target.js';
 import { displayUrl } from './target-url.js';
@@ -9,7 +10,6 @@ import {
   checkReachableFromApi,
   checkTarget,
   inline,
-  type Credential,
   type Origin,
   InvalidTargetError,
   type TargetSpec,

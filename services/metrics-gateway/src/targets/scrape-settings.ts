@@ -1,11 +1,10 @@
 // The keys that an entry of `targets` and one of `scrape_configs` share. They are those of Prometheus, where it has them.
-import path from 'node:path';
 import { z } from 'zod';
-import { lenient } from '#libs/manifests';
+import { type Credential, credentialFile, httpClientKeys, lenient, tlsFilesOf } from '#libs/manifests';
 import { parseByteSize, parseDurationMs } from '#libs/service';
 import type { ScrapeSettings } from '../discovery/job.js';
 import { relabelConfigsSchema, relabelerOf } from '../relabeling/schema.js';
-import { inline, type Credential, InvalidTargetError, type TlsSpec } from './target.js';
+import { inline, InvalidTargetError, type TlsSpec } from './target.js';
 
 const text = lenient.text.optional();
 const flag = lenient.boolean.optional();
@@ -21,22 +20,9 @@ export const settingsSchema = z.strictObject({
   label_limit: count,
   label_name_length_limit: count,
   label_value_length_limit: count,
-  tls_config: z
-    .strictObject({
-      ca_file: text,
-      cert_file: text,
-      key_file: text,
-      server_name: text,
-      insecure_skip_verify: flag,
-    })
-    .optional(),
-  bearer_token: text,
-  bearer_token_file: text,
+  ...httpClientKeys(lenient.text),
   authorization: z
     .strictObject({ type: lenient.word(['Bearer']).optional(), credentials: text, credentials_file: text })
-    .optional(),
-  basic_auth: z
-    .strictObject({ username: lenient.text, password: z.string().optional(), password_file: text })
     .optional(),
   own_metrics_only: flag,
   relabel_configs: relabelConfigsSchema,
@@ -44,10 +30,6 @@ export const settingsSchema = z.strictObject({
 });
 
 type Entry = z.infer<typeof settingsSchema>;
-
-function fileIn(folder: string, name: string | undefined): Credential | undefined {
-  return name ? { file: path.resolve(folder, name) } : undefined;
-}
 
 function onlyOne(
   field: 'bearerToken' | 'basicAuth',
@@ -62,9 +44,7 @@ function onlyOne(
 function tlsOf({ tls_config: tls }: Entry, folder: string): TlsSpec | undefined {
   return (
     tls && {
-      ca: fileIn(folder, tls.ca_file),
-      cert: fileIn(folder, tls.cert_file),
-      key: fileIn(folder, tls.key_file),
+      ...tlsFilesOf(tls, folder),
       serverName: tls.server_name,
       insecureSkipVerify: tls.insecure_skip_verify,
     }
@@ -92,13 +72,13 @@ export function settingsOf(entry: Entry, folder: string): ScrapeSettings {
     bearerToken: onlyOne(
       'bearerToken',
       inline(entry.bearer_token),
-      fileIn(folder, entry.bearer_token_file),
+      credentialFile(folder, entry.bearer_token_file),
       inline(authorization?.credentials),
-      fileIn(folder, authorization?.credentials_file),
+      credentialFile(folder, authorization?.credentials_file),
     ),
     basicAuth: basic && {
       username: basic.username,
-      password: onlyOne('basicAuth', inline(basic.password), fileIn(folder, basic.password_file)),
+      password: onlyOne('basicAuth', inline(basic.password), credentialFile(folder, basic.password_file)),
     },
   };
 }

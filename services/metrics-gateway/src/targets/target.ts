@@ -1,14 +1,12 @@
 import querystring from 'node:querystring';
 import { isForbiddenAddress } from '#libs/addresses';
+import type { Credential } from '#libs/manifests';
 import { messageOf } from '#libs/service';
 import { LABEL_ALPHABET } from '../exposition/names.js';
 import type { Limits, Relabeling } from '../exposition/read-rules.js';
 import { type Location, parseLocation, withoutUser } from './target-url.js';
 
 export type Origin = 'flag' | 'file' | 'api' | 'file_sd' | 'kubernetes';
-
-/** A token, password, key or certificate. A file is read again for every scrape, so its content may rotate. */
-export type Credential = { readonly text: string } | { readonly file: string };
 
 export interface TlsSpec {
   readonly ca?: Credential | undefined;

@@ -1,10 +1,18 @@
 // The file of --metric-servers. Its keys are those of Prometheus' own HTTP client settings.
 import path from 'node:path';
 import { z } from 'zod';
-import { dnsLabelFault, lenient, ManifestError, parseDocuments } from '#libs/manifests';
+import {
+  type Credential,
+  credentialFile,
+  dnsLabelFault,
+  httpClientKeys,
+  lenient,
+  ManifestError,
+  parseDocuments,
+  tlsFilesOf,
+} from '#libs/manifests';
 
-/** A secret, or the file that holds it. */
-export type Credential = { readonly text: string } | { readonly file: string };
+export type { Credential };
 
 export interface MetricServer {
   /** The address of the instant query API. */
@@ -17,7 +25,7 @@ export interface MetricServer {
   readonly verifies: boolean;
 }
 
-const text = lenient.text.min(1).optional();
+const clientKeys = httpClientKeys(lenient.text.min(1));
 
 const url = lenient.parsed((given) => {
   const parsed = URL.parse(given);
@@ -39,22 +47,15 @@ const SERVER = z
     name: lenient.named(dnsLabelFault),
     url,
     headers: headers.optional(),
-    bearer_token: text,
-    bearer_token_file: text,
-    basic_auth: z
-      .strictObject({ username: lenient.text, password: z.string().optional(), password_file: text })
+    ...clientKeys,
+    basic_auth: clientKeys.basic_auth
+      .unwrap()
       .refine((auth) => (auth.password === undefined) !== (auth.password_file === undefined), {
         error: 'must have either password or password_file.',
       })
       .optional(),
-    tls_config: z
-      .strictObject({
-        ca_file: text,
-        cert_file: text,
-        key_file: text,
-        server_name: text,
-        insecure_skip_verify: lenient.boolean.optional(),
-      })
+    tls_config: clientKeys.tls_config
+      .unwrap()
       .refine((tls) => !tls.cert_file === !tls.key_file, {
         error: 'must have both cert_file and key_file, or neither.',
       })
@@ -72,17 +73,17 @@ const FILE = z.strictObject({ servers: z.array(SERVER) });
 
 function serverOf(entry: z.infer<typeof SERVER>, folder: string): MetricServer {
   const { basic_auth: basic, tls_config: tls = {} } = entry;
-  const fileOf = (name: string | undefined): Credential | undefined =>
-    name ? { file: path.resolve(folder, name) } : undefined;
   return {
     url: entry.url,
     headers: entry.headers ?? {},
-    token: entry.bearer_token ? { text: entry.bearer_token } : fileOf(entry.bearer_token_file),
+    token: entry.bearer_token
+      ? { text: entry.bearer_token }
+      : credentialFile(folder, entry.bearer_token_file),
     basicAuth: basic && {
       username: basic.username,
-      password: fileOf(basic.password_file) ?? { text: basic.password ?? '' },
+      password: credentialFile(folder, basic.password_file) ?? { text: basic.password ?? '' },
     },
-    tls: { ca: fileOf(tls.ca_file), cert: fileOf(tls.cert_file), key: fileOf(tls.key_file) },
+    tls: tlsFilesOf(tls, folder),
     serverName: tls.server_name,
     verifies: tls.insecure_skip_verify !== true,
   };
