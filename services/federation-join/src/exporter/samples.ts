@@ -13,8 +13,9 @@ function escape(value: string): string {
 }
 
 function formatLabels(labels: Labels): string {
-  const pairs = Object.entries(labels).map(([name, value]) => `${name}="${escape(value)}"`);
-  return pairs.length > 0 ? `{${pairs.join(',')}}` : '';
+  let text = '';
+  for (const name in labels) text += `${text === '' ? '{' : ','}${name}="${escape(labels[name] ?? '')}"`;
+  return text === '' ? '' : `${text}}`;
 }
 
 /**
