@@ -98,7 +98,7 @@ export default {
       peer ? { target } : { note: 'Prometheus is not installed, so it was skipped.' };
     const memoryOf = (side) => side && { name: side.name, value: side.peakMiB };
     return [
-      { work, unit: 'ms', ours, peer, ...against(2) },
+      { work, unit: 'ms', ours, peer, ...against(4.5) },
       { work: `${work} with gzip`, unit: 'ms', ours: oursGzipped, peer: peerGzipped, ...against(2) },
       {
         work: `${work}: peak memory`,

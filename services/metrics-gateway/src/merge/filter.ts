@@ -116,6 +116,10 @@ export async function selectSeries(
   selectors: readonly Selector[],
   signal?: AbortSignal,
 ): Promise<Exposition> {
+  // The usual selector names only a job, and so takes the whole source.
+  const takesAll = selectors.some((selector) => narrow(selector, labels)?.length === 0);
+  if (takesAll && !families.some(({ overridesLabels }) => overridesLabels)) return { labels, families };
+
   const filters: FamilyFilter[] = [];
   await forEachYielding(families, (family) => {
     signal?.throwIfAborted();

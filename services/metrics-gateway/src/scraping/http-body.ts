@@ -4,10 +4,12 @@ import { createGunzip, gunzipSync } from 'node:zlib';
 import { errorCodeOf } from '#libs/retry';
 import { KIB, messageOf } from '#libs/service';
 import { ScrapeFailure } from '../exposition/failure.js';
+import { STEP_BYTES } from '../exposition/page-parser.js';
 import { admitted } from '../exposition/turns.js';
 
 const GZIP_MAGIC = Buffer.of(0x1f, 0x8b);
-const INFLATED_CHUNK_BYTES = 64 * KIB;
+/** Each chunk costs a trip to the thread pool and a turn of the event loop, so a chunk fills a step of the parser. */
+const INFLATED_CHUNK_BYTES = STEP_BYTES;
 /** A stream costs more time and memory than inflating a body of this size at once does. */
 const SMALL_BODY = { compressedBytes: 16 * KIB, inflatedBytes: 256 * KIB };
 
