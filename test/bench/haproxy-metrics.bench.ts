@@ -60,9 +60,12 @@ export default {
       ...(findTool(PEER) ? [await startPeer(socketPath, expected)] : []),
     ];
     const [ours, peer] = await scrapeAlternately(contenders, 'haproxy_server_', scale > 1 ? 2 : 15);
-    const against = peer ? { target: 2 } : { note: `${PEER} is not installed, so it was skipped.` };
+    const against = peer ? { target: 3.5 } : { note: `${PEER} is not installed, so it was skipped.` };
+    const work = `report ${servers.toLocaleString('en')} HAProxy servers`;
+    const memory = { name: ours.name, value: ours.peakMiB };
     return [
-      { work: `report ${servers.toLocaleString('en')} HAProxy servers`, unit: 'ms', ours, peer, ...against },
+      { work, unit: 'ms', ours, peer, ...against },
+      { work: `${work}: peak memory`, unit: 'MiB', ours: memory, target: 170 * Math.max(1, scale) },
       await healthDuringScrapes(gateway.httpAddress),
     ];
   },

@@ -2,14 +2,23 @@ import { setImmediate } from 'node:timers/promises';
 import { COLUMNS, type RowKind } from './columns.js';
 import { HaproxyReadError, malformed } from './errors.js';
 
-export interface StatsRow {
+/**
+ * This is a class because V8 soon allocates an object literal's instances in the old generation if they outlive a
+ * minor collection, as rows do. Every read would then stay in memory until a full collection.
+ */
+export class StatsRow {
   /** Identifies the row from one read to the next. */
   readonly key: string;
-  readonly kind: RowKind;
-  readonly proxy: string;
-  readonly name: string;
-  /** Indexed by `Column.slot`. A value is NaN where the cell is empty. */
-  readonly values: readonly number[];
+
+  constructor(
+    readonly kind: RowKind,
+    readonly proxy: string,
+    readonly name: string,
+    /** Indexed by `Column.slot`. A value is NaN where the cell is empty. */
+    readonly values: readonly number[],
+  ) {
+    this.key = `${kind}/${proxy}/${name}`;
+  }
 }
 
 export interface StatsCsv {
@@ -132,8 +141,7 @@ class CsvReader {
         `Line ${this.lineNumber} of HAProxy's CSV has ${this.cellCount} columns, and its header ${layout.cellCount}.`,
       );
     }
-    const type = this.numberIn(layout.type);
-    const kind = KINDS[type];
+    const kind = KINDS[this.numberIn(layout.type)];
     if (!kind) return;
     if (this.rows.length === MAX_ROWS)
       throw new HaproxyReadError('too-large', `HAProxy's CSV has more than ${MAX_ROWS} rows.`);
@@ -146,7 +154,7 @@ class CsvReader {
     // HAProxy itself refuses such names. If we accepted them, two rows could get the same key or the same labels.
     if (proxy === '' || proxy.includes('/'))
       throw malformed(`Line ${this.lineNumber} of HAProxy's CSV has no valid proxy name.`);
-    this.rows.push({ key: `${type}${proxy}/${name}`, kind, proxy, name, values });
+    this.rows.push(new StatsRow(kind, proxy, name, values));
   }
 
   private textIn(cell: number): string {

@@ -6,6 +6,7 @@ import { ManualClock } from '#test/manual-clock';
 import { sampleValue } from '#test/metrics';
 import { waitFor } from '#test/wait';
 import { HaproxyExporter, haproxyMetricsSettings, readStatsCsv, urlSource } from '../index.js';
+import { writePage } from './page.js';
 
 const HEADERS = ['pxname', 'svname', 'type', 'status', 'last_chk', 'stot', 'hrsp_2xx', 'bin'];
 const csv = (rows, headers = HEADERS) =>
@@ -29,7 +30,7 @@ function exporterOf(answer, env = {}) {
     const { page, failure } = await exporter.scrape({ signal: new AbortController().signal, ...options });
     return { page: page.toString(), failure };
   };
-  return { clock, scrape };
+  return { clock, exporter, scrape };
 }
 const pageOf = async (text, env?) => (await exporterOf(() => text, env).scrape()).page;
 const untilAborted = (signal) =>
@@ -141,6 +142,23 @@ describe('counters', () => {
     );
   });
 
+  it('start again for a server that was absent from a read', async () => {
+    const answers = [[server({ stot: 5 })], [], [server({ stot: 7 })]];
+    const { scrape } = exporterOf(() => csv([frontend(9), ...answers.shift()]));
+    await scrape();
+    await scrape();
+    expect(sampleValue((await scrape()).page, 'haproxy_server_connections_total')).toBe(7);
+  });
+
+  it('stay as they were on a page that is written after the next read', async () => {
+    let reads = 0;
+    const { exporter } = exporterOf(() => csv([frontend(++reads)]));
+    const { signal } = new AbortController();
+    const { parts } = await exporter.scrapeParts({ signal });
+    await exporter.scrapeParts({ signal });
+    expect(sampleValue(String(await writePage(parts)), 'haproxy_frontend_connections_total')).toBe(1);
+  });
+
   it('carry on when one server is replaced, and through a failed read', async () => {
     const reading = (stot, bin) => csv([frontend(9), server({ stot, bin })]);
     const answers = [reading(5, 100), '', reading(1, 300)];
@@ -165,11 +183,13 @@ describe('when HAProxy is read', () => {
     expect(sampleValue((await scrape()).page, 'haproxy_exporter_scrape_interval')).toBe(7);
   });
 
-  it('shares one read among scrapes that come together', async () => {
+  it('shares one read and one page among scrapes that come together', async () => {
     let reads = 0;
-    const { scrape } = exporterOf(() => csv([frontend(++reads)]));
-    await Promise.all([scrape(), scrape(), scrape()]);
+    const { exporter } = exporterOf(() => csv([frontend(++reads)]));
+    const scrape = () => exporter.scrape({ signal: new AbortController().signal });
+    const scrapes = await Promise.all([scrape(), scrape(), scrape()]);
     expect(reads).toBe(1);
+    expect(new Set(scrapes.map(({ page }) => page)).size).toBe(1);
   });
 
   it('gives up at the timeout', async () => {

@@ -3,7 +3,7 @@ import { type Clock, pause, runIn, unlessAborted } from '#libs/async';
 import { messageOf } from '#libs/service';
 import type { HaproxyMetricsSettings } from '../settings.js';
 import { HaproxyReadError } from './errors.js';
-import { type Page, writePage } from './page.js';
+import { type PageParts, pagePartsOf, writePage } from './page.js';
 import type { Statistics, StatsSource } from './sources.js';
 
 export interface HaproxyScrapeOptions {
@@ -13,7 +13,8 @@ export interface HaproxyScrapeOptions {
 }
 
 /** Several callers may get the same result, so do not change its buffers. */
-export interface HaproxyScrape extends Page {
+export interface HaproxyScrape {
+  readonly parts: PageParts;
   /** Why HAProxy could not be read. The page then has only the exporter's own metrics, with `haproxy_up 0`. */
   readonly failure?: Error;
 }
@@ -23,6 +24,8 @@ const ROWS_PER_INTERVAL = 1000;
 /** One HAProxy's statistics as Prometheus metrics. */
 export class HaproxyExporter {
   private readonly queue = new PQueue({ concurrency: 1 });
+  /** Callers that share a read share its page too, however many they are. */
+  private readonly pages = new WeakMap<HaproxyScrape, Promise<Buffer>>();
   private callers = 0;
   private reads = 0;
   private parseFailures = 0;
@@ -38,8 +41,16 @@ export class HaproxyExporter {
     this.intervalMs = settings.haproxyScrapeInterval;
   }
 
+  /** Like `scrapeParts`, with the page in one piece. */
+  async scrape(options: HaproxyScrapeOptions): Promise<HaproxyScrape & { readonly page: Buffer }> {
+    const scrape = await this.scrapeParts(options);
+    const page = this.pages.get(scrape) ?? writePage(scrape.parts);
+    this.pages.set(scrape, page);
+    return { ...scrape, page: await page };
+  }
+
   /** Rejects only when the signal aborts. */
-  async scrape({ signal, maxBytes = Infinity }: HaproxyScrapeOptions): Promise<HaproxyScrape> {
+  async scrapeParts({ signal, maxBytes = Infinity }: HaproxyScrapeOptions): Promise<HaproxyScrape> {
     const readsOnArrival = this.reads;
     this.callers++;
     try {
@@ -80,17 +91,17 @@ export class HaproxyExporter {
       const statistics = await this.readInTime(signal, maxBytes);
       this.serverCount = statistics.serverCount;
       this.intervalMs = this.intervalAfter(statistics);
-      return await writePage(statistics.series, {
+      const parts = await pagePartsOf(statistics.series, {
         head: this.ownMetrics(1),
         columnNumbers: haproxyExported,
         fullBackends: haproxyFullBackends || statistics.serverCount > haproxyServerThreshold,
         maxBytes,
       });
+      return { parts };
     } catch (cause) {
       signal.throwIfAborted();
       if (cause instanceof HaproxyReadError && cause.kind === 'malformed') this.parseFailures++;
-      const page = Buffer.from(this.ownMetrics(0));
-      return { page, parts: [page], failure: new Error(messageOf(cause), { cause }) };
+      return { parts: [Buffer.from(this.ownMetrics(0))], failure: new Error(messageOf(cause), { cause }) };
     }
   }
 

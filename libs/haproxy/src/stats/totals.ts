@@ -11,8 +11,13 @@ export interface Series {
 
 export type SeriesByKind = Readonly<Record<RowKind, readonly Series[]>>;
 
-/** The values, by row, that one HAProxy process gave when it was last read. */
-export type Baseline = ReadonlyMap<string, readonly number[]>;
+interface LastRead {
+  readonly values: number[];
+  seenInRead: number;
+}
+
+/** The counters, by row, that one HAProxy process gave when it was last read. */
+export type Baseline = Map<string, LastRead>;
 export const NEW_PROCESS: Baseline = new Map();
 
 interface Entry extends Series {
@@ -35,7 +40,7 @@ function fell(slot: number, now: readonly number[], before: readonly number[] | 
 export function countersWereReset(rows: readonly StatsRow[], baseline: Baseline): boolean {
   return rows.some(
     ({ kind, key, values }) =>
-      kind === 'frontend' && COUNTERS.some((slot) => fell(slot, values, baseline.get(key))),
+      kind === 'frontend' && COUNTERS.some((slot) => fell(slot, values, baseline.get(key)?.values)),
   );
 }
 
@@ -56,15 +61,23 @@ export class CounterTotals {
   private readonly labelsInUse = new Set<string>();
   private reads = 0;
 
-  /** Adds what one process has counted since its baseline, and returns the baseline for its next read. */
+  /**
+   * Adds what one process has counted since its baseline, and returns the baseline for its next read. A baseline is
+   * updated in place, because a new one for each read would be garbage that only a full collection frees.
+   */
   async add(rows: readonly StatsRow[], baseline: Baseline): Promise<Baseline> {
-    const next = new Map<string, readonly number[]>();
+    const read = ++this.reads;
+    const next: Baseline = baseline === NEW_PROCESS ? new Map<string, LastRead>() : baseline;
     await forEachYielding(rows, (row) => {
+      const last = next.get(row.key);
       // Older versions of HAProxy allow two servers of one name.
-      if (next.has(row.key)) return;
-      next.set(row.key, row.values);
-      addGrowth(this.entryOf(row).values, row.values, baseline.get(row.key));
+      if (last?.seenInRead === read) return;
+      addGrowth(this.entryOf(row).values, row.values, last?.values);
+      if (!last) return void next.set(row.key, { values: row.values.slice(), seenInRead: read });
+      for (const slot of COUNTERS) last.values[slot] = row.values[slot] ?? NaN;
+      last.seenInRead = read;
     });
+    for (const [key, { seenInRead }] of next) if (seenInRead !== read) next.delete(key);
     return next;
   }
 

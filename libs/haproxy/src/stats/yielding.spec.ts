@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { COLUMNS } from './columns.js';
 import { readStatsCsv } from './csv.js';
-import { writePage } from './page.js';
+import { pagePartsOf, writePage } from './page.js';
 import { NEW_PROCESS, CounterTotals } from './totals.js';
 
 const lines = Array.from({ length: 50 }, (_, index) => `be_http:n:r,s${index},2,UP,1,2,3,\n`);
@@ -35,6 +35,8 @@ describe('on a slow machine, even a few rows let a health check through', () => 
     const series = totals.currentSeries(rows);
     const columnNumbers = new Set(COLUMNS.map(({ number }) => number));
     const options = { head: '', columnNumbers, fullBackends: false, maxBytes: Infinity };
-    expect(await letsOthersRun(() => writePage(series, options))).toBe(true);
+    expect(await letsOthersRun(() => pagePartsOf(series, options))).toBe(true);
+    const parts = await pagePartsOf(series, options);
+    expect(await letsOthersRun(() => writePage(parts))).toBe(true);
   });
 });

@@ -78,17 +78,15 @@ export class LineReader {
     this.collector.store.report();
   }
 
-  /** Copies lines that libs/haproxy wrote, without checking them. Scanning them would take as long as writing did. */
-  copyTrusted({ name, bytes }: SampleLines): void {
-    const family = this.index.familyOf(name);
-    this.collector.startSamples(family, name);
-    for (let at = 0; at < bytes.length;) {
+  /** Stores lines from libs/haproxy without checking them. Scanning them would take longer than writing them does. */
+  copyTrusted(lines: SampleLines): void {
+    const family = this.index.familyOf(lines.name);
+    this.collector.startSamples(family, lines.name);
+    for (let line = 0; line < lines.count; line++) {
       this.lineNumber++;
       this.countSample();
-      scanner.locate(bytes, at, name.length);
-      this.collector.store.addScanned(family, scanner, this.targetLabels.all.bytes, scanner.end);
-      at = scanner.end + 1;
     }
+    this.collector.store.addSampleLines(family, lines.withLabels(this.targetLabels.all.bytes.toString()));
     this.collector.store.report();
   }
 

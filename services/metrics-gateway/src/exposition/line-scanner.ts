@@ -109,16 +109,6 @@ export class LineScanner {
     return at !== REFUSED && bytes[at] === LINE_FEED;
   }
 
-  /** Sets only the positions, for a line that is known to be valid, to have labels and to have no timestamp. */
-  locate(bytes: Buffer, start: number, nameLength: number): void {
-    this.bytes = bytes;
-    this.start = start;
-    this.nameEnd = start + nameLength;
-    this.end = this.valueEnd = this.valueStart = bytes.indexOf(LINE_FEED, start);
-    while (bytes[this.valueStart - 1] !== SPACE) this.valueStart--;
-    this.labelsEnd = this.valueStart - '} '.length;
-  }
-
   /** Fingerprints a parsed sample, by scanning a simple line of the same series. */
   scanSample(sample: Sample): void {
     const { name, labels } = sample;

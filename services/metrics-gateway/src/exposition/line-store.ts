@@ -1,5 +1,7 @@
+import type { SampleLines } from '#libs/haproxy';
 import type { Family } from './family.js';
 import { LINE_FEED, type LineScanner } from './line-scanner.js';
+import { PageBlocks } from './page-blocks.js';
 
 const FIRST_BLOCK_BYTES = 1024;
 const LARGEST_BLOCK_BYTES = 128 * 1024;
@@ -25,7 +27,9 @@ export type OnKeep = (bytes: number) => void;
 
 /** Keeps the lines of one source in blocks outside the JavaScript heap. */
 export class LineStore {
-  private block = Buffer.allocUnsafe(FIRST_BLOCK_BYTES);
+  readonly blocks = new PageBlocks();
+
+  private block = this.blocks.take(FIRST_BLOCK_BYTES);
   private blockView = viewOf(this.block);
   private used = 0;
   /** The buffer that the last line was copied from. It is remembered so that its view can be reused. */
@@ -50,6 +54,13 @@ export class LineStore {
   addLine(family: Family, line: string): void {
     this.reserve(Buffer.byteLength(line));
     this.commit(family, this.used + this.block.write(line, this.used));
+  }
+
+  addSampleLines(family: Family, lines: SampleLines): void {
+    for (let line = 0; line < lines.count; line++) {
+      this.reserve(lines.lengthOf(line));
+      this.commit(family, lines.write(line, this.block, this.used));
+    }
   }
 
   /** Copies a scanned line up to `end`, with `addedLabels` in front of the line's own labels. */
@@ -80,7 +91,10 @@ export class LineStore {
   private reserve(length: number): void {
     if (this.used + length <= this.block.length) return;
     this.report();
-    this.block = Buffer.allocUnsafe(Math.max(length, Math.min(this.block.length * 2, LARGEST_BLOCK_BYTES)));
+    // Sizes are powers of two, so that a block fits the next page too.
+    let size = Math.min(this.block.length * 2, LARGEST_BLOCK_BYTES);
+    while (size < length) size *= 2;
+    this.block = this.blocks.take(size);
     this.blockView = viewOf(this.block);
     this.used = 0;
   }

@@ -5,6 +5,7 @@ import type { Format } from './formats.js';
 import { LineReader, lineTooLong, MAX_LINE_BYTES } from './line-reader.js';
 import { LINE_FEED } from './line-scanner.js';
 import type { OnKeep } from './line-store.js';
+import type { PageBlocks } from './page-blocks.js';
 import { checkBodySize, onlyAddsLabels, ownPageRules, type ReadRules } from './read-rules.js';
 import type { Label } from './sample.js';
 
@@ -22,6 +23,7 @@ export interface ParsedPage extends Exposition {
   readonly duplicates: number;
   /** Whether the page declares GATEWAY_METRIC, even if relabeling dropped its samples. */
   readonly isOfGateway: boolean;
+  readonly blocks: PageBlocks;
 }
 
 /** Parses one page, chunk by chunk. It throws a ScrapeFailure as soon as the page is invalid or exceeds a limit. */
@@ -35,7 +37,8 @@ export function finishPage(reader: LineReader, { labels }: ReadRules): ParsedPag
   const families = reader.finish();
   const { samples, dropped, collector, index } = reader;
   const isOfGateway = index.isDeclared(GATEWAY_METRIC);
-  return { labels, families, samples, dropped, duplicates: collector.duplicates, isOfGateway };
+  const { duplicates, store } = collector;
+  return { labels, families, samples, dropped, duplicates, isOfGateway, blocks: store.blocks };
 }
 
 /** Runs `read`, and says in its failure where on the page that was. */
@@ -93,12 +96,12 @@ export class TextParser implements PageParser {
   }
 
   *write(chunk: Buffer | SampleLines): Generator<void, void> {
-    const bytes = 'bytes' in chunk ? chunk.bytes : chunk;
-    checkBodySize((this.size += bytes.length), this.rules.limits);
-    if ('bytes' in chunk && onlyAddsLabels(this.rules, chunk.labelNames)) {
+    checkBodySize((this.size += chunk.length), this.rules.limits);
+    if (!Buffer.isBuffer(chunk) && onlyAddsLabels(this.rules, chunk.labelNames)) {
       failingAt(this.place, () => this.reader.copyTrusted(chunk));
       return;
     }
+    const bytes = Buffer.isBuffer(chunk) ? chunk : chunk.toBuffer();
     for (let at = 0; at < bytes.length; at += STEP_BYTES) {
       if (at > 0) yield;
       this.readLines(bytes.subarray(at, at + STEP_BYTES));

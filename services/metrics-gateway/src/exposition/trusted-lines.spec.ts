@@ -54,6 +54,7 @@ async function resultOf(chunks, given) {
       ranges.map(({ block, start, end }) => block.toString('utf8', start, end)).join('');
     return {
       ...page,
+      blocks: undefined,
       families: page.families.map((family) => ({ ...family, ranges: textOf(family.ranges) })),
     };
   } catch (error) {

@@ -48,6 +48,12 @@ function sourcesOf(results: readonly ScrapeResult[]): Exposition[] {
   return [...results.map(({ report }) => report), ...results.flatMap(({ pages }) => pages)];
 }
 
+/** After the last chunk, the memory of the targets' pages may be used for other pages. */
+async function* thenRecycling(chunks: Chunks, results: readonly ScrapeResult[]): Chunks {
+  yield* chunks;
+  for (const { pages } of results) for (const { blocks } of pages) blocks.finishReading();
+}
+
 /** Builds a page: it scrapes the targets, merges their families, and encodes the result. */
 @Injectable()
 export class PageBuilder {
@@ -67,7 +73,8 @@ export class PageBuilder {
       (target) => !selectors || maySelect(selectors, target.fixedLabels),
     );
     const countPlan = this.admit(request);
-    const sources = sourcesOf(await this.scrape(targets, request));
+    const results = await this.scrape(targets, request);
+    const sources = sourcesOf(results);
     if (!request.targetsOnly) {
       const own = await this.ownMetrics.scrape({ signal, timeoutMs: DEFAULT_SCRAPE_TIMEOUT_MS });
       sources.push(
@@ -78,7 +85,7 @@ export class PageBuilder {
       );
     }
     countPlan(planBytesOf(sources, request));
-    return this.encode(sources, request);
+    return thenRecycling(this.encode(sources, request), results);
   }
 
   /** The page of one target, or of the targets that one job has found. It fails if no instance of them is up. */
@@ -95,7 +102,7 @@ export class PageBuilder {
     }
     const sources = sourcesOf(results);
     countPlan(planBytesOf(sources, request));
-    return this.encode(sources, request);
+    return thenRecycling(this.encode(sources, request), results);
   }
 
   /** Throws unless the request may be served. The function that is returned counts the memory of its plan. */

@@ -26,7 +26,7 @@ export class HaproxyTransport {
 
   async read(request: InstanceRequest, maxBytes: number): Promise<InstanceResponse> {
     this.latest = request;
-    const { parts, failure } = await this.exporter.scrape({ signal: request.signal, maxBytes });
+    const { parts, failure } = await this.exporter.scrapeParts({ signal: request.signal, maxBytes });
     return { format: 'text', chunks: parts, failure: failure && failureOf(failure) };
   }
 }

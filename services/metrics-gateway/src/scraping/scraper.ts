@@ -68,8 +68,11 @@ export class Scraper implements OnApplicationShutdown {
     return via.includes(this.id) || via.length >= MAX_GATEWAYS_IN_CHAIN;
   }
 
-  /** Returns a result for each instance, within the target's own timeout and within `maxMs`. It never rejects. The pages count as in memory until `heldUntil` aborts. */
-  scrape(
+  /**
+   * Returns a result for each instance, within the target's own timeout and within `maxMs`. It never rejects. The pages
+   * count as in memory until `heldUntil` aborts, and the caller counts as a reader of their blocks.
+   */
+  async scrape(
     target: ActiveTarget,
     maxMs = Infinity,
     heldUntil?: AbortSignal,
@@ -87,6 +90,7 @@ export class Scraper implements OnApplicationShutdown {
     );
     const { usage, results } = joinable ?? this.start(target, requester, timeoutMs, scrapes);
     if (heldUntil) this.memory.hold(usage, heldUntil);
+    for (const { pages } of await results) for (const { blocks } of pages) blocks.addReader();
     return results;
   }
 

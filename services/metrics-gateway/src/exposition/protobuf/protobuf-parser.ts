@@ -75,7 +75,7 @@ export class ProtobufParser implements PageParser {
   }
 
   *write(chunk: Buffer | SampleLines): Generator<void, void> {
-    const bytes = 'bytes' in chunk ? chunk.bytes : chunk;
+    const bytes = Buffer.isBuffer(chunk) ? chunk : chunk.toBuffer();
     checkBodySize((this.receivedBytes += bytes.length), this.rules.limits);
     this.onKeep?.(bytes.length);
     this.work = 0;
