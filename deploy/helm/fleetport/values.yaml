@@ -135,7 +135,8 @@ router:
       # A Secret with "ca.crt", if that allocator speaks TLS.
       caSecret: ''
   # After SIGTERM the router serves Routes for 45 s, and open connections then get this grace.
-  settings: { FLEETPORT_SHUTDOWN_GRACE: 30s }
+  # NODE_OPTIONS caps the agent's heap, or its garbage would grow to half of the memory limit. Raise the two together.
+  settings: { FLEETPORT_SHUTDOWN_GRACE: 30s, NODE_OPTIONS: --max-old-space-size=1024 }
   terminationGracePeriodSeconds: 90
   existingSecret: ''
   resources:

@@ -136,7 +136,7 @@ describeWithTools(['haproxy'], 'the built-in template, checked by HAProxy', () =
     ['adds a rule', '<% if (cookie) { %>', '  http-response set-header A b\n$&', true],
     [
       'leaves a Route out',
-      '<% for (const route of routes) { %>',
+      '<% for await (const route of paced(routes)) { %>',
       "$&<% if (route.name === 'b') continue %>",
       true,
     ],

@@ -139,7 +139,7 @@ export class ConfigBuilder {
   }
 
   private async render(plan: ConfigPlan, servers: (route: Route) => readonly Server[]): Promise<Files> {
-    // A template runs without a pause. Yielding first lets requests be answered between two runs.
+    // A user's template may run without a pause. Yielding first lets requests be answered between two runs.
     await setImmediate();
     return this.template.render(
       modelOf(plan, servers, this.settings, this.env, this.statsLogin !== undefined),

@@ -1,4 +1,5 @@
 // The data that a template is given. docs/router-template.md describes every field: keep the two in step.
+import { setImmediate } from 'node:timers/promises';
 import type { Address, Environment } from '#libs/service';
 import { ANY_HOST } from '../routes/hosts.js';
 import type { Route } from '../routes/route.js';
@@ -11,6 +12,8 @@ import { cookieOf } from './cookies.js';
 import { pathOfPem } from './layout.js';
 import type { ConfigPlan } from './plan.js';
 import type { Server } from './servers.js';
+
+const ITEMS_BETWEEN_PAUSES = 1000;
 
 const logFormat = (text: string): string => text.replaceAll('%', '%%');
 
@@ -76,6 +79,15 @@ function onePerHost(routes: readonly HostAndPath[]): HostAndPath[] {
   return routes.filter(({ hostKey }) => !seen.has(hostKey) && seen.add(hostKey));
 }
 
+/** A template loops over this with `for await`, so that health checks are answered while it renders many Routes. */
+async function* paced<T>(items: Iterable<T>): AsyncGenerator<T> {
+  let count = 0;
+  for (const item of items) {
+    if (++count % ITEMS_BETWEEN_PAUSES === 0) await setImmediate();
+    yield item;
+  }
+}
+
 export function modelOf(
   plan: ConfigPlan,
   serversOf: (route: Route) => readonly Server[],
@@ -128,7 +140,6 @@ export function modelOf(
     logFormat,
     onePerHost,
     prefixEntries,
-    // Templates of the first release wrap their loops in this.
-    paced: (items: unknown) => items,
+    paced,
   };
 }

@@ -73,10 +73,9 @@ export class Reloader implements OnApplicationBootstrap {
       this.tasks.signal.throwIfAborted();
       const decision = await routes?.decide();
       const plan = await this.planFor(decision);
-      const digest = await this.builder.digestOf(plan);
-      const isLoaded = digest !== undefined && digest === this.loadedDigest && !servers.loaded?.needsReload;
-      if (isLoaded && (await this.renewCertificates(plan))) servers.applyWithoutReload(plan);
-      else if ((await this.waitForInterval()) || !(await this.load(plan, digest))) continue;
+      if ((await this.isLoaded(plan)) && (await this.renewCertificates(plan)))
+        servers.applyWithoutReload(plan);
+      else if ((await this.waitForInterval()) || !(await this.load(plan))) continue;
       this.metrics.reportCertificates(plan);
       this.served = new Set(plan.routes);
       this.synced = decision !== undefined || !routes;
@@ -93,6 +92,13 @@ export class Reloader implements OnApplicationBootstrap {
       tls: listens ? await this.routes?.defaultTls() : undefined,
       poolPorts: (await this.pools?.listeners.portsToOpen()) ?? [],
     });
+  }
+
+  /** Counting first saves a new Route the wait for one more run of the template. */
+  private async isLoaded(plan: ConfigPlan): Promise<boolean> {
+    if (plan.routes.length !== this.loadedPlan?.routes.length) return false;
+    const digest = await this.builder.digestOf(plan);
+    return digest !== undefined && digest === this.loadedDigest && !this.servers.loaded?.needsReload;
   }
 
   /** Gives the serving process the plan's certificates. Gives false if that takes a reload. */
@@ -131,7 +137,7 @@ export class Reloader implements OnApplicationBootstrap {
   }
 
   /** Gives false, and loads nothing, if some Routes had to be refused. */
-  private async load(plan: ConfigPlan, digest: string | undefined): Promise<boolean> {
+  private async load(plan: ConfigPlan): Promise<boolean> {
     const startedMs = this.clock.nowMs();
     await this.supervisor.endWorkersOverLimit();
     this.servers.beforeRender();
@@ -146,13 +152,13 @@ export class Reloader implements OnApplicationBootstrap {
     } catch (error) {
       return this.refuseCulprits(plan, error);
     }
-    // Without runtime updates the digest covers the servers, which may have changed since `digest` was computed.
-    this.loadedDigest = plan.runtimeUpdates ? digest : digestOfFiles(config.files);
+    // Without runtime updates the digest covers the servers, which may have changed since they were written.
+    this.loadedDigest = plan.runtimeUpdates ? await this.builder.digestOf(plan) : digestOfFiles(config.files);
     this.loadedPlan = plan;
     // The loads during start-up do not count, so the first change after them goes live at once.
     if (this.synced) this.nextReloadMs = startedMs + this.settings.reloadInterval;
     await this.folders.markCurrent(config.generation, pemFilesOf(plan));
-    const problem = forgedHeaderFault(config.files, this.settings);
+    const problem = this.settings.template && forgedHeaderFault(config.files, this.settings);
     if (problem && problem !== this.templateFault)
       this.logger.warn({ problem }, 'the template is out of date');
     this.templateFault = problem;

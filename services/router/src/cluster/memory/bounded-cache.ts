@@ -79,6 +79,7 @@ export class BoundedCache<T extends KubeObject, Value> {
     this.watch = new WatchCache<T, Held<T, Value>>(kube, resource, {
       ...options,
       indexes: Object.fromEntries(indexes),
+      gradual: true,
       transform: (object) => this.receive(object),
       // A list that failed halfway may have brought objects that have been deleted since.
       onListed: () => {
