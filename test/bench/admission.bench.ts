@@ -3,7 +3,7 @@ import { inParallel } from '#libs/async';
 import { PODS } from '#libs/kube';
 import { jsonPatchBetween } from '#libs/kube/patches';
 import { type Cluster, startCluster } from '#services/port-allocator/src/testing/cluster';
-import { aPod, portOf, STATUS } from '#services/port-allocator/src/testing/pods';
+import { aPod, aPortPool, portOf, STATUS } from '#services/port-allocator/src/testing/pods';
 import { sampleValue, scrape } from '#test/metrics';
 import { startTypeScript } from '#test/processes';
 import { waitFor } from '#test/wait';
@@ -31,9 +31,17 @@ async function startIdleWebhook(cluster: Cluster, patch?: object[]) {
 /** The same configuration, pointed in turns at us, at a webhook that does nothing, and at one that only patches. */
 async function admissionAlone(cluster: Cluster, pods: number): Promise<Result[]> {
   const { link, kubeconfig } = await cluster.linkedKubeconfig();
-  const allocator = await cluster.start(['--kubeconfig', kubeconfig, '--reservation-ttl', '1h']);
+  // The service never sees these pods, so every reservation stays pending. Those may take only half of the pool.
+  const patience = ['--reservation-ttl', '1h', '--max-pending-per-namespace', '1000000'];
+  const allocator = await cluster.start(['--kubeconfig', kubeconfig, ...patience]);
   const space = await cluster.namespaceNamed('admission');
-  await space.createPool('pool', 1, { loadBalancerIDs: ['local:127.0.0.2'], startPort: 1, endPort: 65_535 });
+  const items = [2, 3].map((host) => ({
+    itemName: `item${host}`,
+    loadBalancerIDs: [`local:127.0.0.${host}`],
+    startPort: 1,
+    endPort: 65_535,
+  }));
+  await cluster.apply(aPortPool({ namespace: 'admission', name: 'pool' }, ...items));
   await waitFor(async () => (await allocator.api.getPool({ namespace: 'admission', name: 'pool' })).ready);
   // Cut off from the API server, the service admits and does nothing else.
   link.cut();

@@ -1,7 +1,7 @@
 // Bounds the reservations whose pods have not appeared. A controller whose pods a later admission step refuses, as a
 // ResourceQuota does, tries again and again, and each try would hold another port until its reservation ends.
 import { quote } from '#libs/service';
-import { groupIndex, type View } from '#libs/store';
+import { defineIndex, isChangeOf, type View } from '#libs/store';
 import { PassingRefusal } from '../errors.js';
 import { nameOf } from '../names.js';
 import { availabilityOf, obstacleOf } from '../pools/capacity.js';
@@ -21,8 +21,28 @@ function groupsOf({ id, labels }: Binding): [namespace: string, owner?: string] 
   return controller === undefined ? [namespace] : [namespace, `${namespace}/${controller}`];
 }
 
-export const PENDING = groupIndex(BINDINGS, (binding) =>
-  binding.phase.kind === 'reserved' ? groupsOf(binding).filter((key) => key !== undefined) : [],
+function portKeyOf(group: string, { pool, protocol }: BoundPort): string {
+  return `${group} ${pool} ${protocol}`;
+}
+
+function keysOf(binding: Binding | undefined): string[] {
+  if (binding?.phase.kind !== 'reserved') return [];
+  const groups = groupsOf(binding).filter((group) => group !== undefined);
+  return groups.flatMap((group) => [group, ...binding.ports.map((port) => portKeyOf(group, port))]);
+}
+
+/** Counts each group's reservations under the group's name, and their ports under `portKeyOf`. */
+export const PENDING = defineIndex(
+  () => new Map<string, number>(),
+  (counts, change) => {
+    if (!isChangeOf(BINDINGS, change)) return;
+    for (const key of keysOf(change.after)) counts.set(key, (counts.get(key) ?? 0) + 1);
+    for (const key of keysOf(change.before)) {
+      const left = (counts.get(key) ?? 0) - 1;
+      if (left > 0) counts.set(key, left);
+      else counts.delete(key);
+    }
+  },
 );
 
 function hasFreeSlots(view: View, { pool: id, protocol }: BoundPort, wanted: number): boolean {
@@ -38,18 +58,13 @@ function hasFreeSlots(view: View, { pool: id, protocol }: BoundPort, wanted: num
 
 /** A group's reservations must leave `freePerPending` slots of a pool free for each slot that they hold in it. */
 function isWithin(view: View, group: string, own: Binding, most: number, freePerPending: number): boolean {
-  const ids = view.index(PENDING).get(group);
+  const countOf = (key: string): number => view.index(PENDING).get(key) ?? 0;
   // One reservation is always allowed, or a pool's last slots could never be taken.
-  if (ids.size <= 1) return true;
-  if (ids.size > most) return false;
-  const ports = [...ids].flatMap((id) => view.get(BINDINGS, id)?.ports ?? []);
-  const kinds = new Map(own.ports.map((port) => [`${port.pool} ${port.protocol}`, port]));
-  return [...kinds.values()].every((port) => {
-    const pending = ports.filter(
-      ({ pool, protocol }) => pool === port.pool && protocol === port.protocol,
-    ).length;
-    return hasFreeSlots(view, port, pending * freePerPending);
-  });
+  if (countOf(group) <= 1) return true;
+  if (countOf(group) > most) return false;
+  return own.ports.every((port) =>
+    hasFreeSlots(view, port, countOf(portKeyOf(group, port)) * freePerPending),
+  );
 }
 
 /** Throws if a reservation that was just stored is one too many. An owner gets a quarter of what is free, a namespace half. */
