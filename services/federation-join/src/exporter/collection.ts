@@ -5,6 +5,7 @@ import { messageOf } from '#libs/service';
 import type { Client } from '../neuvector/client.js';
 import { MAX_CALLS_IN_FLIGHT } from '../neuvector/http.js';
 import type { ConnectedSettings } from '../settings.js';
+import type { Family } from './families.js';
 import { Samples } from './samples.js';
 import type { SourceContext } from './source-context.js';
 import type { Source } from './sources.js';
@@ -35,7 +36,7 @@ export class Collection {
     setMaxListeners(0, signal);
     this.startedMs = clock.nowMs();
     this.spareSlots = new PQueue({ concurrency: MAX_CALLS_IN_FLIGHT - sources.length });
-    const context: SourceContext = {
+    const context: Omit<SourceContext, 'add'> = {
       target: server.host,
       expectedStores,
       get: async (path) => {
@@ -44,7 +45,6 @@ export class Collection {
         return answer;
       },
       forEach: (items, visit) => this.forEach(items, visit),
-      add: (family, labels, value) => this.samples.add(family, labels, value),
     };
     this.done = Promise.all(sources.map((source) => this.read(source, context)));
   }
@@ -80,10 +80,17 @@ export class Collection {
     if (failures.length > 0) throw failures[0];
   }
 
-  private async read({ name, read }: Source, context: SourceContext): Promise<void> {
-    const failure = await read(context).then(() => undefined, messageOf);
+  private async read({ name, read }: Source, context: Omit<SourceContext, 'add'>): Promise<void> {
+    const families = new Set<Family>();
+    const add: SourceContext['add'] = (family, labels, value) => {
+      families.add(family);
+      this.samples.add(family, labels, value);
+    };
+    const failure = await read({ ...context, add }).then(() => undefined, messageOf);
     this.results.set(name, { failure, seconds: this.elapsedSeconds() });
     this.spareSlots.concurrency++;
+    // Encoding now uses the time in which slower sources wait for the controller.
+    await this.samples.encode(families);
   }
 
   private elapsedSeconds(): number {

@@ -18,11 +18,25 @@ function formatLabels(labels: Labels): string {
   return text === '' ? '' : `${text}}`;
 }
 
+/** A large family takes long, so this yields to the event loop. */
+async function encodeFamily(family: Family, series: ReadonlyMap<string, number>): Promise<Buffer[]> {
+  const chunks: Buffer[] = [];
+  let text = `# HELP ${family} ${FAMILIES[family]}\n# TYPE ${family} gauge\n`;
+  await forEachYielding(series, ([labels, value]) => {
+    text += `${family}${labels} ${value}\n`;
+    if (text.length < CHUNK_LENGTH) return;
+    chunks.push(Buffer.from(text));
+    text = '';
+  });
+  return [...chunks, Buffer.from(text)];
+}
+
 /**
  * The gauges of one page. They bypass prom-client, which sorts and hashes every label set and is too slow for that.
  */
 export class Samples {
   private readonly families = new Map<Family, Map<string, number>>();
+  private readonly encoded = new Map<Family, Promise<Buffer[]>>();
   /** One record often gives several samples with the same labels, so the last formatted labels are reused. */
   private latest: { readonly labels: Labels; readonly key: string } | undefined;
   private pageBytes = 0;
@@ -45,23 +59,19 @@ export class Samples {
         `The page is longer than ${this.maxBytes} bytes. Raise --max-answer-size and the memory limit, or shorten EXPORTER_METRICS.`,
       );
     this.families.set(family, series.set(key, Math.max(number, earlier ?? -Infinity)));
+    this.encoded.delete(family);
   }
 
-  /** Encodes the samples as Prometheus text 0.0.4. A large page takes long, so this yields to the event loop. */
-  async encode(): Promise<Buffer[]> {
-    const chunks: Buffer[] = [];
-    let text = '';
-    for (const family of Object.keys(FAMILIES) as Family[]) {
+  /** Encodes the samples as Prometheus text 0.0.4. A family is encoded again only if it has changed. */
+  async encode(families = Object.keys(FAMILIES) as Iterable<Family>): Promise<Buffer[]> {
+    const parts: Buffer[][] = [];
+    for (const family of families) {
       const series = this.families.get(family);
       if (!series) continue;
-      text += `# HELP ${family} ${FAMILIES[family]}\n# TYPE ${family} gauge\n`;
-      await forEachYielding(series, ([labels, value]) => {
-        text += `${family}${labels} ${value}\n`;
-        if (text.length < CHUNK_LENGTH) return;
-        chunks.push(Buffer.from(text));
-        text = '';
-      });
+      const chunks = this.encoded.get(family) ?? encodeFamily(family, series);
+      this.encoded.set(family, chunks);
+      parts.push(await chunks);
     }
-    return [...chunks, Buffer.from(text)];
+    return parts.flat();
   }
 }
