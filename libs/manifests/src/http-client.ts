@@ -6,8 +6,8 @@ import { lenient } from './lenient.js';
 /** A token, password, key or certificate. A file is read again for every request, so its content may rotate. */
 export type Credential = { readonly text: string } | { readonly file: string };
 
-/** `value` checks each token, file name and server name, and so decides whether an empty one is allowed. */
-export function httpClientKeys(value: z.ZodString) {
+/** `value` checks each token, file name and server name. */
+function keysWith(value: z.ZodString) {
   const text = value.optional();
   return {
     bearer_token: text,
@@ -27,7 +27,11 @@ export function httpClientKeys(value: z.ZodString) {
   };
 }
 
-type TlsConfig = NonNullable<z.infer<ReturnType<typeof httpClientKeys>['tls_config']>>;
+/** As in Prometheus, an empty value counts as absent. */
+export const httpClientKeys = keysWith(lenient.text);
+export const nonEmptyHttpClientKeys = keysWith(lenient.text.min(1));
+
+type TlsConfig = NonNullable<z.infer<typeof httpClientKeys.tls_config>>;
 
 /** A relative name is taken from `folder`. An empty name counts as no file. */
 export function credentialFile(folder: string, name: string | undefined): Credential | undefined {

@@ -20,7 +20,7 @@ export const settingsSchema = z.strictObject({
   label_limit: count,
   label_name_length_limit: count,
   label_value_length_limit: count,
-  ...httpClientKeys(lenient.text),
+  ...httpClientKeys,
   authorization: z
     .strictObject({ type: lenient.word(['Bearer']).optional(), credentials: text, credentials_file: text })
     .optional(),

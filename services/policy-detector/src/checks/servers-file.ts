@@ -5,9 +5,9 @@ import {
   type Credential,
   credentialFile,
   dnsLabelFault,
-  httpClientKeys,
   lenient,
   ManifestError,
+  nonEmptyHttpClientKeys as clientKeys,
   parseDocuments,
   tlsFilesOf,
 } from '#libs/manifests';
@@ -24,8 +24,6 @@ export interface MetricServer {
   readonly serverName: string | undefined;
   readonly verifies: boolean;
 }
-
-const clientKeys = httpClientKeys(lenient.text.min(1));
 
 const url = lenient.parsed((given) => {
   const parsed = URL.parse(given);
