@@ -2,23 +2,14 @@ import { setImmediate } from 'node:timers/promises';
 import { COLUMNS, type RowKind } from './columns.js';
 import { HaproxyReadError, malformed } from './errors.js';
 
-/**
- * This is a class because V8 soon allocates an object literal's instances in the old generation if they outlive a
- * minor collection, as rows do. Every read would then stay in memory until a full collection.
- */
-export class StatsRow {
+export interface StatsRow {
   /** Identifies the row from one read to the next. */
   readonly key: string;
-
-  constructor(
-    readonly kind: RowKind,
-    readonly proxy: string,
-    readonly name: string,
-    /** Indexed by `Column.slot`. A value is NaN where the cell is empty. */
-    readonly values: readonly number[],
-  ) {
-    this.key = `${kind}/${proxy}/${name}`;
-  }
+  readonly kind: RowKind;
+  readonly proxy: string;
+  readonly name: string;
+  /** Indexed by `Column.slot`. A value is NaN where the cell is empty. */
+  readonly values: number[];
 }
 
 export interface StatsCsv {
@@ -76,13 +67,17 @@ class CsvReader {
   private layout: Layout | undefined;
   private ended = false;
   private lineNumber = 0;
-  private bytes: Buffer = Buffer.alloc(0);
+  private buffer: Buffer = Buffer.alloc(0);
+  /** The part of `buffer` that has not been parsed. */
+  private bytes = this.buffer;
   /** Cell i of the current line lies between separators i and i + 1. */
   private readonly separators = new Int32Array(MAX_LINE_BYTES + 2);
   private cellCount = 0;
 
+  constructor(private readonly spareRows: readonly StatsRow[]) {}
+
   push(chunk: Uint8Array): void {
-    this.bytes = Buffer.concat([this.bytes, chunk]);
+    this.append(chunk);
     let start = 0;
     while (!this.ended) {
       const end = this.splitLine(start);
@@ -103,6 +98,13 @@ class CsvReader {
       throw malformed(`HAProxy's CSV breaks off in line ${this.lineNumber + 1}.`);
     }
     return { rows: this.rows, trailer: this.ended ? this.bytes.toString() : undefined };
+  }
+
+  private append(chunk: Uint8Array): void {
+    const length = this.bytes.length + chunk.length;
+    if (length > this.buffer.length) this.buffer = Buffer.allocUnsafe(2 * length);
+    this.buffer.set(chunk, this.bytes.copy(this.buffer));
+    this.bytes = this.buffer.subarray(0, length);
   }
 
   /** Records where the line's cells end. Returns the position of the line feed, or -1 if the line is incomplete. */
@@ -145,16 +147,24 @@ class CsvReader {
     if (!kind) return;
     if (this.rows.length === MAX_ROWS)
       throw new HaproxyReadError('too-large', `HAProxy's CSV has more than ${MAX_ROWS} rows.`);
-    const values = NO_VALUES.slice();
-    for (const { cell, slot } of layout.columns) {
-      values[slot] = cell === layout.status ? this.upValueIn(cell) : this.numberIn(cell);
-    }
     const proxy = this.textIn(layout.proxy);
     const name = this.textIn(layout.name);
     // HAProxy itself refuses such names. If we accepted them, two rows could get the same key or the same labels.
     if (proxy === '' || proxy.includes('/'))
       throw malformed(`Line ${this.lineNumber} of HAProxy's CSV has no valid proxy name.`);
-    this.rows.push(new StatsRow(kind, proxy, name, values));
+    const row = this.emptyRow(kind, proxy, name);
+    for (const { cell, slot } of layout.columns) {
+      row.values[slot] = cell === layout.status ? this.upValueIn(cell) : this.numberIn(cell);
+    }
+    this.rows.push(row);
+  }
+
+  private emptyRow(kind: RowKind, proxy: string, name: string): StatsRow {
+    const spare = this.spareRows[this.rows.length];
+    if (spare?.kind !== kind || spare.proxy !== proxy || spare.name !== name)
+      return { key: `${kind}/${proxy}/${name}`, kind, proxy, name, values: NO_VALUES.slice() };
+    spare.values.fill(NaN);
+    return spare;
   }
 
   private textIn(cell: number): string {
@@ -188,12 +198,16 @@ class CsvReader {
   }
 }
 
-/** Reads the statistics as they arrive, and yields to the event loop after each chunk. */
+/**
+ * Reads the statistics as they arrive, and yields to the event loop after each chunk. `spareRows` may be the rows of
+ * the last read, which are then overwritten. New rows for every read would be garbage that only a full collection frees.
+ */
 export async function readStatsCsv(
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
   maxBytes = Infinity,
+  spareRows: readonly StatsRow[] = [],
 ): Promise<StatsCsv> {
-  const reader = new CsvReader();
+  const reader = new CsvReader(spareRows);
   let totalBytes = 0;
   for await (const chunk of chunks) {
     totalBytes += chunk.length;

@@ -53,6 +53,25 @@ describe('reading the CSV', () => {
     }
   });
 
+  it('gives the same rows when it overwrites those of another read', async () => {
+    const row = fc.record({
+      pxname: fc.constantFrom('a', 'b'),
+      svname: fc.constantFrom('x', 'y'),
+      type: fc.nat(2),
+      stot: fc.option(fc.nat()),
+      bin: fc.nat(),
+    });
+    const table = fc
+      .tuple(fc.array(row), fc.constantFrom(HEADERS, HEADERS.slice(0, -1)))
+      .map(([rows, headers]) => [Buffer.from(csv(rows, headers))]);
+    await fc.assert(
+      fc.asyncProperty(table, table, async (earlier, later) => {
+        const { rows } = await readStatsCsv(earlier);
+        expect(await readStatsCsv(later, Infinity, rows)).toEqual(await readStatsCsv(later));
+      }),
+    );
+  });
+
   it('gives no sample for an empty cell or a listener', async () => {
     const page = await pageOf(csv([frontend(1), { pxname: 'f', svname: 'sock-1', type: 3, bin: 5 }]));
     expect(page).not.toMatch(/bytes_in|sock-1/);

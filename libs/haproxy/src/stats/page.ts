@@ -15,27 +15,9 @@ export interface PageOptions {
 /** A page in Prometheus text 0.0.4, split so that a reader need not parse HAProxy's samples. */
 export type PageParts = readonly (Buffer | SampleLines)[];
 
-function exportedColumns({ columnNumbers, fullBackends }: PageOptions): [RowKind, Column][] {
-  const columnsOf = (kind: RowKind, letters: RegExp): [RowKind, Column][] =>
-    COLUMNS.filter((column) => columnNumbers.has(column.number) && letters.test(column.exportedFor)).map(
-      (column) => [kind, column],
-    );
-  return [
-    ...columnsOf('frontend', /F/),
-    ...columnsOf('backend', fullBackends ? /[Bb]/ : /B/),
-    ...columnsOf('server', /S/),
-  ];
-}
-
-/** The values are copied, because the next read of HAProxy changes them in the series. */
-function linesOf(name: string, { slot, code }: Column, series: readonly Series[]): SampleLines {
-  const present = series.filter(({ values }) => !Number.isNaN(values[slot]));
-  return new SampleLines(
-    name,
-    code ? `code="${code}",` : '',
-    present.map(({ labels }) => labels),
-    present.map(({ values }) => String(values[slot])),
-  );
+function exportedColumns(kind: RowKind, { columnNumbers, fullBackends }: PageOptions): Column[] {
+  const letters = { frontend: /F/, backend: fullBackends ? /[Bb]/ : /B/, server: /S/ }[kind];
+  return COLUMNS.filter((column) => columnNumbers.has(column.number) && letters.test(column.exportedFor));
 }
 
 function commentsOf(name: string, { help, isCounter }: Column): Buffer {
@@ -46,21 +28,43 @@ function lengthOf(parts: PageParts): number {
   return parts.reduce((sum, { length }) => sum + length, 0);
 }
 
+/** The values are copied, because the next read of HAProxy changes them in the series. */
+async function partsOfKind(
+  kind: RowKind,
+  series: readonly Series[],
+  options: PageOptions,
+): Promise<PageParts> {
+  const labels = series.map((each) => each.labels);
+  const columns = exportedColumns(kind, options).map((column) => ({
+    column,
+    lines: new SampleLines(
+      `haproxy_${kind}_${column.suffix}`,
+      column.code ? `code="${column.code}",` : '',
+      labels,
+    ),
+  }));
+  // One pass serves every column, because tens of thousands of series do not fit in the processor's cache.
+  await forEachYielding(series.entries(), ([row, { values }]) => {
+    for (const { column, lines } of columns) {
+      const value = values[column.slot] ?? NaN;
+      if (!Number.isNaN(value)) lines.set(row, value);
+    }
+  });
+  const filled = columns.filter(({ lines }) => lines.count > 0);
+  return filled.flatMap(({ column, lines }, index) =>
+    lines.name === filled[index - 1]?.lines.name ? [lines] : [commentsOf(lines.name, column), lines],
+  );
+}
+
 export async function pagePartsOf(series: SeriesByKind, options: PageOptions): Promise<PageParts> {
   const parts: (Buffer | SampleLines)[] = [Buffer.from(options.head)];
-  let lastName = '';
-  await forEachYielding(exportedColumns(options), ([kind, column]) => {
-    const name = `haproxy_${kind}_${column.suffix}`;
-    const lines = linesOf(name, column, series[kind]);
-    if (lines.count > 0 && name !== lastName) parts.push(commentsOf((lastName = name), column));
-    if (lines.count > 0) parts.push(lines);
-    if (lengthOf(parts) <= options.maxBytes) return;
-    throw new HaproxyReadError(
-      'too-large',
-      `HAProxy's metrics are over the limit of ${options.maxBytes} bytes. Raise it, or lower --haproxy-server-threshold.`,
-    );
-  });
-  return parts;
+  for (const kind of ['frontend', 'backend', 'server'] as const)
+    parts.push(...(await partsOfKind(kind, series[kind], options)));
+  if (lengthOf(parts) <= options.maxBytes) return parts;
+  throw new HaproxyReadError(
+    'too-large',
+    `HAProxy's metrics are over the limit of ${options.maxBytes} bytes. Raise it, or lower --haproxy-server-threshold.`,
+  );
 }
 
 export async function writePage(parts: PageParts): Promise<Buffer> {

@@ -2,6 +2,14 @@ import { LABEL_NAMES } from './labels.js';
 
 const [LINE_FEED, SPACE, CLOSING_BRACE] = [0x0a, 0x20, 0x7d];
 const ALL_LABEL_NAMES = ['code', ...LABEL_NAMES];
+const PUNCTUATION_BYTES = '} \n'.length;
+
+/** The value of each row that has one. `bytes` is the size of these values and of their rows' labels. */
+interface Values {
+  readonly texts: (string | undefined)[];
+  count: number;
+  bytes: number;
+}
 
 /**
  * Sample lines of one metric that a reader may copy without checking them: each line is valid and has labels, no
@@ -11,8 +19,6 @@ const ALL_LABEL_NAMES = ['code', ...LABEL_NAMES];
 export class SampleLines {
   /** Every label name that may occur in the lines. */
   readonly labelNames: readonly string[] = ALL_LABEL_NAMES;
-  /** The size of all the lines in bytes. */
-  readonly length: number = 0;
 
   private readonly lineStart: Buffer;
 
@@ -20,16 +26,33 @@ export class SampleLines {
     readonly name: string,
     /** The labels that every line begins with, each followed by a comma. */
     private readonly commonLabels: string,
-    /** The other labels of each line. */
+    /** The other labels of each row. */
     private readonly labels: readonly Uint8Array[],
-    private readonly values: readonly string[],
+    private readonly values: Values = { texts: new Array<string>(labels.length), count: 0, bytes: 0 },
   ) {
     this.lineStart = Buffer.from(`${name}{${commonLabels}`);
-    for (let line = 0; line < this.count; line++) this.length += this.lengthOf(line);
   }
 
+  get rows(): number {
+    return this.labels.length;
+  }
+
+  /** How many lines there are. Only a row with a value has a line. */
   get count(): number {
-    return this.values.length;
+    return this.values.count;
+  }
+
+  /** The size of all the lines in bytes. */
+  get length(): number {
+    return this.values.bytes + this.count * (this.lineStart.length + PUNCTUATION_BYTES);
+  }
+
+  /** Call this at most once for each row. */
+  set(row: number, value: number): void {
+    const text = String(value);
+    this.values.texts[row] = text;
+    this.values.count++;
+    this.values.bytes += (this.labels[row]?.length ?? 0) + text.length;
   }
 
   /** The same samples with more labels, such as `job="edge"`, in front of their own. */
@@ -37,15 +60,18 @@ export class SampleLines {
     return new SampleLines(this.name, `${added},${this.commonLabels}`, this.labels, this.values);
   }
 
-  lengthOf(line: number): number {
-    const ownLength = (this.labels[line]?.length ?? 0) + (this.values[line]?.length ?? 0);
-    return this.lineStart.length + ownLength + '} \n'.length;
+  /** The size of a row's line, or 0 if the row has none. */
+  lengthOf(row: number): number {
+    const value = this.values.texts[row];
+    if (value === undefined) return 0;
+    return this.lineStart.length + (this.labels[row]?.length ?? 0) + value.length + PUNCTUATION_BYTES;
   }
 
-  /** Returns where the line ends. Copying ready-made bytes is several times as quick as building a string. */
-  write(line: number, target: Buffer, start: number): number {
-    const labels = this.labels[line] ?? [];
-    const value = this.values[line] ?? '';
+  /** Returns where the row's line ends. Copying ready-made bytes is several times as quick as building a string. */
+  write(row: number, target: Buffer, start: number): number {
+    const labels = this.labels[row] ?? [];
+    const value = this.values.texts[row];
+    if (value === undefined) return start;
     target.set(this.lineStart, start);
     let at = start + this.lineStart.length;
     target.set(labels, at);
@@ -59,7 +85,7 @@ export class SampleLines {
 
   /** Writes every line, like `Buffer.copy`, and returns the number of bytes. */
   copy(target: Buffer, start: number): number {
-    for (let line = 0, at = start; line < this.count; line++) at = this.write(line, target, at);
+    for (let row = 0, at = start; row < this.rows; row++) at = this.write(row, target, at);
     return this.length;
   }
 

@@ -29,15 +29,18 @@ interface ProcessStats {
 }
 
 /** Keeps totals across the reloads of an HAProxy that another program manages. */
-function trackingReloads(read: (options: ReadOptions) => Promise<ProcessStats>): StatsSource {
+function trackingReloads(
+  read: (options: ReadOptions, spareRows: readonly StatsRow[]) => Promise<ProcessStats>,
+): StatsSource {
   const totals = new CounterTotals();
   let baseline = NEW_PROCESS;
   let lastProcess: string | undefined;
+  let reported: readonly StatsRow[] = [];
   return async (options) => {
-    const { rows, process } = await read(options);
+    const { rows, process } = await read(options, reported);
     const proxies = rows.filter(({ kind }) => kind !== 'server');
     const serverCount = rows.length - proxies.length;
-    const reported = serverCount > options.serverThreshold ? proxies : rows;
+    reported = serverCount > options.serverThreshold ? proxies : rows;
     const reloaded = process !== lastProcess || countersWereReset(proxies, baseline);
     baseline = await totals.add(reported, reloaded ? NEW_PROCESS : baseline);
     lastProcess = process;
@@ -47,10 +50,10 @@ function trackingReloads(read: (options: ReadOptions) => Promise<ProcessStats>):
 
 /** Reads a `stats socket` of any level. */
 export function socketSource(socketPath: string): StatsSource {
-  return trackingReloads(async ({ signal, maxBytes }) => {
+  return trackingReloads(async ({ signal, maxBytes }, spareRows) => {
     // One connection, so that both answers come from one process.
     const answer = streamCommand(socketPath, 'show stat;show info', signal);
-    const { rows, trailer } = await readStatsCsv(answer, maxBytes);
+    const { rows, trailer } = await readStatsCsv(answer, maxBytes, spareRows);
     if (trailer === undefined) throw malformed("HAProxy's CSV breaks off before its end.");
     const info = parseInfo(trailer);
     return { rows, process: [info.get('Pid'), info.get('Start_time_sec')].join() };
@@ -62,7 +65,7 @@ export function urlSource(statsUrl: URL, fetchBody: FetchBody): StatsSource {
   const asksForCsv = /;csv\b/.test(statsUrl.pathname + statsUrl.search);
   const url = new URL(statsUrl);
   if (!asksForCsv) url[url.search ? 'search' : 'pathname'] += ';csv';
-  return trackingReloads(async ({ signal, maxBytes }) =>
-    readStatsCsv(await fetchBody(url, signal), maxBytes),
+  return trackingReloads(async ({ signal, maxBytes }, spareRows) =>
+    readStatsCsv(await fetchBody(url, signal), maxBytes, spareRows),
   );
 }

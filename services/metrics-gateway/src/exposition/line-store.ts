@@ -57,9 +57,11 @@ export class LineStore {
   }
 
   addSampleLines(family: Family, lines: SampleLines): void {
-    for (let line = 0; line < lines.count; line++) {
-      this.reserve(lines.lengthOf(line));
-      this.commit(family, lines.write(line, this.block, this.used));
+    for (let row = 0; row < lines.rows; row++) {
+      const length = lines.lengthOf(row);
+      if (length === 0) continue;
+      this.reserve(length);
+      this.commit(family, lines.write(row, this.block, this.used));
     }
   }
 
