@@ -80,9 +80,14 @@ export function completeSettings(
   protocol: Protocol,
   present?: Models.Listener,
 ): ListenerSettings {
-  const SessionType = protocol === 'UDP' ? 'NORMAL' : undefined;
+  // Tencent may report a setting as null. Resetting such a setting would modify the listener in every pass.
+  const resets = {
+    Scheduler: present?.Scheduler ? 'WRR' : undefined,
+    SessionExpireTime: present?.SessionExpireTime ? 0 : undefined,
+    SessionType: protocol === 'UDP' && present?.SessionType ? 'NORMAL' : undefined,
+  };
   return {
-    ...withDefaults(settings, { Scheduler: 'WRR', SessionExpireTime: 0, SessionType }),
+    ...withDefaults(settings, resets),
     HealthCheck: checkWithDefaults(settings.HealthCheck, present?.HealthCheck ?? undefined),
   };
 }

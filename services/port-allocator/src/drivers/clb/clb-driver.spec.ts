@@ -279,6 +279,13 @@ describe('on Tencent CLB', () => {
     expect(cloud.callsOf('ModifyListener')).toHaveLength(1);
   });
 
+  it('does not reset a setting that Tencent reports as null', async () => {
+    await rig.sync(id, [aListener(0)]);
+    Object.assign(cloud.listenersOn(id)[0], { Scheduler: null, SessionExpireTime: null });
+    expect(await rig.sync(id, [aListener(0)])).toEqual([]);
+    expect(cloud.callsOf('ModifyListener')).toEqual([]);
+  });
+
   it('moves a listener between session persistence and LEAST_CONN', async () => {
     for (const attribute of [
       { sessionTime: 60, sessionType: 'QUIC_CID' },

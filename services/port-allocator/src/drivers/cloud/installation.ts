@@ -2,6 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { defineTable, Store, type Transaction, type View } from '#libs/store';
 import { CLUSTER_RECORDS, RECORD_ID } from '../../kubernetes/adoption/record.js';
+import { type Pool, POOLS } from '../../pools/pool.js';
 
 /** Has a row for each ID that this installation has used. */
 export const INSTALLATION_IDS = defineTable<{ readonly id: string }>('ports_installation_ids');
@@ -26,9 +27,20 @@ function idsIn(view: View, current: string): InstallationIds {
   return { current, ours: [...[...view.rows(INSTALLATION_IDS)].map(({ id }) => id), undefined] };
 }
 
+/**
+ * Without a cluster, the first ID comes from the oldest pool. A backup from before that choice, such as the one that is
+ * made for an upgrade, then leads to the same ID, and the listeners that were made since are still ours.
+ */
+function firstIdIn(view: View): string {
+  let oldest: Pool | undefined;
+  for (const pool of view.rows(POOLS))
+    if (pool.createdAtMs < (oldest?.createdAtMs ?? Infinity)) oldest = pool;
+  return shortId(oldest ? String(oldest.createdAtMs) : randomUUID());
+}
+
 /** Stores the current ID, after choosing one if there is none. */
 export function claimIds(tx: Transaction): InstallationIds {
-  const current = currentIdIn(tx) ?? shortId(randomUUID());
+  const current = currentIdIn(tx) ?? firstIdIn(tx);
   if (!tx.get(INSTALLATION_IDS, current)) tx.put(INSTALLATION_IDS, { id: current });
   return idsIn(tx, current);
 }
