@@ -482,6 +482,11 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
       await eventually(async () => expect(await answersTo('cart=1')).toEqual([fresh(other), fresh(web)]));
       await keepsEachPod();
       expect(await router.reloads()).toBe(reloads);
+      // One request's cookie must not choose the pod of the next request on the same connection.
+      const again = await router.keepConnection('http://moved.test');
+      for (const pod of [web, other])
+        expect((await again({ headers: { cookie: cookieOf(pod) } })).pod).toBe(pod.name);
+      expect([(await again()).pod, (await again()).pod].sort()).toEqual([other.name, web.name]);
       await cluster.admit(aRoute('after-moved'));
       await keepsEachPod();
 

@@ -123,6 +123,29 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], "the router's memory",
     await eventually(async () => expect((await router.request('http://wide-7.test')).pod).toBe('greedy'));
   });
 
+  test('a Route that had no room is served once its annotations are shorter', async () => {
+    const cluster = await startSharedCluster();
+    const router = await startRouter(cluster, ['--object-memory=256KiB']);
+    await cluster.apply(aRoute('long', {}, { annotations: { note: 'x'.repeat(200_000) } }));
+    await cluster.verdict('long', 'TooManyRoutes');
+    await cluster.apply(aRoute('long', {}, { annotations: { note: 'x' } }));
+    await cluster.verdict('long');
+    expect((await router.request('http://long.test')).pod).toBe('modest');
+  });
+
+  test('a Route that had too many endpoints is served once another Service has fewer', async () => {
+    const cluster = await startSharedCluster();
+    const router = await startRouter(cluster, ['--max-servers=10']);
+    const pods = range(10).map((at) => ({ ip: `10.244.100.${at + 1}` }));
+    await cluster.admit(aSlice('many', pods), aRoute('first', { to: { name: 'many' } }));
+    await outlive(await cluster.get('first'));
+    await cluster.apply(aRoute('second'));
+    await cluster.verdict('second', 'TooManyEndpoints');
+    await cluster.apply(aSlice('many', pods.slice(0, 5)));
+    await cluster.verdict('second');
+    expect((await router.request('http://second.test')).pod).toBe('modest');
+  });
+
   test('the oldest of the replaced processes end once they are over their limit', async () => {
     const cluster = await startSharedCluster();
     await cluster.apply(aRoute('chat'));

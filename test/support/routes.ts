@@ -233,7 +233,7 @@ export async function startRouter(cluster, args: string[] = [], { env = {}, wait
     agent.createConnection = () => {
       throw new Error('The router closed the connection.');
     };
-    return () => request(url, { agent });
+    return (options?: object) => request(url, { ...options, agent });
   };
   const webSocket = async (url: string) => {
     const [, socket] = await once(open(url, { headers: WEBSOCKET }), 'upgrade');

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { Injectable, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
 import { Clock, forEachYielding, pause, Wakeup } from '#libs/async';
 import { KeyIndexes } from '#libs/kube/control/key-indexes';
 import { BackgroundTasks, FileWatcher, InjectSettings, Readiness } from '#libs/service/nest';
@@ -25,13 +25,15 @@ import { StatusWriter } from './status-writer.js';
 
 /** How long a start waits for the cluster before it serves the saved Routes, whose endpoints may be out of date. */
 const PATIENCE_MS = 2000;
-const RETRY_READS_MS = 5000;
+/** How long a decision waits if it may only find room for more Routes. The changes meanwhile share that one decision. */
+const LOOK_FOR_ROOM_MS = 5000;
 
 /** What the Reloader sees of the cluster: it gives the decision on every Route, and publishes it once it is served. */
 @Injectable()
-export class ClusterRoutes implements OnModuleInit {
+export class ClusterRoutes implements OnModuleInit, OnApplicationBootstrap {
   private tlsOfSettings!: () => DefaultTls;
   private readonly progress = new Wakeup(this.clock);
+  private readonly mayHaveRoom = new Wakeup(this.clock);
   /** Whether the cluster has been listed. From then on, the caches are used even while the API server is away. */
   private isLive = false;
   private decision: RouteDecision | undefined;
@@ -40,6 +42,8 @@ export class ClusterRoutes implements OnModuleInit {
   /** The Services of refused Routes, and those of them whose endpoints have changed since the last `retryRefused`. */
   private refusedServices: ReadonlySet<string> = new Set();
   private readonly changedServices = new Set<string>();
+  /** Whether a Route has too many endpoints, so that a change to any Service may make room for it. */
+  private isFullOfEndpoints = false;
   /** The slices that are only stubs, by their Service. */
   private readonly stubs = new KeyIndexes<Slice>({ service: ({ service }) => [service] });
 
@@ -68,7 +72,7 @@ export class ClusterRoutes implements OnModuleInit {
   }
 
   async onModuleInit(): Promise<void> {
-    const { slices, services, claims, events } = this.caches;
+    const { routes, ingresses, slices, services, claims, events } = this.caches;
     slices.onChange(({ key, before, after }) => {
       this.stubs.update(key, before, slices.isStub(key) ? after : undefined);
       if (before) this.endpoints.set(before.service, key, undefined);
@@ -85,16 +89,28 @@ export class ClusterRoutes implements OnModuleInit {
     });
     // Another replica may have recorded another date for a claim, and all must go by the same.
     claims.onChange(() => this.reloads.request());
-    this.caches.routes.onChange(({ key, after }) => {
+    routes.onChange(({ key, after }) => {
       if (after && this.dates.disagrees(after.status, this.decision?.verdicts.get(key)?.verdict))
         this.reloads.request();
     });
+    // An edit may leave a stub the same, and yet make the whole object small enough.
+    for (const cache of [routes, ingresses])
+      cache.onChange(({ key }) => {
+        if (cache.isStub(key)) this.mayHaveRoom.notify();
+      });
     events.on('progress', () => {
       this.progress.notify();
       if (this.caches.isListed && !this.isLive) this.reloads.request();
     });
     this.readiness.addCheck(() => (this.decision ? undefined : this.caches.obstacle()));
     this.tlsOfSettings = await followDefaultTls(this.files, this.settings, () => this.reloads.request());
+  }
+
+  onApplicationBootstrap(): void {
+    this.tasks.run('room for Routes', async (signal) => {
+      while ((await this.mayHaveRoom.wait(signal)) && (await pause(this.clock, LOOK_FOR_ROOM_MS, signal)))
+        this.reloads.request();
+    });
   }
 
   /** `--mutual-tls-crl` takes the place of the lists that the clients' authorities name. */
@@ -114,6 +130,9 @@ export class ClusterRoutes implements OnModuleInit {
     this.decision = decision;
     this.routesByService = routesByService(decision.admitted);
     this.refusedServices = new Set(decision.refused.flatMap(serviceKeysOf));
+    this.isFullOfEndpoints = decision.refused.some(
+      ({ key }) => decision.verdicts.get(key)?.verdict.reason === 'TooManyEndpoints',
+    );
     return decision;
   }
 
@@ -147,8 +166,7 @@ export class ClusterRoutes implements OnModuleInit {
 
   private async decideLive(): Promise<RouteDecision> {
     const { table } = this.feed;
-    if (!(await this.caches.balance()))
-      void pause(this.clock, RETRY_READS_MS, this.tasks.signal).then(() => this.reloads.request());
+    if (!(await this.caches.balance())) this.mayHaveRoom.notify();
     await this.secrets.waitForFirstReads();
     if (!this.isLive) for (const service of this.lastRun.end()) this.servers.serviceChanged(service);
     this.isLive = true;
@@ -162,6 +180,7 @@ export class ClusterRoutes implements OnModuleInit {
     if (this.isLive && this.routesByService.has(service))
       this.saved.save('slices', () => this.slicesToSave());
     if (this.routesByService.has(service) && this.endpoints.isIncomplete(service)) this.reloads.request();
+    if (this.isFullOfEndpoints && this.caches.isServiceNamed(service)) this.mayHaveRoom.notify();
     if (!this.refusedServices.has(service)) return;
     this.changedServices.add(service);
     this.reloads.request();

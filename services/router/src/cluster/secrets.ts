@@ -43,7 +43,8 @@ class NamedSecret implements Holding {
     readonly key: string,
     /** The age of the oldest Route that has named the Secret. */
     public createdMs: number,
-    private readonly announce: () => void,
+    /** Tells the listeners that `contentOf` may now answer differently. */
+    readonly announce: () => void,
   ) {}
 
   get isWhole(): boolean {
@@ -128,9 +129,8 @@ export class Secrets implements OnApplicationShutdown {
   }
 
   private startWatch(secret: NamedSecret): void {
-    const { key } = secret;
+    const { key, announce } = secret;
     const { namespace, name } = splitKey(key);
-    const announce = (): void => void this.events.emit('change', key);
     const onFault = (): void => {
       this.noteFault(watch);
       announce();

@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import { stubOfIngress } from '../cluster/memory/costs.js';
 import { secretsOf } from '../cluster/objects.js';
 import { anInput, settingsWith } from '../testing/samples.js';
 import { EndpointIndex } from './endpoints.js';
@@ -77,6 +78,22 @@ describe('an Ingress', () => {
       table.set(input.name, input);
     table.set('other/web', { ...anInput({ host: 'web.test' }, { namespace: 'other' }), createdMs: 2 });
     expect(table.decide().verdicts.get('other/web').verdict.reason).toBe('HostAlreadyClaimed');
+  });
+
+  it.each([
+    ['past its limits', (ingress) => ({ ...ingress, annotations: { long: 'x'.repeat(5 * 2 ** 20) } })],
+    ['a stub', stubOfIngress],
+  ])('claims the same hosts while it is %s as while it is served', (_state, change) => {
+    const hostsOf = (ingress) =>
+      new Set(routesOfIngress(ingress, () => undefined, settings).inputs.map(({ spec }) => spec.host));
+    for (const spec of [
+      { rules: [aRule('web.test'), { host: 'bare.test' }] },
+      { rules: [aRule('')] },
+      { rules: [{ host: 'bare.test' }], defaultBackend: to('other') },
+    ]) {
+      const ingress = { ...anInput({}), spec };
+      expect(hostsOf(change(ingress))).toEqual(hostsOf(ingress));
+    }
   });
 
   it('is served without a Secret that is too large to copy for each path', () => {

@@ -176,8 +176,8 @@ function hostSpecOf(host: string): object {
 }
 
 /** An Ingress that is past a limit becomes one rejected Route for each host, so that no other namespace takes the host. */
-function claimsOf(ingress: RouteInput, rules: IngressSpec['rules'], tooLarge: string): IngressRoutes {
-  const hosts = new Set(rules.flatMap(({ host }) => host.toLowerCase() || []));
+function claimsOf(ingress: RouteInput, rules: readonly Rule[], tooLarge: string): IngressRoutes {
+  const hosts = new Set(rules.map(({ host }) => host));
   const inputs = [...hosts].slice(0, MOST_PATHS).map((host): RouteInput => ({
     ...ingress,
     name: routeNameOf(ingress, { host, match: 'prefix', path: '' }),
@@ -204,7 +204,7 @@ export function routesOfIngress(
     };
   const rules = rulesOf(checked.value);
   const tooLarge = ingress.tooLarge ?? sizeFault(ingress, rules.length);
-  if (tooLarge) return claimsOf(ingress, checked.value.rules, tooLarge);
+  if (tooLarge) return claimsOf(ingress, rules, tooLarge);
   const warnings = unusedAnnotations(ingress.annotations).map(
     (key) => `The annotation ${key} does nothing in this router.`,
   );

@@ -13,6 +13,7 @@ const PARSED_WORD_BYTES = 512;
 const OWN_COPY_BYTES = 128 * KIB;
 const LONGEST_NAME = 253;
 const MOST_HOSTS_OF_STUB = 4;
+const ONE_EMPTY_PATH = { paths: [{ backend: {} }] };
 
 const NO_ROOM =
   "The Routes and Ingresses of this namespace have more than their share of the router's memory, so this one is not served. Remove or shorten some, or raise --object-memory.";
@@ -66,8 +67,13 @@ export function stubOfRoute(route: RouteInput): RouteInput {
   return stubWith(route, { host, subdomain, wildcardPolicy });
 }
 
+/** A rule claims its host only if it has a path or a default backend, so the stub gives each such host an empty path. */
 export function stubOfIngress(ingress: RouteInput): RouteInput {
-  const hosts = new Set(listAt(ingress.spec, 'rules').map((rule) => textAt(rule, 'host')));
-  const rules = [...hosts].slice(0, MOST_HOSTS_OF_STUB).map((host) => ({ host }));
-  return stubWith(ingress, { ingressClassName: shortened(classNameOf(ingress)), rules });
+  const defaultBackend = valueAt(ingress.spec, 'defaultBackend') ? {} : undefined;
+  const claiming = listAt(ingress.spec, 'rules').filter(
+    (rule) => defaultBackend !== undefined || listAt(rule, 'http', 'paths').length > 0,
+  );
+  const hosts = [...new Set(claiming.map((rule) => textAt(rule, 'host')))].slice(0, MOST_HOSTS_OF_STUB);
+  const rules = hosts.map((host) => ({ host, http: ONE_EMPTY_PATH }));
+  return stubWith(ingress, { ingressClassName: shortened(classNameOf(ingress)), defaultBackend, rules });
 }
