@@ -131,11 +131,15 @@ export function connect<Service extends Record<string, Method>>(
 ): RpcClient<Service> {
   const tls = options.tls && tlsChannelTo(address, options.tls);
   const security = options.credentials ?? tls?.credentials ?? credentials.createInsecure();
-  const channel = new Client(address, security, {
-    ...CHANNEL_DEFAULTS,
-    ...tls?.options,
-    ...options.channelOptions,
-  });
+  const channelOptions = { ...CHANNEL_DEFAULTS, ...tls?.options, ...options.channelOptions };
+  const channel = new Client(address, security, channelOptions);
+  // Services replace a connection with unary calls every few minutes. grpc-js cannot ping a connection that has been
+  // replaced, and takes it for dead, so streams have a connection of their own.
+  const streams = new Client(address, security, channelOptions);
+  const close = (): void => {
+    channel.close();
+    streams.close();
+  };
   const headers = (traceparent: string | undefined): Metadata => {
     const metadata = new Metadata();
     const token = typeof options.token === 'function' ? options.token() : options.token;
@@ -154,7 +158,7 @@ export function connect<Service extends Record<string, Method>>(
     ): AsyncGenerator {
       const deadline = Date.now() + (timeoutMs ?? Infinity);
       yield* messagesOf(
-        channel.makeServerStreamRequest(...wire, complete(request), headers(traceparent), { deadline }),
+        streams.makeServerStreamRequest(...wire, complete(request), headers(traceparent), { deadline }),
         signal,
       );
     }
@@ -180,7 +184,7 @@ export function connect<Service extends Record<string, Method>>(
       });
     return [name, method.responseStream ? stream : unary];
   });
-  return { ...Object.fromEntries(calls), close: () => channel.close() } as RpcClient<Service>;
+  return { ...Object.fromEntries(calls), close } as RpcClient<Service>;
 }
 
 export type Paging = Readonly<{ pageSize: number; pageToken: string }>;

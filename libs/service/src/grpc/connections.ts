@@ -23,7 +23,8 @@ export const MAX_CALLS_PER_CONNECTION = 900;
 const MOST_STREAMS = 800;
 
 /** Counts one connection's calls, and calls `onSpent` whenever it should be replaced. */
-function countCalls(onSpent: () => void): ServerInterceptor {
+function countCalls(maxAgeMs: number, onSpent: () => void): ServerInterceptor {
+  const oldAtMs = performance.now() + (maxAgeMs || Infinity);
   let [openCalls, openStreams, burst] = [0, 0, LEAST_BURST];
   /** The calls that have ended since the client first cancelled one. A reset after the reply cannot be seen, so they all count. */
   let resets = 0;
@@ -36,6 +37,8 @@ function countCalls(onSpent: () => void): ServerInterceptor {
       if ((resets > 0 && resets + burst >= MOST_RESETS) || openStreams >= MOST_STREAMS) onSpent();
     };
     count(1);
+    // A stream would stay on its replica anyway, so a connection that has only streams is left alone.
+    if (!responseStream && performance.now() >= oldAtMs) onSpent();
     const onCancel = (): void => {
       if (!isAnswered || resets > 0) resets++;
       count(-1);
@@ -53,16 +56,18 @@ function countCalls(onSpent: () => void): ServerInterceptor {
 const keyOf = (peer: { remoteAddress?: string | undefined; remotePort?: number | undefined }): string =>
   `${peer.remoteAddress ?? ''} ${peer.remotePort ?? ''}`;
 
-/** The gRPC connections. Each is asked to connect again, by a graceful GOAWAY, before it reaches the limit on resets. */
+/** The gRPC connections. Each is asked to connect again, by a graceful GOAWAY, when it is old or near the limit on resets. */
 export class Connections {
   private readonly byPeer = new Map<string, Socket>();
   /** These still serve their running calls, but grpc-js no longer waits for them at a shutdown. */
   private readonly retired = new Set<Socket>();
 
+  constructor(private readonly maxAgeMs: number) {}
+
   /** Each connection gets an injector of its own, because that is the unit that grpc-js can close gracefully. */
   accept(socket: Socket, server: Server, credentials: ServerCredentials): void {
     const key = keyOf(socket);
-    const counter = countCalls(() => {
+    const counter = countCalls(this.maxAgeMs, () => {
       if (socket.destroyed || this.retired.has(socket)) return;
       this.retired.add(socket);
       injector.destroy();

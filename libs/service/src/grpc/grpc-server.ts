@@ -55,8 +55,13 @@ class GrpcTransport extends ServerGrpc {
 @Injectable()
 export class GrpcServer {
   private transport: GrpcTransport | undefined;
-  private readonly listener = createTcpServer({ noDelay: true });
-  private readonly connections = new Connections();
+  /** TCP's keepalive finds the clients that have vanished. */
+  private readonly listener = createTcpServer({
+    noDelay: true,
+    keepAlive: true,
+    keepAliveInitialDelay: 60_000,
+  });
+  private readonly connections = new Connections(this.settings.maxConnectionAge);
 
   constructor(
     @InjectSettings() private readonly settings: CommonSettings,
@@ -92,7 +97,7 @@ export class GrpcServer {
   private createServer(): Server {
     const { rules } = this.catalog;
     const codecs: Codecs = new Map();
-    const { maxCallRate, maxStreams, maxConnectionAge } = this.settings;
+    const { maxCallRate, maxStreams } = this.settings;
     const options = {
       // A request passes through these in order, and a reply in reverse.
       interceptors: withCallSpans(rules, [
@@ -104,10 +109,8 @@ export class GrpcServer {
       ]),
       'grpc.max_receive_message_length': largestRequestBytes(rules),
       'grpc.max_concurrent_streams': MAX_CALLS_PER_CONNECTION,
-      // Running calls, including watches, stay on the old connection for as long as they need.
-      ...(maxConnectionAge > 0 && { 'grpc.max_connection_age_ms': Math.min(maxConnectionAge, 2 ** 30) }),
-      'grpc.keepalive_time_ms': 60_000,
-      'grpc.keepalive_timeout_ms': 20_000,
+      // No pings: one cannot be sent on a connection that has been replaced, and grpc-js then cuts that connection's calls.
+      'grpc.keepalive_time_ms': -1,
       // Channelz stays on: without it, grpc-js does not cut the calls that outlast a shutdown's grace.
     };
     return new RawServer(options, codecs);

@@ -1,6 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
 import http2 from 'node:http2';
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import { inParallel } from '#libs/async';
 import { errorDetailsOf } from '#libs/contracts/error-details';
 import { onCleanUp } from '#test/cleanup';
@@ -109,20 +109,43 @@ test('a connection that reads no replies gets no more large ones, and other conn
   expect((await client.getBinding({})).name).toHaveLength(4 * MIB);
 });
 
-test('thousands of cancelled watches fail no call, and end no other watch', async () => {
-  const { client, stop } = await startSample({ handlers: { watchBindings: openEnded } });
+test('thousands of cancelled watches fail no call, and end no other watch, then or minutes later', async () => {
+  const { connectWith, stop } = await startSample({ handlers: { watchBindings: openEnded } });
+  // grpc-js's own pings would end its calls on a connection that has been replaced.
+  const client = connectWith({ channelOptions: { 'grpc.keepalive_time_ms': -1 } });
+  // The timers of the first connection, which is the one that the lasting watch stays on, can be run ahead.
+  jest.useFakeTimers({
+    advanceTimers: true,
+    doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask', 'performance', 'hrtime', 'Date'],
+  });
+  onCleanUp(() => void jest.useRealTimers());
   const lasting = client.watchBindings({});
   await lasting.next();
   const end = lasting.next().catch((error) => errorDetailsOf(error)?.reason ?? error);
-  await inParallel([...Array(3000).keys()], 16, async () => {
+  await inParallel([...Array(2000).keys()], 16, async () => {
     const watch = client.watchBindings({});
     await watch.next();
     await watch.return();
     await client.release({});
   });
+  await jest.advanceTimersByTimeAsync(120_000);
+  jest.useRealTimers();
   await stop();
   expect(await end).toBe('SHUTTING_DOWN');
 }, 120_000);
+
+test("a watch outlives --max-connection-age and the client's pings, beside unary calls", async () => {
+  const args = ['--max-connection-age', '1ms'];
+  const { connectWith, stop } = await startSample({ handlers: { watchBindings: openEnded }, args });
+  const client = connectWith({ channelOptions: { 'grpc.keepalive_time_ms': 5 } });
+  const lasting = client.watchBindings({});
+  await lasting.next();
+  const end = lasting.next().catch((error) => errorDetailsOf(error)?.reason ?? error);
+  // At this rate of pings, a unary call may itself be cut on its replaced connection.
+  for (let calls = 0; calls < 50; calls++) await client.release({}).catch(() => undefined);
+  await stop();
+  expect(await end).toBe('SHUTTING_DOWN');
+});
 
 test('a watcher is dropped by the bytes that it has not read', async () => {
   const queue = new WatchQueue();

@@ -30,7 +30,7 @@ export const securitySettings = {
   }),
   maxConnectionAge: setting({
     description:
-      'When gRPC clients are asked to connect again, which spreads them over new replicas; 0 for never.',
+      'The age at which a unary call has its client connect again, which spreads clients over new replicas; 0 for never.',
     placeholder: 'DURATION',
     parse: parseDurationMs,
     default: '5m',
