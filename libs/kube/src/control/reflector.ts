@@ -29,6 +29,8 @@ export class Reflector<T extends KubeObject> {
   confirmedMs: number;
   /** Why the last list or watch failed, and the HTTP status if the API server refused it. */
   fault: { readonly message: string; readonly status: number | undefined } | undefined;
+  /** Set this to have the resource listed again when the present watch ends, which is within a minute. */
+  isListWanted = false;
   private readonly name: string;
 
   constructor(
@@ -47,6 +49,7 @@ export class Reflector<T extends KubeObject> {
       let watchingSinceMs = Infinity;
       let failed = false;
       try {
+        if (this.isListWanted) [this.lastVersion, this.isListWanted] = [undefined, false];
         const resourceVersion = this.lastVersion ?? (await this.list(signal));
         watchingSinceMs = clock.nowMs();
         await this.watch(resourceVersion, signal);

@@ -149,6 +149,11 @@ export class WatchCache<T extends KubeObject, Cached = T> {
     if (surelyWatched || this.entries.has(keyOf(object.metadata))) this.apply({ type: 'MODIFIED', object });
   }
 
+  /** Has `transform` called again, within a minute, for the objects that it has left out. */
+  listAgain(): void {
+    this.reflector.isListWanted = true;
+  }
+
   private apply({ type, object }: WatchEvent<T>): void {
     const key = keyOf(object.metadata);
     const { resourceVersion = '' } = object.metadata;

@@ -110,6 +110,8 @@ export class ClusterCaches implements OnApplicationBootstrap {
         namespace,
         onFault: () => this.noteFault(cache.watch),
         ...options,
+        // Until every kind has been listed, it is not known which objects are needed.
+        isNeeded: (value, key) => !this.isListed || options.isNeeded(value, key),
       });
       return cache;
     };

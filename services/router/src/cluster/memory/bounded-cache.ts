@@ -9,7 +9,11 @@ import {
   splitKey,
   WatchCache,
 } from '#libs/kube';
+import { KeyIndexes } from '#libs/kube/control/key-indexes';
 import type { Budget, Holding } from './budget.js';
+
+/** A namespace may have one stub for each this many bytes of the budget. A stub itself takes a few KiB. */
+const BUDGET_BYTES_PER_STUB = 64 * 1024;
 
 export interface BoundedOptions<T, Value> extends Omit<CacheOptions<T, Value>, 'transform' | 'onListed'> {
   readonly transform: (object: T) => Value | undefined;
@@ -60,11 +64,17 @@ class Held<T extends KubeObject, Value> implements Restorable {
   }
 }
 
-/** A watch cache that keeps only stubs of the objects for which its budget has no room. */
+/**
+ * A watch cache that keeps only stubs of the objects for which its budget has no room. Once a namespace has thousands
+ * of stubs, its new objects are ignored altogether.
+ */
 export class BoundedCache<T extends KubeObject, Value> {
   readonly watch: WatchCache<T, Held<T, Value>>;
   /** What the budget counts. During a list it includes the objects that `watch` does not show yet. */
   private readonly counted = new Map<string, Held<T, Value>>();
+  private readonly stubs = new KeyIndexes<Held<T, Value>>({ namespace: ({ namespace }) => [namespace] });
+  /** The namespaces that have objects which the cache has ignored. */
+  private readonly overflowing = new Set<string>();
   private readonly events = new EventEmitter<{ change: [Change<Value>] }>();
 
   constructor(
@@ -111,6 +121,7 @@ export class BoundedCache<T extends KubeObject, Value> {
 
   announce(held: Held<T, Value>, before: Value): void {
     const { key, value: after } = held;
+    if (this.counted.get(key) === held) this.countStub(held, held);
     if (this.watch.get(key) === held) this.events.emit('change', { key, before, after });
   }
 
@@ -128,7 +139,28 @@ export class BoundedCache<T extends KubeObject, Value> {
     return true;
   }
 
+  /** How much of its allowance of stubs a namespace has used, where 1 is all of it. */
+  private fullnessOf(namespace: string): number {
+    return (this.stubs.keysAt('namespace', namespace).size * BUDGET_BYTES_PER_STUB) / this.budget.limitBytes;
+  }
+
+  private countStub(before: Held<T, Value>, after: Held<T, Value> | undefined): void {
+    const { key, namespace } = before;
+    this.stubs.update(key, before, after?.isWhole === false ? after : undefined);
+    if (this.fullnessOf(namespace) <= 0.5 && this.overflowing.delete(namespace)) this.watch.listAgain();
+  }
+
   private receive(object: T): Held<T, Value> | undefined {
+    const { namespace = '' } = object.metadata;
+    if (!this.counted.has(keyOf(object.metadata)) && this.fullnessOf(namespace) >= 1) {
+      if (!this.overflowing.has(namespace))
+        this.kube.logger.warn(
+          { namespace, resource: this.watch.resourceName },
+          'a namespace is far past its share of --object-memory, so its new objects are ignored',
+        );
+      this.overflowing.add(namespace);
+      return undefined;
+    }
     const value = this.options.transform(object);
     if (value === undefined) return undefined;
     const held = new Held(this, object, value);
@@ -142,6 +174,8 @@ export class BoundedCache<T extends KubeObject, Value> {
     const before = this.counted.get(key);
     if (before === held) return;
     this.budget.delete(before);
+    const either = before ?? held;
+    if (either) this.countStub(either, held);
     if (!held) return void this.counted.delete(key);
     this.counted.set(key, held);
     this.budget.add(held);

@@ -28,7 +28,7 @@ export class Budget<T extends Holding> {
   private readonly holdings = new Set<T>();
   private wholeBytes = 0;
 
-  constructor(private readonly limitBytes: number) {}
+  constructor(readonly limitBytes: number) {}
 
   add(holding: T): void {
     this.holdings.add(holding);
