@@ -83,8 +83,9 @@ export class DatabaseBackend implements Backend, OnModuleInit {
     { dryRun, term, signal, caller = '' }: ChangeOptions = {},
   ): Promise<T> {
     const decideOn = async (tx: Transaction): Promise<T> => {
-      const result = await decide(new Draft(tx, this.rules, { name: caller, nowMs: this.clock.nowMs() }));
-      updatePlacements(tx);
+      const draft = new Draft(tx, this.rules, { name: caller, nowMs: this.clock.nowMs() });
+      const result = await decide(draft);
+      if (!dryRun) await updatePlacements(tx, draft.before);
       return result;
     };
     return (term?.writer ?? this.store).write(decideOn, { dryRun, signal });

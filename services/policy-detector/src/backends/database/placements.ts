@@ -1,8 +1,10 @@
 // A placement may name a thousand clusters, and thousands of bindings have it. So a large placement, or a large list of
 // clusters, is stored once in a table of its own, and held once. A stored binding refers to it by its hash.
 import { createHash } from 'node:crypto';
+import { forEachYielding } from '#libs/async';
 import { defineTable, groupIndex, type Transaction } from '#libs/store';
 import type { Binding, Origin } from '../../core/model/binding.js';
+import type { EarlierRows } from '../../core/model/earlier-rows.js';
 import { bindings } from '../../core/model/tables.js';
 
 /** A shorter value stays in its binding's row. */
@@ -92,14 +94,16 @@ export const bindingsByPlacement = groupIndex(bindings, (binding) =>
   placementsIn(binding).map(({ id }) => id),
 );
 
-/** Stores the placements that bindings now refer to, and deletes those that none does. Call it at the end of a decision. */
-export function updatePlacements(tx: Transaction): void {
+/**
+ * Stores the placements that the written bindings now refer to, and deletes those that no binding refers to any more.
+ * Call it at the end of a decision.
+ */
+export function updatePlacements(tx: Transaction, before: EarlierRows): Promise<void> {
   const users = tx.index(bindingsByPlacement);
-  for (const { id } of [...tx.rows(placements)]) if (users.get(id).size === 0) tx.delete(placements, id);
-  for (const id of users.keys()) {
-    if (tx.get(placements, id)) continue;
-    const [user = ''] = users.get(id);
-    for (const row of placementsIn(tx.get(bindings, user)))
-      if (row.id === id) tx.put(placements, { id, value: intern(row.value) });
-  }
+  return forEachYielding(before.originals.get(bindings)?.keys() ?? [], (bindingId) => {
+    for (const { id } of placementsIn(before.get(bindings, bindingId)))
+      if (users.get(id).size === 0) tx.delete(placements, id);
+    for (const { id, value } of placementsIn(tx.get(bindings, bindingId)))
+      if (!tx.get(placements, id)) tx.put(placements, { id, value: intern(value) });
+  });
 }

@@ -140,6 +140,11 @@ function nextSpecFor(input: DecisionInput): NextSpec {
   };
 }
 
+/** A policy's edit changes the revision of thousands of bindings, and that is much quicker to see than the rest. */
+function differ(a: Binding, b: Binding): boolean {
+  return a.applied?.revision !== b.applied?.revision || !isDeepStrictEqual(a, b);
+}
+
 /**
  * Decides a template's claim and binding from the stored rows. Every mode uses this function, as do the webhook and
  * every preview.
@@ -162,6 +167,6 @@ export function decide(view: View, template: Template, rules: Rules, options: De
   const start = binding ?? { ...blankBindingOf(template), ...(!next.applied && { workload: {} }) };
   const wanted = withDependencies(withNextSpec(start, next, input, reschedules), input);
   const isNeeded = wanted.applied !== null || (wanted.requiredBy.length > 0 && !template.deleting);
-  const mustWrite = binding ? !isDeepStrictEqual(binding, wanted) : isNeeded;
+  const mustWrite = binding ? differ(binding, wanted) : isNeeded;
   return { owner, template: marked, binding: mustWrite ? wanted : undefined };
 }

@@ -1,7 +1,7 @@
 import type { Claim } from './claim.js';
 import type { Forecast, TargetCluster } from './location.js';
 import type { AppliedSpec } from './policy.js';
-import { bindingIdOf, groupKindOf, type ObjectRef } from './refs.js';
+import { bindingIdOf, groupOf, type ObjectRef } from './refs.js';
 import type { DependencyRef, Template, Workload } from './template.js';
 
 /** The binding of a workload that needs a dependency, with the clusters that the workload runs on. */
@@ -109,8 +109,8 @@ export interface Binding {
 
 /** Is false if the binding is for another resource with the same binding name, or for a deleted predecessor. */
 export function belongsTo({ resource, resourceUid }: Binding, { ref, uid }: Template): boolean {
-  const sameName = resource.name === ref.name && groupKindOf(resource) === groupKindOf(ref);
-  return sameName && (resourceUid === uid || resourceUid === '');
+  const sameKind = resource.kind === ref.kind && groupOf(resource.apiVersion) === groupOf(ref.apiVersion);
+  return sameKind && resource.name === ref.name && (resourceUid === uid || resourceUid === '');
 }
 
 export function blankBindingOf({ ref, uid, version, workload }: Template): Binding {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type JsonObject } from '#libs/json';
+import { keysOfBoth, sameJson, valueAt } from '#libs/json';
 import type { View } from '#libs/store';
 import { compareText } from '#libs/text';
 import { bindingOf, pendingPolicyOf } from '../claims/status.js';
@@ -67,17 +67,22 @@ function isBound(binding: Binding | undefined): boolean {
   return binding !== undefined && (binding.applied !== null || binding.requiredBy.length > 0);
 }
 
-function specOf(binding: Binding | undefined): JsonObject {
-  const requiredBy = binding?.requiredBy.map(({ name }) => name) ?? [];
-  return { ...binding?.applied?.fields, ...binding?.workload, requiredBy };
+function changedKeys(from: object = {}, to: object = {}): string[] {
+  return keysOfBoth(from, to).filter((key) => !sameJson(valueAt(from, key), valueAt(to, key)));
 }
 
 function changedFields(before: Snapshot, after: Snapshot): string[] {
-  const [from, to] = [specOf(before.binding), specOf(after.binding)];
-  const fields = Object.keys({ ...from, ...to }).filter((key) => !isDeepStrictEqual(from[key], to[key]));
+  const [from, to] = [before.binding, after.binding];
+  const parentsOf = (binding: Binding | undefined): string[] =>
+    binding?.requiredBy.map(({ name }) => name) ?? [];
   const edited = before.template?.hash !== after.template?.hash;
   const editIsSent = edited && after.binding?.templateHash === after.template?.hash;
-  return [...fields, ...(editIsSent ? ['resource'] : [])];
+  return [
+    ...changedKeys(from?.applied?.fields, to?.applied?.fields),
+    ...changedKeys(from?.workload, to?.workload),
+    ...(sameJson(parentsOf(from), parentsOf(to)) ? [] : ['requiredBy']),
+    ...(editIsSent ? ['resource'] : []),
+  ];
 }
 
 /** Gives the clusters that are certainly in one location and certainly not in the other. */
