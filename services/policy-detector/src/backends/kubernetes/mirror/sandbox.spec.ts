@@ -55,3 +55,14 @@ it('keeps nothing of a draft that fails', async () => {
   add('a');
   expect(await look()).toEqual(['a']);
 });
+
+it('shows a draft what came and went since the last one', async () => {
+  const { add, remove, look } = aSandbox();
+  add('a');
+  expect(await look()).toEqual(['a']);
+  add('b');
+  add('c');
+  remove('a');
+  remove('b');
+  expect(await look()).toEqual(['c']);
+});

@@ -6,13 +6,14 @@ import type { Mirror } from './mirror.js';
 
 /**
  * A copy of the mirror on which drafts are worked out, one at a time. A long draft must yield for health checks, and
- * on the mirror itself the loops would then act on its rows. The copy shares the mirror's rows, and is made when
- * first needed.
+ * on the mirror itself the loops would then act on its rows. The copy shares the mirror's rows. It is made when
+ * first needed, and then follows the mirror between drafts, so that a preview does not start with a backlog.
  */
 export class DraftSandbox {
   private readonly copy = new MemoryState(MODEL);
   /** The IDs of the rows in which the copy differs from the mirror. */
   private outdated: ReadonlyMap<Table, Set<string>> | undefined;
+  private isDrafting = false;
   private readonly queue = new PQueue({ concurrency: 1 });
 
   constructor(private readonly mirror: Pick<Mirror, 'state' | 'subscribe'>) {}
@@ -22,24 +23,26 @@ export class DraftSandbox {
     return this.queue.add(async () => {
       const outdated = (this.outdated ??= this.follow());
       while ([...outdated.values()].some(({ size }) => size > 0)) await this.catchUp(outdated);
+      this.isDrafting = true;
       try {
         return await attempt(this.copy);
       } finally {
         await forEachYielding([...this.copy.unsettled().keys()].reverse(), (mark) =>
           this.copy.rollBack(mark),
         );
+        this.isDrafting = false;
       }
     });
   }
 
   private async catchUp(outdated: ReadonlyMap<Table, Set<string>>): Promise<void> {
-    for (const [table, ids] of outdated) {
-      await forEachYielding(ids, (id) => {
-        this.copy.set(table, id, this.mirror.state.get(table, id));
-        this.copy.settle();
-        ids.delete(id);
-      });
-    }
+    for (const [table, ids] of outdated) await forEachYielding(ids, (id) => this.copyRow(table, id));
+  }
+
+  private copyRow(table: Table, id: string): void {
+    this.copy.set(table, id, this.mirror.state.get(table, id));
+    this.copy.settle();
+    this.outdated?.get(table)?.delete(id);
   }
 
   private follow(): ReadonlyMap<Table, Set<string>> {
@@ -47,10 +50,9 @@ export class DraftSandbox {
       new Set(Array.from(this.mirror.state.rows(table), ({ id }) => id));
     const outdated = new Map(MODEL.tables.map((table) => [table, idsIn(table)]));
     this.mirror.subscribe((changes) => {
-      for (const { table, id, after } of changes) {
-        // Objects that come and go between two drafts must leave nothing behind.
-        if (after === this.copy.get(table, id) && this.copy.mark() === 0) outdated.get(table)?.delete(id);
-        else outdated.get(table)?.add(id);
+      for (const { table, id } of changes) {
+        if (this.isDrafting) outdated.get(table)?.add(id);
+        else this.copyRow(table, id);
       }
     });
     return outdated;
