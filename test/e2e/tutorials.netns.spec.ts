@@ -1,78 +1,18 @@
-import fs from 'node:fs';
-import path from 'node:path';
-import { expect, test } from '@jest/globals';
-import { cleanUp, scratchFolder } from '#test/cleanup';
-import { PROJECT_ROOT } from '#test/find-tool';
-import { codeBlocksOf } from '#test/markdown';
+import { test } from '@jest/globals';
+import { cleanUp } from '#test/cleanup';
 import { describeInOwnNetwork } from '#test/network-suite';
-import { startShell } from '#test/shell';
-import { eventually } from '#test/wait';
-
-/** These commands change nothing, so they can be repeated until a service has caught up, as it has for a reader. */
-const READS = /^curl |^fleetport get | --(dry-run|refresh)$/;
-
-/** Masks what differs from run to run, and with it the widths of a table's columns. */
-const masked = (output: string) =>
-  output
-    .replace(/^Joining \(attempt 1 of 11\): .*\n/gm, '')
-    .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, 'TIME')
-    .replace(/\b\d+s\b/g, 'AGE')
-    .replace(/^(Controller: +127\.0\.0\.1):\d+$/m, '$1:PORT')
-    .replace(/^(Cluster: +s1042b)[a-z0-9]{6}$/m, '$1RANDOM')
-    .replace(/( Up +1\/1 +)[1-9]\d*/g, '$1SAMPLES')
-    .replace(/ +/g, ' ');
-
-/** Starts a server in a terminal of its own. It is up once it logs that, or has written the file of its `>`. */
-async function startServer(script: string, terminal) {
-  // With exec, the signal at clean-up reaches the server and not only its shell.
-  const server = startShell(script.replace(/.+\n$/, 'exec $&'), terminal);
-  const [, file] = / > (\S+)\n$/.exec(script) ?? [];
-  await server.until(
-    () =>
-      file
-        ? fs.readFileSync(path.join(terminal.cwd, file), 'utf8').endsWith('\n')
-        : server.output.stderr.includes('"msg":"started"'),
-    `it had started: ${script}`,
-  );
-}
-
-async function replay(transcript: string, terminal) {
-  const steps = transcript.split(/^\$ /m).slice(1);
-  for (const step of steps) {
-    const [command, ...lines] = step.split('\n');
-    const check = async () => {
-      const { code, stdout } = await startShell(`exec 2>&1; ${command}`, terminal).exited;
-      expect({ command, code, output: masked(stdout) }).toEqual({
-        command,
-        code: 0,
-        output: masked(lines.join('\n')),
-      });
-    };
-    await (READS.test(command) ? eventually(check, 30_000) : check());
-  }
-  return steps.length;
-}
+import { followTutorial } from '#test/tutorial';
 
 // The tutorials use the services' default ports, so they need a network to themselves.
 describeInOwnNetwork(['curl'], 'the tutorials', () => {
-  test.each(['tutorial-first-port.md', 'tutorial-first-join.md', 'tutorial-one-scrape.md'])(
+  test.each([
+    'tutorial-first-port.md',
+    'tutorial-first-hold.md',
+    'tutorial-first-join.md',
+    'tutorial-one-scrape.md',
+  ])(
     'the commands of %s print what it shows',
-    async (page) => {
-      const cwd = scratchFolder();
-      for (const name of ['deploy', 'test'])
-        fs.symlinkSync(path.join(PROJECT_ROOT, name), path.join(cwd, name));
-      const terminal = { cwd, tools: ['curl'] };
-      let commands = 0;
-      try {
-        for (const { language, text } of codeBlocksOf(`docs/${page}`)) {
-          if (language === 'sh') await startServer(text, terminal);
-          if (language === 'console') commands += await replay(text, terminal);
-        }
-      } finally {
-        // The next tutorial needs the same ports.
-        await cleanUp();
-      }
-      expect(commands).toBeGreaterThan(3);
-    },
+    // The next tutorial needs the same ports.
+    (page) => followTutorial(page, { tools: ['curl'] }).finally(cleanUp),
   );
 });
