@@ -1,5 +1,6 @@
 // The writes that any detector must make in the karmada benchmark, and nothing else: it decides nothing, keeps no
 // cache current and survives no conflict. So it takes the API server's own time. It takes the path of a kubeconfig.
+// With --watch it also reads the events that its writes cause, as any real detector must, and throws them away.
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { createInterface } from 'node:readline';
@@ -34,8 +35,12 @@ async function send(method, path, object) {
   return send(method, path, object);
 }
 
-const write = async (method, path, object) =>
-  (await send(method, `${path}?fieldValidation=Ignore`, object)).json();
+async function write(method, path, object) {
+  const written = await (await send(method, `${path}?fieldValidation=Ignore`, object)).json();
+  // A write that cleared them would be much cheaper for the API server, and would break server-side apply.
+  if (!written.metadata.managedFields?.length) throw new Error(`${path} has lost its managedFields.`);
+  return written;
+}
 
 async function* watch(path) {
   for await (const line of createInterface({ input: await send('GET', `${path}?watch=1&resourceVersion=0`) }))
@@ -45,7 +50,7 @@ async function* watch(path) {
 const deploymentsIn = (namespace) => `/apis/apps/v1/namespaces/${namespace}/deployments`;
 const bindingsIn = (namespace) => `/apis/work.karmada.io/v1alpha2/namespaces/${namespace}/resourcebindings`;
 
-function createBinding({ metadata, spec }, { labels, annotations }, placement) {
+function createBinding({ metadata, spec }, { labels, annotations }, { placement, schedulerName }) {
   const { namespace, name, uid, resourceVersion } = metadata;
   const template = { apiVersion: 'apps/v1', kind: 'Deployment', name, uid };
   return write('POST', bindingsIn(namespace), {
@@ -63,6 +68,7 @@ function createBinding({ metadata, spec }, { labels, annotations }, placement) {
       replicas: spec.replicas,
       replicaRequirements: { resourceRequest: spec.template.spec.containers[0].resources.requests },
       placement,
+      schedulerName,
     },
   });
 }
@@ -80,7 +86,7 @@ async function claimAndBind({ namespace, name }, { metadata, spec }) {
     annotations: { [POLICY_NAME]: metadata.name },
   };
   const claimed = await write('PATCH', `${deploymentsIn(namespace)}/${name}`, { metadata: marks });
-  return createBinding(claimed, marks, spec.placement);
+  return createBinding(claimed, marks, spec);
 }
 
 async function followPolicy(templates) {
@@ -109,4 +115,8 @@ async function followCanary() {
 
 const { items } = await (await send('GET', '/apis/apps/v1/deployments')).json();
 const templates = items.map(({ metadata }) => metadata).filter(({ namespace }) => namespace !== 'canary');
+const watched = process.argv.includes('--watch')
+  ? ['/apis/apps/v1/deployments', '/apis/work.karmada.io/v1alpha2/resourcebindings']
+  : [];
+for (const path of watched) (await send('GET', `${path}?watch=1&resourceVersion=0`)).resume();
 await Promise.all([followPolicy(templates), followCanary()]);

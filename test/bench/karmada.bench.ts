@@ -11,8 +11,8 @@ const {
 } = process.env;
 const ROUNDS = 3;
 const PHASES = [
-  { phase: 'create', work: 'Bind', target: 2, writesEach: 2 },
-  { phase: 'change', work: 'Change the placement of', target: 1.5, writesEach: 1 },
+  { phase: 'create', work: 'Bind', writesEach: 2 },
+  { phase: 'change', work: 'Change the placement of', writesEach: 1 },
 ];
 
 /** Runs one controller on a fresh API server, and gives what each phase took. */
@@ -65,16 +65,17 @@ export default {
     }
     const count = Math.round(2000 * scale);
     const hasPeer = Boolean(karmada && crds);
-    const [ourRuns, bareRuns, peerRuns] = [[], [], []];
+    const [ourRuns, bareRuns, watchingRuns, peerRuns] = [[], [], [], []];
     // Larger runs are long enough to even out by themselves.
     for (let round = 0; round < (scale > 1 ? 1 : ROUNDS); round++) {
       ourRuns.push(await measure(standaloneCommand(), count));
       bareRuns.push(await measure(BARE_COMMAND, count));
+      watchingRuns.push(await measure(`${BARE_COMMAND} --watch`, count));
       if (hasPeer) peerRuns.push(await measure(await karmadaCommand(), count));
     }
-    const [ours, bare] = [ourRuns, bareRuns].map(medianRunsOf);
+    const [ours, bare, watching] = [ourRuns, bareRuns, watchingRuns].map(medianRunsOf);
     const peer = hasPeer ? medianRunsOf(peerRuns) : undefined;
-    return PHASES.flatMap(({ phase, work, target, writesEach }) => {
+    return PHASES.flatMap(({ phase, work, writesEach }) => {
       const result = {
         work: `${work} ${count} Deployments`,
         unit: 's',
@@ -84,14 +85,21 @@ export default {
       return [
         {
           ...result,
-          ...(peer && { peer: measurementOf('Karmada', peer[phase]), target }),
+          ...(peer && { peer: measurementOf('Karmada', peer[phase]), target: 1 }),
           note: `${ours[phase].writes} writes, of ${count * writesEach} needed; ${
             peer
               ? `Karmada made ${peer[phase].writes}. The bare writes are ${ceiling} times as fast as Karmada`
               : 'Karmada was skipped: set KARMADA_CONTROLLER_MANAGER and KARMADA_CRDS'
           }.`,
         },
-        { ...result, peer: measurementOf('the bare writes', bare[phase]) },
+        { ...result, peer: measurementOf('the bare writes', bare[phase]), target: 0.9 },
+        { ...result, peer: measurementOf('the bare writes and their watches', watching[phase]) },
+        {
+          work: `${result.work}: peak memory`,
+          unit: 'MiB',
+          ours: { name: 'policy-detector', value: ours[phase].peakRssMiB },
+          ...(peer && { peer: { name: 'Karmada', value: peer[phase].peakRssMiB }, target: 1 }),
+        },
       ];
     });
   },
