@@ -92,11 +92,11 @@ async function restartOlder(checkout: string, source: string, bindings: number) 
 
 export default {
   summary:
-    'A restart of port-allocator with 100,000 bindings times --scale, beside the older built checkout in FLEETPORT_BENCH_OLDER_BUILD.',
+    'A restart of port-allocator with 100,000 bindings times --scale, beside the older built checkout in FLEETPORT_BENCH_BASELINE.',
   async run({ scale }): Promise<Result[]> {
     const bindings = Math.ceil(1000 * scale) * 100;
     const folder = await databaseWith(bindings);
-    const checkout = process.env.FLEETPORT_BENCH_OLDER_BUILD;
+    const checkout = process.env.FLEETPORT_BENCH_BASELINE;
     const peer = checkout ? await restartOlder(checkout, folder, bindings) : undefined;
     const { replica, measured, stopWatching } = await restart(folder, bindings);
     const [rate] = await inTurns(3, () => allocationRate([replica], 'p'));
@@ -112,7 +112,7 @@ export default {
         ours: { name: 'restart', ...measured },
         peer,
         target: peer && hasTargets ? 3 : undefined,
-        note: peer ? undefined : 'FLEETPORT_BENCH_OLDER_BUILD is not set, so the older build was skipped.',
+        note: peer ? undefined : 'FLEETPORT_BENCH_BASELINE is not set, so the older build was skipped.',
       },
       {
         work: 'Peak memory of that restart',
