@@ -2,7 +2,9 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
+import { VERSION } from '#libs/service';
 import { scratchFolder } from '#test/cleanup';
+import { DOCKERFILE, entryPointOf, instructionsOf, TARGETS } from '#test/dockerfile';
 import { PROJECT_ROOT } from '#test/find-tool';
 import { freePorts } from '#test/ports';
 import { run, serve, start } from '#test/processes';
@@ -27,10 +29,11 @@ async function succeed(command, args, cwd = PROJECT_ROOT) {
   return result.stdout;
 }
 
-async function projectWith(source: string, ...flags: string[]) {
+/** Installs a package into a new project. A dependency that refuses this Node fails the install, where it would warn. */
+async function projectWith(source: string) {
   const project = scratchFolder();
   fs.writeFileSync(path.join(project, 'package.json'), '{ "type": "module" }');
-  await succeed('npm', ['install', ...QUIET, ...flags, source], project);
+  await succeed('npm', ['install', ...QUIET, '--engine-strict', source], project);
   return project;
 }
 
@@ -90,7 +93,7 @@ describeWithTools(['node24', 'du'], 'the client package', () => {
     async () => {
       const folder = scratchFolder();
       await succeed(process.execPath, ['scripts/pack-client.js', folder]);
-      const project = await projectWith(path.join(folder, fs.readdirSync(folder)[0]), '--engine-strict');
+      const project = await projectWith(path.join(folder, fs.readdirSync(folder)[0]));
       expect(parseInt(await succeed('du', ['-sb', 'node_modules'], project))).toBeLessThan(15 * 2 ** 20);
       const program = `import { ports } from '@fleetport/client';
         const allocator = ports.connectPorts('${(await serve('port-allocator')).grpcAddress}');
@@ -118,62 +121,53 @@ describeWithTools(['node24', 'git'], 'the package from a git URL', () => {
 });
 
 describeWithTools(['node24', 'haproxy'], "the Dockerfile's targets", () => {
-  const stages = fs.readFileSync(path.join(PROJECT_ROOT, 'deploy/Dockerfile'), 'utf8').split(/^FROM /m);
-  const targets = stages.flatMap((stage) => {
-    const entry = /^ENTRYPOINT (.*)/m.exec(stage)?.[1];
-    return entry
-      ? {
-          name: /AS (\S+)/.exec(stage)[1],
-          entry: JSON.parse(entry),
-          tree: /\/staged\/(\w+)/.exec(stage)[1],
-          stage,
-        }
-      : [];
-  });
+  const treeOf = (target: string) => /--from=packages \/staged\/(\w+)/.exec(instructionsOf(target))[1];
   let staged;
   beforeAll(async () => {
     staged = scratchFolder();
-    for (const [, args] of stages.join('').matchAll(/node (scripts\/stage\.js [^&\n]*)/g)) {
+    for (const [, args] of DOCKERFILE.matchAll(/node (scripts\/stage\.js [^&\\\n]*)/g))
       await succeed(process.execPath, args.trim().replace('/staged', staged).split(' '));
-    }
+    for (const tree of new Set(TARGETS.map(treeOf)))
+      fs.cpSync(path.join(staged, 'program'), path.join(staged, tree), { recursive: true });
   }, INSTALL_MS);
 
-  test('are one per program, and hold no development tools', () => {
-    expect(targets.map(({ name }) => name)).toEqual([
+  test("are one per program, and hold no development tools or other platforms' binaries", () => {
+    expect(TARGETS).toEqual([
       'federation-join',
       'port-allocator',
       'policy-detector',
       'metrics-gateway',
       'router',
     ]);
-    const has = (tree, name) => fs.existsSync(path.join(staged, tree, 'node_modules', name));
-    expect([
-      has('full', 'typescript'),
-      has('full', 'tencentcloud-sdk-nodejs'),
-      has('slim', 'tencentcloud-sdk-nodejs'),
-    ]).toEqual([false, true, false]);
+    const has = (target, name) => fs.existsSync(path.join(staged, treeOf(target), 'node_modules', name));
+    expect(TARGETS.filter((target) => has(target, 'typescript'))).toEqual([]);
+    expect(TARGETS.filter((target) => has(target, 'tencentcloud-sdk-nodejs'))).toEqual(['port-allocator']);
+    const files = fs.readdirSync(path.join(staged, 'full'), { recursive: true });
+    expect(files.filter((file) => /\.(node|exe|dll|dylib)$/.test(file))).toEqual([
+      expect.stringContaining(`${process.platform}-${process.arch}`),
+    ]);
   });
 
-  test.each(targets)(
-    '$name starts from its pruned tree, and is not root',
-    async ({ name, entry: [, ...args], tree, stage }) => {
-      expect(stage).toMatch(/^USER [1-9]/m);
-      const port = await freePorts(3);
-      const env = {
-        FLEETPORT_GRPC_ADDR: `127.0.0.1:${port}`,
-        FLEETPORT_HTTP_ADDR: `127.0.0.1:${port + 1}`,
-        FLEETPORT_DATA_DIR: scratchFolder(),
-        FLEETPORT_ALLOCATOR: `127.0.0.1:${port + 2}`,
-        FLEETPORT_NAME: 'edge',
-        FLEETPORT_BIND_ADDRESS: '127.0.0.1',
-      };
-      const service = start(findTool('node24'), ['bin/fleetport.js', ...args], {
-        cwd: path.join(staged, tree),
-        env,
-      });
-      await service.until(() => service.output.stderr.includes('"msg":"started"'), `${name} started`);
-      expect((await fetch(`http://127.0.0.1:${port + 1}/healthz`)).status).toBe(200);
-      expect((await service.stop()).code).toBe(0);
-    },
-  );
+  test("are labelled with the package's version", () =>
+    expect(DOCKERFILE).toContain(`org.opencontainers.image.version=${VERSION} `));
+
+  test.each(TARGETS)('%s starts from its pruned tree, and is not root', async (name) => {
+    expect(instructionsOf(name)).toMatch(/^USER [1-9]/m);
+    const port = await freePorts(3);
+    const env = {
+      FLEETPORT_GRPC_ADDR: `127.0.0.1:${port}`,
+      FLEETPORT_HTTP_ADDR: `127.0.0.1:${port + 1}`,
+      FLEETPORT_DATA_DIR: scratchFolder(),
+      FLEETPORT_ALLOCATOR: `127.0.0.1:${port + 2}`,
+      FLEETPORT_NAME: 'edge',
+      FLEETPORT_BIND_ADDRESS: '127.0.0.1',
+    };
+    const service = start(findTool('node24'), ['bin/fleetport.js', ...entryPointOf(name).slice(1)], {
+      cwd: path.join(staged, treeOf(name)),
+      env,
+    });
+    await service.until(() => service.output.stderr.includes('"msg":"started"'), `${name} started`);
+    expect((await fetch(`http://127.0.0.1:${port + 1}/healthz`)).status).toBe(200);
+    expect((await service.stop()).code).toBe(0);
+  });
 });

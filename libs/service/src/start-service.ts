@@ -52,7 +52,7 @@ export async function startService<Specs extends SettingSpecs>(
   const program = {
     name,
     httpAddress: settings.httpAddr ??
-      definition.httpFallback?.(settings) ?? { host: '127.0.0.1', port: portsOf(name).http },
+      definition.httpFallback?.(settings) ?? { host: settings.httpHost, port: portsOf(name).http },
     shutdownDelayMs: definition.shutdownDelayMs?.(settings) ?? 0,
   };
   // Nest initialises global modules in the order of their import, and HTTP must listen first.

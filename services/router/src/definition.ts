@@ -1,4 +1,4 @@
-import { defineService } from '#libs/service';
+import { defineService, portsOf } from '#libs/service';
 import { metricsAddressOf } from './settings/metrics-settings.js';
 import { routerSettings, shutdownDelayOf } from './settings/settings.js';
 
@@ -7,7 +7,11 @@ export const service = defineService({
   summary:
     "Runs HAProxy for OpenShift Routes and Ingresses (--kubeconfig) and for port-allocator's pools (--allocator).",
   settings: routerSettings,
-  httpFallback: (settings) => (settings.metricsTlsCert ? undefined : metricsAddressOf(settings)),
+  // Whoever asks for TLS on the metrics must not get a second, open way to them in clear.
+  httpFallback: (settings) =>
+    settings.metricsTlsCert
+      ? { host: '127.0.0.1', port: portsOf('router').http }
+      : metricsAddressOf(settings),
   shutdownDelayMs: shutdownDelayOf,
   appModule: async (settings) => (await import('./app.module.js')).AppModule.register(settings),
 });

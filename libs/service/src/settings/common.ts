@@ -1,3 +1,4 @@
+import { parseIp } from '#libs/addresses';
 import { portsOf, type ProgramName } from '../catalog.js';
 import { LOG_LEVELS, type LogLevel } from '../logger.js';
 import { type SecuritySettings, securitySettings } from '../security/settings.js';
@@ -7,6 +8,7 @@ import { type Address, oneOf, parseAddress, parseDurationMs, parseText } from '.
 export interface CommonSettings extends SecuritySettings {
   readonly grpcAddr: Address;
   readonly httpAddr: Address | undefined;
+  readonly httpHost: string;
   readonly dataDir: string;
   readonly databaseUrl: string | undefined;
   readonly logLevel: LogLevel;
@@ -31,9 +33,16 @@ export function commonSettings(name: ProgramName): {
       default: `127.0.0.1:${ports.grpc}`,
     }),
     httpAddr: setting({
-      description: `Where /metrics, /healthz and /readyz listen. Default: 127.0.0.1:${ports.http}.`,
+      description: `Where /metrics, /healthz and /readyz listen. Default: port ${ports.http} of --http-host.`,
       placeholder: 'ADDR',
       parse: parseAddress,
+    }),
+    httpHost: setting({
+      description:
+        'The IP address of HTTP, if no other setting names its address or port. The images set 0.0.0.0.',
+      placeholder: 'IP',
+      parse: parseIp,
+      default: '127.0.0.1',
     }),
     dataDir: setting({
       description: 'The folder for stored state, such as the SQLite database.',

@@ -37,6 +37,15 @@ describe("the router's settings", () => {
     expect(service.httpFallback(settingsWith(env))?.port).toBe(port),
   );
 
+  it('keep the pages in clear on loopback when the metrics have TLS, as in an image', () => {
+    const env = {
+      FLEETPORT_HTTP_HOST: '0.0.0.0',
+      STATS_PORT: '1936',
+      ROUTER_METRICS_TLS_CERT_FILE: 'tls.crt',
+    };
+    expect(service.httpFallback(settingsWith(env))).toEqual({ host: '127.0.0.1', port: 7415 });
+  });
+
   it('give open connections 30 s at a shutdown', () =>
     expect(settingsFor(service, [], {}).shutdownGrace).toBe(30_000));
 
