@@ -1,7 +1,9 @@
 // What a kubelet makes of a pod's spec: files, variables and a command.
 import fs from 'node:fs';
 import path from 'node:path';
-import { findTool, PROJECT_ROOT } from '../find-tool.js';
+import { entryPointOf } from '../dockerfile.js';
+import { findTool } from '../find-tool.js';
+import { PREVIOUS_FLEETPORT } from '../previous-release.js';
 import { FLEETPORT } from '../processes.js';
 
 /** Gives the data of a Secret or a ConfigMap in the pod's namespace, decoded. */
@@ -54,13 +56,14 @@ export async function variablesOf({ envFrom = [], env = [] }, podIp: string, rea
   return variables;
 }
 
-/** The image's entry point, as the Dockerfile gives it, on this build. */
-function entryPointOf(image: string) {
-  const target = /([^/:]+):[^:]+$/.exec(image)[1];
-  if (target === 'kubectl') return [findTool('kubectl')];
-  const dockerfile = fs.readFileSync(path.join(PROJECT_ROOT, 'deploy/Dockerfile'), 'utf8');
-  const [, entryPoint] = new RegExp(` AS ${target}\\n[^]*?^ENTRYPOINT (.*)`, 'm').exec(dockerfile);
-  return [process.execPath, FLEETPORT, ...JSON.parse(entryPoint).slice(1)];
+/** The image's entry point, as the Dockerfile gives it, on this build. The tag `previous` means the previous release's build. */
+function programOf(image: string) {
+  const [, target, tag] = /([^/:]+):([^:]+)$/.exec(image);
+  return [
+    process.execPath,
+    tag === 'previous' ? PREVIOUS_FLEETPORT : FLEETPORT,
+    ...entryPointOf(target).slice(1),
+  ];
 }
 
 export interface Mount {
@@ -99,7 +102,7 @@ export function commandOf(
   return [
     ...[findTool('unshare'), '--mount', '--propagation=private', 'sh', '-c', script.join('\n'), 'container'],
     ...[findTool('setpriv'), '--no-new-privs', '--inh-caps=-all', `--bounding-set=${capabilities}`],
-    ...entryPointOf(image),
+    ...programOf(image),
     ...args.map((arg: string) => arg.replace(/\$\((\w+)\)/g, (all, name) => variables[name] ?? all)),
   ];
 }

@@ -56,7 +56,7 @@ export async function render(values: object = {}, { release = 'fleetport', flags
 export async function releaseOn(
   plane: ControlPlane,
   name: string,
-  { namespace = name, level = 'restricted' } = {},
+  { namespace = name, level = 'restricted', chart = CHART } = {},
 ) {
   const labels = { 'pod-security.kubernetes.io/enforce': level };
   await plane.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace, labels } });
@@ -68,7 +68,7 @@ export async function releaseOn(
   const deploy =
     (verb: string) =>
     (values?: object, ...flags: string[]) =>
-      call([verb, name, CHART, '--values=-', ...flags], values);
+      call([verb, name, chart, '--values=-', ...flags], values);
   const secret = async (secretName: string) => {
     const { data } = await plane.client.request<{ data: Record<string, string> }>({
       method: 'GET',

@@ -42,7 +42,7 @@ export function forward(host: string, port: number, pick: () => net.TcpNetConnec
 
 /** A control plane, and a node that runs the pods of one namespace, each in a network namespace of its own. */
 export async function startCluster(namespace: string) {
-  administer('ip', 'route', 'add', 'local', '10.96.0.0/16', 'dev', 'lo');
+  administer('ip', 'route', 'replace', 'local', '10.96.0.0/16', 'dev', 'lo');
   fs.writeFileSync(IP_FORWARD, '1');
   const authority = createAuthority();
   const serving = authority.issue('/CN=kubernetes', 'DNS:kubernetes.default.svc');
@@ -144,7 +144,7 @@ export async function startCluster(namespace: string) {
         await plane.client.mergePatch(PODS, metadata, { status: READY }, { subresource: 'status' });
       const settled = ({ metadata, spec, status }) =>
         status.observedGeneration === metadata.generation &&
-        (status.updatedReplicas ?? 0) === spec.replicas &&
+        (spec.paused || (status.updatedReplicas ?? 0) === spec.replicas) &&
         selected(spec.selector.matchLabels, items).length === spec.replicas;
       return deployments.every(settled) && items;
     }, 'the pods to be made');
