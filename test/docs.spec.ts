@@ -10,7 +10,7 @@ const read = (page) => fs.readFileSync(path.join(PROJECT_ROOT, page), 'utf8');
 const docs = fs
   .readdirSync(path.join(PROJECT_ROOT, 'docs'), { recursive: true })
   .filter((name) => name.endsWith('.md'));
-const pages = ['README.md', ...docs.map((name) => `docs/${name}`)];
+const pages = ['README.md', 'CHANGELOG.md', ...docs.map((name) => `docs/${name}`)];
 
 const prose = (page) => read(page).replace(/^```[^]*?^```/gm, '');
 const anchorsOf = (page) =>

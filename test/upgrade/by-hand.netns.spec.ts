@@ -220,6 +220,12 @@ describeWithPrevious('an upgrade from FLEETPORT_PREVIOUS_CHECKOUT', () =>
         );
         await start(FLEETPORT, 'router', ...(isKilled ? [] : ['--data-dir', scratchFolder()]));
         await expectEverythingServed();
+        if (!isKilled) {
+          const instance = await waitFor(
+            async () => /^edge +(\S+) .* Lost /m.exec(await after('get routers'))?.[1],
+          );
+          await after(`delete router ${instance}`);
+        }
         await eventually(() => after('check'));
         await finishHoldAndRollout(after, placementsBy(after));
         expect(await storedText()).not.toContain(targetToken);
