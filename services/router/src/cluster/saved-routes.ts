@@ -45,7 +45,7 @@ interface Saved {
   readonly slices: SavedSlice;
 }
 
-function* linesOf(rows: Iterable<object>): Generator<unknown> {
+function* linesOf(rows: Iterable<object>): Generator {
   const numbers = new Map<unknown, number>();
   for (const row of rows) {
     const line: Record<string, unknown> = { ...row };
