@@ -1,30 +1,35 @@
 import { findTool } from '#test/find-tool';
 import { POSTGRES_TOOLS, startPostgres } from '#test/postgres';
-import { allocationRate, newName, rateOf, type Replica, SLOTS, startReplica } from './allocating.js';
-import { type Benchmark, inTurns, type Result } from './benchmark.js';
+import { allocationRate, CALLS, newName, rateOf, type Replica, SLOTS, startReplica } from './allocating.js';
+import { type Benchmark, inTurns, type Result, usageOf, watchHealth } from './benchmark.js';
 
 const ROUNDS = 5;
 
 let pools = 0;
 
 /** Nothing listens on these ports, as the bindings have no targets. */
-async function createPool({ api }: Replica) {
+async function createPool({ api }: Replica, length = 1) {
   const name = `pool-${++pools}`;
-  const item = {
-    name: 'item',
-    loadBalancerIds: [`local:127.0.0.${pools}`],
+  const items = Array.from({ length }, (_, at) => ({
+    name: `item-${at}`,
+    loadBalancerIds: [`local:127.0.${at}.${pools}`],
     startPort: 1,
     endPort: 1 + SLOTS,
-  };
-  await api.applyPool({ pool: { name, items: [item] } });
+  }));
+  await api.applyPool({ pool: { name, items } });
   return name;
 }
 
-async function besideHealthChecks(work: string, replicas: Replica[], target: number): Promise<Result> {
-  const pool = await createPool(replicas[0]);
+async function besideHealthChecks(
+  work: string,
+  replicas: Replica[],
+  target: number,
+  scale = 1,
+): Promise<Result> {
+  const [pool, calls] = [await createPool(replicas[0], Math.ceil(scale)), Math.round(CALLS * scale)];
   const contenders = [
-    () => allocationRate(replicas, pool),
-    () => rateOf((position) => replicas[position % replicas.length].checkHealth()),
+    () => allocationRate(replicas, pool, calls),
+    () => rateOf((position) => replicas[position % replicas.length].checkHealth(), calls),
   ];
   await inTurns(1, ...contenders);
   const [ours, peer] = await inTurns(ROUNDS, ...contenders);
@@ -75,7 +80,7 @@ async function besideNoHistory(): Promise<Result[]> {
   };
   const results = [];
   for (const [work, measure] of Object.entries(works)) {
-    const poolNames = await Promise.all(replicas.map(createPool));
+    const poolNames = await Promise.all(replicas.map((replica) => createPool(replica)));
     const contenders = replicas.map((replica, at) => () => measure(replica, poolNames[at]));
     await inTurns(1, ...contenders);
     const [ours, peer] = await inTurns(2 * ROUNDS, ...contenders);
@@ -94,13 +99,18 @@ async function besideNoHistory(): Promise<Result[]> {
 export default {
   summary:
     "Durable Allocate with 64 calls in flight, beside the same process's gRPC health check, on SQLite and on two replicas with " +
-    'PostgreSQL; a full pool beside an empty one; the history on beside off.',
-  async run() {
+    'PostgreSQL; a full pool beside an empty one; the history on beside off. With --scale above 1, only the first is run.',
+  async run({ scale }) {
     const alone = await startReplica([]);
-    const results = [
-      await besideHealthChecks('Allocate on SQLite', [alone], 0.75),
-      await fullBesideEmpty(alone),
+    const slowestHealthCheck = watchHealth(alone.httpAddress);
+    const first = await besideHealthChecks('Allocate on SQLite', [alone], 0.75, scale);
+    const slowest = { name: 'port-allocator', value: await slowestHealthCheck() };
+    const results: Result[] = [
+      { ...first, ours: { ...first.ours, peakMiB: usageOf(alone.child.pid).peakMiB } },
+      { work: 'The slowest /healthz meanwhile', unit: 'ms', ours: slowest, target: 1000 },
     ];
+    if (scale > 1) return results;
+    results.push(await fullBesideEmpty(alone));
     await alone.stop();
     results.push(...(await besideNoHistory()));
     if (POSTGRES_TOOLS.every((tool) => findTool(tool))) {

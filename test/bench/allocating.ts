@@ -7,17 +7,18 @@ import { onCleanUp } from '#test/cleanup';
 import { serve } from '#test/processes';
 import { elapsedMs } from './benchmark.js';
 
-const [IN_FLIGHT, CALLS] = [64, 4000];
+const IN_FLIGHT = 64;
+export const CALLS = 4000;
 /** The slots of each item. */
 export const SLOTS = 50_000;
 
 /** Calls per second. */
-export async function rateOf(call: (position: number) => Promise<unknown>) {
-  const positions = [...Array(CALLS).keys()];
+export async function rateOf(call: (position: number) => Promise<unknown>, calls = CALLS) {
+  const positions = [...Array(calls).keys()];
   const ms = await elapsedMs(() =>
     inParallel(positions, IN_FLIGHT, async (position) => void (await call(position))),
   );
-  return CALLS / (ms / 1000);
+  return calls / (ms / 1000);
 }
 
 export async function startReplica(args: string[], options?: Parameters<typeof serve>[2]) {
@@ -48,13 +49,13 @@ export type Replica = Awaited<ReturnType<typeof startReplica>>;
 let names = 0;
 export const newName = () => `server-${names++}`;
 
-export async function allocationRate(replicas: Replica[], pool: string) {
+export async function allocationRate(replicas: Replica[], pool: string, calls = CALLS) {
   const given = new Set<string>();
   const rate = await rateOf(async (position) => {
     const { api } = replicas[position % replicas.length];
     const { ports } = await api.allocate({ name: newName(), ports: [{ pool, targetPort: 8000 }] });
     given.add(`${ports[0].item} ${ports[0].startPort}`);
-  });
-  if (given.size !== CALLS) throw new Error(`${CALLS} calls got only ${given.size} different ports.`);
+  }, calls);
+  if (given.size !== calls) throw new Error(`${calls} calls got only ${given.size} different ports.`);
   return rate;
 }

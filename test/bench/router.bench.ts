@@ -118,7 +118,7 @@ async function measure(count: number): Promise<Result[]> {
       work: `${of}: the agent's peak memory`,
       unit: 'MiB',
       ours: { ...ours(peakMiB), cpuSeconds, peakMiB },
-      target: 250,
+      target: count / 20,
     },
     {
       work: `${of}: a new Route is live`,

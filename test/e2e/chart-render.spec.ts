@@ -125,6 +125,7 @@ describeWithTools(['helm'], 'the chart, rendered', () => {
     ]);
     expect(shard.one('ConfigMap', 'shard-fleetport-router-settings').data).toEqual({
       FLEETPORT_SHUTDOWN_GRACE: '30s',
+      NODE_OPTIONS: '--max-old-space-size=1024',
     });
     expect(pod.terminationGracePeriodSeconds).toBeGreaterThan(
       pod.containers[0].lifecycle.preStop.sleep.seconds + 45 + 30,

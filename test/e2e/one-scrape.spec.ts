@@ -35,6 +35,7 @@ const QUERIES: string[] = [
 
 /** These exist only beside Karmada, a router, a quota, a growing pool, a primary or a job that discovers targets. */
 const ELSEWHERE = [
+  'fleetport_router_revocation_list_expiry_timestamp_seconds',
   'fleetport_policy_webhook_working',
   'fleetport_pool_routers',
   'fleetport_router_allocator_connected',

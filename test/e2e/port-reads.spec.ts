@@ -32,10 +32,11 @@ test('after any calls, Get, a paged List, the command line, the pool and the gau
   const unless = (text: string) => (error) => (expect(error.message).toContain(text), []);
 
   const agree = async (calls) => {
-    for (const { method, ...request } of calls)
-      await api[method]({ ...request, ports: [{ pool: 'edge', targetPort: 80 }] }).catch(
-        unless('RESOURCE_EXHAUSTED'),
-      );
+    for (const { method, name, keep, skipKeep } of calls) {
+      const fields =
+        method === 'allocate' ? { keep, ports: [{ pool: 'edge', targetPort: 80 }] } : { skipKeep };
+      await api[method]({ name, ...fields }).catch(unless('RESOURCE_EXHAUSTED'));
+    }
     const got = (
       await Promise.all(NAMES.map((name) => api.getBinding({ name }).catch(unless('NOT_FOUND'))))
     ).flat();

@@ -338,7 +338,6 @@ describeInOwnNetwork(
     test("another program's UDP port is withheld before any binding needs it, until that program frees it", async () => {
       const rig = await startRig();
       const [taken, elsewhere] = [dgram.createSocket('udp4'), dgram.createSocket('udp4')];
-      onCleanUp(() => void elsewhere.close());
       await once(taken.bind(FIRST), 'listening');
       await once(elsewhere.bind(FIRST + 1, '127.0.0.9'), 'listening');
       await rig.startAgent();
@@ -349,7 +348,7 @@ describeInOwnNetwork(
         );
       await expectWithheld(1);
       expect(await rig.bind('a', 'UDP')).toBe(FIRST + 1);
-      taken.close();
+      for (const socket of [taken, elsewhere]) socket.close();
       await expectWithheld(0);
     });
 

@@ -25,15 +25,18 @@ async function aRig() {
   onCleanUp(() => tasks.beforeApplicationShutdown());
   const [folders, endpoints] = [new ConfigFolders({ path: scratchFolder() }), new EndpointIndex()];
   await folders.onModuleInit();
-  const program = { check: async () => undefined };
   const supervisor = {
     current: undefined,
     events: new EventEmitter(),
-    replace: async () =>
-      (supervisor.current = {
+    endWorkersOverLimit() {},
+    whileStarting() {},
+    async replace() {
+      supervisor.whileStarting();
+      return (supervisor.current = {
         exited: new Promise(() => undefined),
         sendAll: async (commands) => commands.map(() => ''),
-      }),
+      });
+    },
   };
   const admitted = [];
   const routes = {
@@ -50,7 +53,7 @@ async function aRig() {
     {},
     undefined,
     await Template.load(),
-    program,
+    undefined,
     folders,
     endpoints,
   );
@@ -68,12 +71,12 @@ async function aRig() {
     admitted[0] = route;
     return queue.requestAndWait(tasks.signal);
   };
-  return { folders, endpoints, program, servers, serve };
+  return { folders, endpoints, supervisor, servers, serve };
 }
 
 describe('the reloader', () => {
   it('reloads again for a change of servers that came during a load, and that no command can make', async () => {
-    const { folders, endpoints, program, servers, serve } = await aRig();
+    const { folders, endpoints, supervisor, servers, serve } = await aRig();
     const setPod = (h2c) => {
       endpoints.set('shop/web', 'slice', {
         addresses: [{ ip: '10.0.0.1' }],
@@ -82,7 +85,7 @@ describe('the reloader', () => {
       servers.serviceChanged('shop/web');
     };
     setPod(false);
-    program.check = async () => setPod(true);
+    supervisor.whileStarting = () => setPod(true);
     servers.onApplicationBootstrap();
     await serve(aCheckedRoute());
     await eventually(() =>
