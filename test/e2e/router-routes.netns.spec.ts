@@ -487,6 +487,7 @@ describeInOwnNetwork(['haproxy', ...CONTROL_PLANE_TOOLS], 'Routes on a real clus
       for (const pod of [web, other])
         expect((await again({ headers: { cookie: cookieOf(pod) } })).pod).toBe(pod.name);
       expect([(await again()).pod, (await again()).pod].sort()).toEqual([other.name, web.name]);
+      await again({ headers: { connection: 'close' } });
       await cluster.admit(aRoute('after-moved'));
       await keepsEachPod();
 
