@@ -68,6 +68,11 @@ export function checkSettings(settings: RouterSettings): void {
     throw invalidSetting(
       '--override-hostname and --override-domains need --host-template (ROUTER_SUBDOMAIN).',
     );
+  const { metricsTlsCert, metricsTlsKey } = settings;
+  if ((metricsTlsCert ?? metricsTlsKey) && !(metricsTlsCert && metricsTlsKey && metricsAddressOf(settings)))
+    throw invalidSetting(
+      '--metrics-tls-cert, --metrics-tls-key and --listen-addr (or --stats-port) go together. Give all three.',
+    );
   if (settings.maxRewriteSize * 2 > settings.bufferSize)
     throw invalidSetting('--max-rewrite-size is over half of --buffer-size. Lower it, or raise the buffer.');
 }

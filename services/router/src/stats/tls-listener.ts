@@ -41,12 +41,8 @@ export class TlsListener implements OnModuleInit {
 
   async onModuleInit(): Promise<void> {
     const { metricsTlsCert, metricsTlsKey } = this.settings;
-    if (!metricsTlsCert && !metricsTlsKey) return;
     const address = metricsAddressOf(this.settings);
-    if (!metricsTlsCert || !metricsTlsKey || !address)
-      throw invalidSetting(
-        '--metrics-tls-cert, --metrics-tls-key and --listen-addr (or --stats-port) go together. Give all three.',
-      );
+    if (!metricsTlsCert || !metricsTlsKey || !address) return;
     const options = tlsOptionsOf(this.settings);
     const server = createServer(this.listeners.serverOptions());
     await this.files.watch({
