@@ -19,6 +19,7 @@ const common = {
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },
   transform: { '\\.ts$': ['@swc/jest', swc] },
+  testEnvironment: '<rootDir>/test/support/environment.js',
   setupFiles: ['<rootDir>/test/support/seed-properties.ts'],
   setupFilesAfterEnv: ['<rootDir>/test/support/after-each-file.ts'],
 };

@@ -1,6 +1,6 @@
 // The way over from BCS and the way back on a real control plane, with the listeners that BCS made in advance on each cloud's double.
 import { beforeAll, expect, test } from '@jest/globals';
-import { MUTATING_WEBHOOKS, PODS } from '#libs/kube';
+import { MUTATING_WEBHOOKS, PODS } from '#libs/kube/resources';
 import { PORT_BINDINGS, PORT_POOLS } from '#services/port-allocator/src/kubernetes/bcs';
 import { ClbDouble } from '#services/port-allocator/src/drivers/clb/testing/clb-double';
 import { NlbDouble } from '#services/port-allocator/src/drivers/nlb/testing/nlb-double';

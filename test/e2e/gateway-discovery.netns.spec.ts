@@ -3,7 +3,7 @@ import path from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { listAll } from '#libs/contracts/client';
 import { connectMetrics } from '#libs/contracts/metrics';
-import { PODS, SERVICES } from '#libs/kube';
+import { PODS, SERVICES } from '#libs/kube/resources';
 import { onCleanUp, scratchFolder } from '#test/cleanup';
 import { CONTROL_PLANE_TOOLS, type ControlPlane, startControlPlane } from '#test/control-plane';
 import { startExporter } from '#test/exporter';

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { inParallel } from '#libs/async';
-import { LEASES, SECRETS } from '#libs/kube';
+import { LEASES, SECRETS } from '#libs/kube/resources';
 import { BINDINGS, POLICIES } from '#services/policy-detector/src/backends/kubernetes/stored/resources';
 import { claimIn, claimMetadataOf } from '#services/policy-detector/src/core/model/claim';
 import {

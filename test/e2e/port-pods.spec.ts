@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
-import { EVENTS, MUTATING_WEBHOOKS, PODS } from '#libs/kube';
+import { EVENTS, MUTATING_WEBHOOKS, PODS } from '#libs/kube/resources';
 import { startWebhook } from '#libs/kube/testing/webhook';
 import { PORT_BINDINGS, PORT_POOLS } from '#services/port-allocator/src/kubernetes/bcs';
 import { refusalOf } from '#services/port-allocator/src/testing/allocator';

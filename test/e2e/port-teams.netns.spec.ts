@@ -1,7 +1,7 @@
 // Teams that share pools: a real API server, and real TCP and UDP through two routers.
 import { setTimeout as delay } from 'node:timers/promises';
 import { afterEach, beforeAll, expect, test } from '@jest/globals';
-import { EVENTS, PODS } from '#libs/kube';
+import { EVENTS, PODS } from '#libs/kube/resources';
 import { PORT_BINDINGS, PORT_POOLS } from '#services/port-allocator/src/kubernetes/bcs';
 import {
   aPod,

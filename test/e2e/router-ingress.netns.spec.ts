@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { afterEach, beforeAll, expect, test } from '@jest/globals';
-import { CONFIG_MAPS, EVENTS } from '#libs/kube';
+import { CONFIG_MAPS, EVENTS } from '#libs/kube/resources';
 import { createAuthority } from '#test/authority';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';
 import { PROJECT_ROOT } from '#test/find-tool';

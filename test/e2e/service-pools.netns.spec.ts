@@ -2,7 +2,7 @@
 import dgram from 'node:dgram';
 import { beforeAll, expect, test } from '@jest/globals';
 import { inParallel } from '#libs/async';
-import { ENDPOINT_SLICES, EVENTS, PODS, SERVICES } from '#libs/kube';
+import { ENDPOINT_SLICES, EVENTS, PODS, SERVICES } from '#libs/kube/resources';
 import { readManifests } from '#libs/manifests';
 import { startProvider } from '#services/port-allocator/src/drivers/service/testing/provider';
 import { PORT_POOLS } from '#services/port-allocator/src/kubernetes/bcs';

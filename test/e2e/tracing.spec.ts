@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { expect, test } from '@jest/globals';
 import { connectPorts } from '#libs/contracts/ports';
-import { PODS } from '#libs/kube';
+import { PODS } from '#libs/kube/resources';
 import { startCluster } from '#services/port-allocator/src/testing/cluster';
 import { aPod } from '#services/port-allocator/src/testing/pods';
 import { onCleanUp, scratchFolder } from '#test/cleanup';

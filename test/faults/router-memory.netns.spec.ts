@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { expect, test } from '@jest/globals';
 import { inParallel } from '#libs/async';
-import { ENDPOINT_SLICES, EVENTS, SECRETS } from '#libs/kube';
+import { ENDPOINT_SLICES, EVENTS, SECRETS } from '#libs/kube/resources';
 import { createAuthority } from '#test/authority';
 import { scratchFolder } from '#test/cleanup';
 import { CONTROL_PLANE_TOOLS } from '#test/control-plane';

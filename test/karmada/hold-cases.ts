@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { MUTATING_WEBHOOKS } from '#libs/kube';
+import { MUTATING_WEBHOOKS } from '#libs/kube/resources';
 import { readManifests } from '#libs/manifests';
 import {
   BINDINGS,

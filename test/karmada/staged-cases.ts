@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import http from 'node:http';
 import path from 'node:path';
 import { expect, it } from '@jest/globals';
-import { MUTATING_WEBHOOKS } from '#libs/kube';
+import { MUTATING_WEBHOOKS } from '#libs/kube/resources';
 import {
   POLICY_ROLLOUTS,
   ROLLOUT_BACKUPS,

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { expect, it } from '@jest/globals';
-import { CONFIG_MAPS, MUTATING_WEBHOOKS } from '#libs/kube';
+import { CONFIG_MAPS, MUTATING_WEBHOOKS } from '#libs/kube/resources';
 import { readStoredPolicy } from '#services/policy-detector/src/backends/kubernetes/stored/policy-object';
 import { CLUSTER_POLICIES } from '#services/policy-detector/src/backends/kubernetes/stored/resources';
 import { claimPatch } from '#services/policy-detector/src/backends/kubernetes/stored/template-object';

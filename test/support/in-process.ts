@@ -1,7 +1,6 @@
 import type { Clock } from '#libs/async';
 import { type ServiceDefinition, settingsFor } from '#libs/service';
 import { createLogger } from '#libs/service/logger';
-import { startService } from '#libs/service/start-service';
 import { onCleanUp, scratchFolder } from './cleanup.js';
 
 function collectLines() {
@@ -30,6 +29,8 @@ export async function startInProcess(
   ];
   const { logs, destination } = collectLines();
   const settings = settingsFor(definition, [...defaults, ...args], env);
+  // A file whose suites are all skipped, or that only captures a log, is spared the loading of Nest.
+  const { startService } = await import('#libs/service/start-service');
   const service = await startService(definition, settings, { env, clock, logDestination: destination });
   onCleanUp(service.stop);
   return { ...service, logs };

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import https from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { CONFIG_MAPS } from '#libs/kube';
+import { CONFIG_MAPS } from '#libs/kube/resources';
 import { onCleanUp } from './cleanup.js';
 import type { ControlPlane } from './control-plane.js';
 import { waitFor } from './wait.js';

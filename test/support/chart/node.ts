@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
 import { Agent, fetch } from 'undici';
-import { PODS } from '#libs/kube';
+import { PODS } from '#libs/kube/resources';
 import { createAuthority } from '../authority.js';
 import { onCleanUp, scratchFolder } from '../cleanup.js';
 import { startControlPlane } from '../control-plane.js';

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { keyOf } from '#libs/kube';
+import { keyOf } from '#libs/kube/resources';
 import { onCleanUp } from '../cleanup.js';
 
 /** Keeps a map of a resource's objects up to date until clean-up, and reports each change. */

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { SECRETS } from '#libs/kube';
+import { SECRETS } from '#libs/kube/resources';
 import { createAuthority } from '../authority.js';
 import { scratchFolder } from '../cleanup.js';
 import { startControlPlane } from '../control-plane.js';

@@ -1,5 +1,5 @@
 import { sameJson } from '#libs/json';
-import { keyOf } from '#libs/kube';
+import { keyOf } from '#libs/kube/resources';
 import { matchesSelector } from '#libs/manifests/selectors';
 import {
   BINDINGS,

@@ -1,5 +1,5 @@
 import { sameJson } from '#libs/json';
-import { keyOf, SECRETS } from '#libs/kube';
+import { keyOf, SECRETS } from '#libs/kube/resources';
 import {
   APPLIED_PLACEMENT,
   readStoredBinding,

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { connectPorts } from '#libs/contracts/ports';
-import { PODS } from '#libs/kube';
+import { PODS } from '#libs/kube/resources';
 import { readManifests } from '#libs/manifests';
 import { onCleanUp } from '#test/cleanup';
 import { startControlPlane, writeKubeconfig } from '#test/control-plane';

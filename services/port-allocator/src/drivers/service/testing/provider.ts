@@ -1,5 +1,5 @@
 import { systemClock } from '#libs/async';
-import { SERVICES } from '#libs/kube';
+import { SERVICES } from '#libs/kube/resources';
 import { onCleanUp } from '#test/cleanup';
 
 /**
