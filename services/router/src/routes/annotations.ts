@@ -99,21 +99,8 @@ export function readAnnotations(annotations: Labels): { options: RouteOptions; w
 /** The annotations that are meant for a router or an ingress controller, and that do nothing here. */
 export function unusedAnnotations(annotations: Labels): string[] {
   const forRouters =
-    /^((haproxy\.)?router\.openshift\.io|(\w+\.)?ingress\.kubernetes\.io|haproxy\.org|haproxy-ingress\.github\.io|nginx\.(org|com))\//;
+    /^((haproxy\.)?router\.openshift\.io|(\w+\.)?ingress\.kubernetes\.io|haproxy\.org|haproxy-ingress\.github\.io|nginx\.(org|com)|konghq\.com)\//;
   const unused = new Set(Object.keys(annotations).filter((key) => forRouters.test(key)));
   optionsIn((key) => (unused.delete(key) ? annotations[key] : undefined), []);
   return [...unused];
-}
-
-/** The annotations with which another ingress controller would keep some clients out, and which this router cannot obey. */
-export function foreignAccessRules(annotations: Labels, { allowlist }: RouteOptions): string[] {
-  return unusedAnnotations(annotations).filter((key) => {
-    const value = annotations[key]?.trim() ?? '';
-    if (/^(none|false)?$/i.test(value)) return false;
-    if (/\/((allow|white)-?list(-source-range)?|inbound-cidrs)$/.test(key))
-      return allowlist === undefined && !/^0\.0\.0\.0\/0(, *::\/0)?$/.test(value);
-    return /\/(auth-(type|url|secret|tls-secret)|oauth|basic-auth-secret|jwt-key|(deny|black|block)-?list(-source-range)?)$/.test(
-      key,
-    );
-  });
 }

@@ -1,12 +1,8 @@
 import { textAt } from '#libs/json';
 import { checkValue, formatPath } from '#libs/manifests';
 import type { RouterSettings } from '../settings/settings.js';
-import {
-  DESTINATION_CA_SECRET,
-  foreignAccessRules,
-  readAnnotations,
-  UNVERIFIED_REENCRYPT,
-} from './annotations.js';
+import { DESTINATION_CA_SECRET, readAnnotations, UNVERIFIED_REENCRYPT } from './annotations.js';
+import { foreignAccessRules } from './foreign-access-rules.js';
 import {
   bundleAuthorities,
   bundleKeyPair,

@@ -9,11 +9,11 @@ import type { RouterSettings } from '../settings/settings.js';
 import {
   annotationReader,
   DESTINATION_CA_SECRET,
-  foreignAccessRules,
   HAPROXY,
   readAnnotations,
   unusedAnnotations,
 } from './annotations.js';
+import { foreignAccessRules } from './foreign-access-rules.js';
 import { ANY_HOST, parentOf } from './hosts.js';
 import type { PathMatch, RouteInput, Verdict } from './route.js';
 
