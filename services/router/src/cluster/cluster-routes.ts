@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Injectable, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
-import { Clock, forEachYielding, pause, Wakeup } from '#libs/async';
+import { answerRequests, Clock, forEachYielding, pause, Wakeup } from '#libs/async';
 import { KeyIndexes } from '#libs/kube/control/key-indexes';
 import { BackgroundTasks, FileWatcher, InjectSettings, Readiness } from '#libs/service/nest';
 import { followDefaultTls } from '../config/default-tls.js';
@@ -13,7 +13,6 @@ import { hostKeyOf } from '../routes/hosts.js';
 import { type Route, routesByService, serviceKeysOf } from '../routes/route.js';
 import type { RouteDecision, RouteTable } from '../routes/route-table.js';
 import type { RouterSettings } from '../settings/settings.js';
-import { answerRequests } from '../system/answer-requests.js';
 import { ClusterCaches } from './caches.js';
 import { HostDates } from './host-dates.js';
 import { IngressStatus } from './ingress-status.js';

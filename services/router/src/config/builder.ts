@@ -1,13 +1,12 @@
 import { createHash } from 'node:crypto';
 import { Inject, Injectable } from '@nestjs/common';
-import { forEachYielding } from '#libs/async';
+import { answerRequests, forEachYielding } from '#libs/async';
 import { type Environment, FleetError, messageOf } from '#libs/service';
 import { InjectEnvironment, InjectSettings } from '#libs/service/program';
 import { EndpointIndex } from '../routes/endpoints.js';
 import type { Route } from '../routes/route.js';
 import { endpointsOf, serverCountOf, type WeightedEndpoint } from '../routes/weights.js';
 import type { RouterSettings } from '../settings/settings.js';
-import { answerRequests } from '../system/answer-requests.js';
 import { findCulprits, type Trial } from './bisect.js';
 import { certificateFilesOf, pemFilesOf } from './certificate-files.js';
 import { cookieMapOf } from './cookies.js';

@@ -2,10 +2,10 @@ import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import path from 'node:path';
 import { Eta, type TemplateFunction } from 'eta';
+import { answerRequests } from '#libs/async';
 import { causesOf } from '#libs/retry';
 import { invalidSetting, messageOf } from '#libs/service';
 import { decodeText } from '#libs/text';
-import { answerRequests } from '../system/answer-requests.js';
 import { type Files, Output } from './output.js';
 
 const PACKAGE_ROOT = path.dirname(createRequire(import.meta.url).resolve('fleetport/package.json'));
