@@ -40,7 +40,7 @@ from_conda() {
 for program in "${conda_programs[@]}"; do
   [ -x ".tools/bin/$program" ] || from_conda .tools "${conda[@]}"
 done
-# The package is tested on Node 24 as well as on the Node that runs the tests.
+# The package and the libraries are tested on Node 24 as well as on the Node that runs the tests.
 if [ ! -x .tools/bin/node24 ]; then
   from_conda .tools/node24 nodejs=24
   ln -s ../node24/bin/node .tools/bin/node24

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import {
   experimental,
@@ -22,8 +21,8 @@ export const MAX_CALLS_PER_CONNECTION = 900;
 /** Streams last, so they move on to a new connection before they would make other calls queue. */
 const MOST_STREAMS = 800;
 
-/** Counts one connection's calls, and calls `onSpent` whenever it should be replaced. */
-function countCalls(maxAgeMs: number, onSpent: () => void): ServerInterceptor {
+/** Counts one connection's calls. It calls `onCall` for each, and `onSpent` whenever the connection should be replaced. */
+function countCalls(maxAgeMs: number, onCall: () => void, onSpent: () => void): ServerInterceptor {
   const oldAtMs = performance.now() + (maxAgeMs || Infinity);
   let [openCalls, openStreams, burst] = [0, 0, LEAST_BURST];
   /** The calls that have ended since the client first cancelled one. A reset after the reply cannot be seen, so they all count. */
@@ -36,6 +35,7 @@ function countCalls(maxAgeMs: number, onSpent: () => void): ServerInterceptor {
       burst = Math.max(burst, openCalls);
       if ((resets > 0 && resets + burst >= MOST_RESETS) || openStreams >= MOST_STREAMS) onSpent();
     };
+    onCall();
     count(1);
     // A stream would stay on its replica anyway, so a connection that has only streams is left alone.
     if (!responseStream && performance.now() >= oldAtMs) onSpent();
@@ -59,37 +59,44 @@ const keyOf = (peer: { remoteAddress?: string | undefined; remotePort?: number |
 /** The gRPC connections. Each is asked to connect again, by a graceful GOAWAY, when it is old or near the limit on resets. */
 export class Connections {
   private readonly byPeer = new Map<string, Socket>();
-  /** These still serve their running calls, but grpc-js no longer waits for them at a shutdown. */
-  private readonly retired = new Set<Socket>();
+  /** The open connections that have carried a call. One that is stuck in its handshake must not delay a shutdown. */
+  private readonly used = new Set<Socket>();
 
   constructor(private readonly maxAgeMs: number) {}
 
   /** Each connection gets an injector of its own, because that is the unit that grpc-js can close gracefully. */
   accept(socket: Socket, server: Server, credentials: ServerCredentials): void {
     const key = keyOf(socket);
-    const counter = countCalls(this.maxAgeMs, () => {
-      if (socket.destroyed || this.retired.has(socket)) return;
-      this.retired.add(socket);
-      injector.destroy();
-    });
+    let isRetired = false;
+    const retire = (): void => {
+      if (!isRetired) injector.destroy();
+      isRetired = true;
+    };
+    const markUsed = (): void => {
+      if (!socket.destroyed) this.used.add(socket);
+    };
+    const counter = countCalls(this.maxAgeMs, markUsed, retire);
     const injector = server.createConnectionInjector(
       experimental.createServerCredentialsWithInterceptors(credentials, [counter]),
     );
     this.byPeer.set(key, socket);
     socket.once('close', () => {
       if (this.byPeer.get(key) === socket) this.byPeer.delete(key);
-      this.retired.delete(socket);
-      injector.destroy();
+      this.used.delete(socket);
+      retire();
     });
     injector.injectConnection(socket);
   }
 
-  /** Waits for the calls on retired connections, and cuts those that outlast the grace. */
-  async drainRetired(graceMs: number): Promise<void> {
-    const signal = AbortSignal.timeout(Math.ceil(graceMs));
-    await Promise.all(
-      [...this.retired].map((socket) => once(socket, 'close', { signal }).catch(() => socket.destroy())),
-    );
+  /**
+   * Waits for the running calls, and cuts those that outlast the grace. grpc-js does not wait for a connection that is
+   * already closing. A retired one is, and on Node 24 so is every other, because closing a server closes its sessions.
+   */
+  async drain(graceMs: number): Promise<void> {
+    const sockets = [...this.used];
+    const timer = setTimeout(() => sockets.forEach((socket) => socket.destroy()), graceMs);
+    await Promise.all(sockets.map((socket) => new Promise((resolve) => socket.once('close', resolve))));
+    clearTimeout(timer);
   }
 
   /** Closes a call's connection at once. */

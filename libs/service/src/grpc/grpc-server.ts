@@ -91,7 +91,7 @@ export class GrpcServer {
   /** Refuses new calls, and lets the running ones finish within `--shutdown-grace`. */
   async drain(): Promise<void> {
     this.listener.close();
-    await Promise.all([this.transport?.close(), this.connections.drainRetired(this.settings.shutdownGrace)]);
+    await Promise.all([this.transport?.close(), this.connections.drain(this.settings.shutdownGrace)]);
   }
 
   private createServer(): Server {

@@ -1,10 +1,12 @@
+import { once } from 'node:events';
 import fs from 'node:fs';
+import net from 'node:net';
 import path from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { errorDetailsOf } from '#libs/contracts/error-details';
 import { secured } from '#libs/contracts/security';
 import { connectTelemetry } from '#libs/contracts/telemetry';
-import { scratchFolder } from '#test/cleanup';
+import { onCleanUp, scratchFolder } from '#test/cleanup';
 import { startExporter } from '#test/exporter';
 import { ManualClock } from '#test/manual-clock';
 import { grpcurl, run } from '#test/processes';
@@ -242,6 +244,19 @@ describeWithTools(['openssl', 'grpcurl', 'curl'], 'TLS', () => {
       expect([...announced]).toEqual([name]);
     },
   );
+
+  test('a shutdown does not wait for a connection that is stuck in its handshake', async () => {
+    const authority = createAuthority();
+    const args = [...serving(authority.issue('/CN=server')), '--shutdown-grace', '1h'];
+    const { connectWith, grpcAddress, logs, stop } = await startSample({ args });
+    const silent = net.connect(parseAddress(grpcAddress)).on('error', () => undefined);
+    onCleanUp(() => silent.destroy());
+    await once(silent, 'connect');
+    // Connections are accepted in order, so the service has the silent one once this call is answered.
+    await connectWith(trusting(authority)).getBinding({});
+    await stop();
+    expect(logs.at(-1).msg).toBe('stopped');
+  });
 
   test('serves HTTP with a certificate of its own', async () => {
     const { caFile, issue } = createAuthority();
