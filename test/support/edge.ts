@@ -97,7 +97,8 @@ export async function startGameServer(address = `10.244.0.${++servers}`) {
       .on('error', () => undefined)
       .on('data', (data) => {
         heard.push({ text: String(data), from: socket.remoteAddress });
-        socket.write(address);
+        // A PROXY header may arrive alone, and is not something that the player said.
+        if (!/^PROXY .*\r\n$/.test(String(data))) socket.write(address);
       }),
   );
   const udp = dgram.createSocket(net.isIPv6(address) ? 'udp6' : 'udp4').on('message', (data, from) => {
