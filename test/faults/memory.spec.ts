@@ -28,7 +28,9 @@ const reasonOf = (call) =>
   );
 
 async function serveCapped(name: string, heapMib: number, args: string[] = []) {
-  const service = await serve(name, args, { env: { NODE_OPTIONS: `--max-old-space-size=${heapMib}` } });
+  // The young generation has Node 20's default size. Node 24's can be four times as large, which would add to every peak.
+  const NODE_OPTIONS = `--max-old-space-size=${heapMib} --max-semi-space-size=16`;
+  const service = await serve(name, args, { env: { NODE_OPTIONS } });
   const peakMib = () =>
     Number(/VmHWM:\s*(\d+)/.exec(fs.readFileSync(`/proc/${service.child.pid}/status`, 'utf8'))[1]) / 1024;
   const client = { 'port-allocator': connectPorts, 'policy-detector': connectPolicy }[name]?.(
