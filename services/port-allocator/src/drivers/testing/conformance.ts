@@ -105,13 +105,15 @@ export function describeDriverConformance(
           ],
         },
       });
-    const createPool = async (item: object = {}, firstPort?: number) => {
-      startPort = firstPort ?? (await freePorts(PORTS_PER_TEST));
-      await editPool(item);
-      await eventually(async () => {
+    const expectPoolReady = () =>
+      eventually(async () => {
         const { items } = await allocator.client.getPool({ name: 'pool' });
         expect(items[0].status.usage.filter(({ ready }) => !ready)).toEqual([]);
       });
+    const createPool = async (item: object = {}, firstPort?: number) => {
+      startPort = firstPort ?? (await freePorts(PORTS_PER_TEST));
+      await editPool(item);
+      await expectPoolReady();
     };
     const allocate = (binding: string, { protocol = 'TCP', port = targetPort, ...rest } = {}) =>
       allocator.client.allocate({
@@ -230,15 +232,18 @@ export function describeDriverConformance(
     });
 
     test("somebody else's listener is left alone, and fails only the binding that it is in the way of", async () => {
-      // Before the pool, as a driver may take a whole range at once.
-      const port = await freePorts(PORTS_PER_TEST);
-      let foreign = withholds ? undefined : await rig.occupy(first, port);
-      await createPool({}, port);
+      // The binding gets its port first, because a driver may withhold a port once it has seen the listener.
+      await createPool({ loadBalancerIds: [second] });
       await allocate('blocked', { targetAddress: '' });
-      foreign ??= await rig.occupy(first, port);
+      // The listener is there before the load balancer joins the pool, because a driver may take a whole range at once.
+      const foreign = await rig.occupy(first, startPort);
+      await editPool({ loadBalancerIds: [first, second] });
+      await expectPoolReady();
       await allocator.client.setTarget({ name: 'blocked', targetAddress: here });
       await allocate('fine');
       await expectState('fine', 'READY');
+      await expectState('blocked', 'PARTIAL_READY');
+      await editPool({ loadBalancerIds: [first] });
       await eventually(async () => {
         const { state, message } = await allocator.client.getBinding({ name: 'blocked' });
         expect(message).toMatch(/^Load balancer /);
