@@ -7,7 +7,7 @@ import { aPod, aPortPool, portOf, STATUS } from '#services/port-allocator/src/te
 import { sampleValue, scrape } from '#test/metrics';
 import { startTypeScript } from '#test/processes';
 import { waitFor } from '#test/wait';
-import { type Benchmark, elapsedMs, inTurns, type Result, usageOf } from './benchmark.js';
+import { type Benchmark, elapsedMs, inTurns, type Result, usageOf, watchHealth } from './benchmark.js';
 
 const [IN_FLIGHT, WARM_UPS, ROUNDS] = [16, 2, 5];
 /** Fewer would fall between two of the API server's garbage collections, or on one. */
@@ -18,6 +18,17 @@ async function times<T>(count: number, call: () => Promise<T>) {
   const results: T[] = [];
   await inParallel(Array(count).fill(0), IN_FLIGHT, async () => void results.push(await call()));
   return results;
+}
+
+/** Polls /healthz until the returned function is called, which gives the slowest answer as a result. */
+function watchHealthDuring(work: string, httpAddress: string) {
+  const stopWatching = watchHealth(httpAddress);
+  return async (): Promise<Result> => ({
+    work: `The slowest /healthz during ${work}`,
+    unit: 'ms',
+    ours: { name: 'port-allocator', value: await stopWatching() },
+    target: 1000,
+  });
 }
 
 async function startIdleWebhook(cluster: Cluster, patch?: object[]) {
@@ -80,8 +91,10 @@ async function admissionAlone(cluster: Cluster, pods: number): Promise<Result[]>
     rateWith(idle.address),
     rateWith(patching.address, 'Constant'),
   ];
+  const stopWatching = watchHealthDuring('admission', allocator.httpAddress);
   await inTurns(WARM_UPS, ...contenders);
   const rates = await inTurns(ROUNDS, ...contenders);
+  const health = await stopWatching();
   const [ours, ofIdle, ofPatching] = [allocator, idle, patching].map(({ child }, position) => ({
     value: rates[position],
     ...usageOf(child.pid),
@@ -99,10 +112,11 @@ async function admissionAlone(cluster: Cluster, pods: number): Promise<Result[]>
       peer: { name: 'a webhook that returns our patch as a constant', ...ofPatching },
       target: 0.9,
     },
+    health,
   ];
 }
 
-async function untilReady(cluster: Cluster, pods: number): Promise<Result> {
+async function untilReady(cluster: Cluster, pods: number): Promise<Result[]> {
   await cluster.registerShippedWebhooks();
   const allocator = await cluster.start();
   await cluster.webhooksAnswer();
@@ -119,21 +133,24 @@ async function untilReady(cluster: Cluster, pods: number): Promise<Result> {
     sampleValue(await scrape(allocator.httpAddress), 'bkbcs_ingressctrl_portpool_bind_latency_seconds_count');
   const createAndRun = async () =>
     space.setStatus((await space.createPod(POD)).metadata.name, { podIP: '127.0.0.1' });
+  const stopWatching = watchHealthDuring('the wait for Ready', allocator.httpAddress);
   const ms = await elapsedMs(async () => {
     await times(pods, createAndRun);
     await waitFor(async () => (await told()) >= pods, 'every pod to be Ready', 600_000);
   });
+  const health = await stopWatching();
   const ready = (await space.list(PODS)).filter(({ metadata }) => metadata.annotations[STATUS] === 'Ready');
   if (new Set(ready.map(portOf)).size !== pods)
     throw new Error(`Only ${ready.length} of ${pods} pods are Ready.`);
   const ours = { name: 'port-allocator', value: ms / 1000, ...usageOf(allocator.child.pid) };
   await allocator.stop();
-  return {
+  const result = {
     work: `From the first of ${pods} pods created to the last Ready`,
     unit: 's',
     ours,
     note: 'Each pod gets its address at once, on a local: pool.',
   };
+  return [result, health];
 }
 
 export default {
@@ -145,7 +162,7 @@ export default {
     for (const measure of [
       (cluster) =>
         admissionAlone(cluster, Math.ceil(Math.max(PODS_PER_ROUND * Math.min(scale, 1), 500 * scale))),
-      async (cluster) => [await untilReady(cluster, Math.ceil(500 * scale))],
+      (cluster) => untilReady(cluster, Math.ceil(500 * scale)),
     ]) {
       const cluster = await startCluster();
       results.push(...(await measure(cluster)));
