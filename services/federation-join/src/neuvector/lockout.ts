@@ -25,6 +25,11 @@ export interface LoginHistory {
 
 export const logins = defineTable<LoginHistory>('federation_logins');
 
+/** Whether the account's latest login, by any replica, had the password with this fingerprint and was accepted. */
+export function wasAcceptedLast(history: LoginHistory | undefined, fingerprint: string): boolean {
+  return history?.verdict === 'accepted' && history.fingerprint === fingerprint;
+}
+
 /** Adjusts the stored history for a changed password, and for a lock that has expired. */
 export function historyFor(
   stored: LoginHistory | undefined,
@@ -101,7 +106,9 @@ export function allowsFallback({ failures, blockedUntilMs }: LoginHistory, isPro
 /** The history is that of the new password, which the success of the earlier one does not prove right. */
 export function afterFallback(history: LoginHistory, result: LoginResult, nowMs: number): LoginHistory {
   const after = afterLogin(history, result, nowMs);
-  return { ...after, verdict: result === 'accepted' ? 'untried' : history.verdict };
+  // Another replica may have logged in with the new password while this answer was on its way.
+  const isUntried = result === 'accepted' && history.verdict !== 'accepted';
+  return { ...after, verdict: isUntried ? 'untried' : history.verdict };
 }
 
 /** Adds the logins that failed here during a database outage to the history that another replica has stored since. */

@@ -58,7 +58,7 @@ async function fingerprintOf(password: string, salt: string): Promise<string> {
 export class LoginGuard {
   /** Names the account: the user and the controller. */
   readonly id: string;
-  private readonly fingerprint: Promise<string>;
+  readonly fingerprint: Promise<string>;
 
   constructor(
     private readonly controller: string,
@@ -74,11 +74,9 @@ export class LoginGuard {
     return new LoginGuard(this.controller, credentials, this.records, this.clock);
   }
 
-  /** Whether the account's latest login, by any replica, had this password and was accepted. */
   async wasAcceptedLast(): Promise<boolean> {
     const fingerprint = await this.fingerprint;
-    const history = await this.records.get(lockout.logins, this.id);
-    return history?.verdict === 'accepted' && history.fingerprint === fingerprint;
+    return lockout.wasAcceptedLast(await this.records.get(lockout.logins, this.id), fingerprint);
   }
 
   /** Counts a login that is about to be sent, unless the login is denied. `force` overrides any denial. */

@@ -119,7 +119,7 @@ export class PasswordSession extends Session {
   }
 
   private open({ username, password }: Password, token: string): Authentication {
-    this.rotation.onAccepted(password, this.credentials);
+    this.rotation.onAccepted(password, this.guard);
     this.current = { 'x-auth-token': token };
     if (this.state !== 'accepted') this.logger.info({ username }, 'logged in to the controller');
     this.setState('accepted');

@@ -154,20 +154,33 @@ describeWithTools(['sqlite3'], 'the password before a rotation', () => {
   });
 });
 
+/** The same stopped rotation, with its data copied to PostgreSQL. */
+async function moveToPostgresInRotation() {
+  const world = await stopInRotation();
+  const url = await (await startPostgres()).createDatabase();
+  const args = ['--database-url', url];
+  const copied = await fleetport([
+    'database',
+    'copy',
+    'federation-join',
+    '--data-dir',
+    world.folder,
+    ...args,
+  ]);
+  expect(copied).toMatchObject({ code: 0 });
+  return { ...world, url, startReplica: () => world.startExporter(world.secret.env, args) };
+}
+
 describeWithTools([...POSTGRES_TOOLS, 'sqlite3'], 'the password before a rotation, on PostgreSQL', () => {
   it('is copied from SQLite, serves replicas that log in at once, and leaves no trace', async () => {
-    const { controller, secret, folder, sealed, startExporter } = await stopInRotation();
-    const url = await (await startPostgres()).createDatabase();
-    const args = ['--database-url', url];
-    const copied = await fleetport(['database', 'copy', 'federation-join', '--data-dir', folder, ...args]);
-    expect(copied).toMatchObject({ code: 0 });
+    const { controller, sealed, url, startReplica } = await moveToPostgresInRotation();
     // Neither replica hears of its rejection until both have sent the new password.
     const afterBoth = async (_request, carryOut) => {
       await waitFor(() => controller.requestsTo(LOGIN).length >= 3);
       return carryOut();
     };
     controller.fail(LOGIN, afterBoth, 2);
-    const replicas = [await startExporter(secret.env, args), await startExporter(secret.env, args)];
+    const replicas = [await startReplica(), await startReplica()];
     expect(await Promise.all(replicas.map(isUp))).toEqual([true, true]);
 
     controller.accounts.changePassword('admin', 'second-pw');
@@ -176,6 +189,31 @@ describeWithTools([...POSTGRES_TOOLS, 'sqlite3'], 'the password before a rotatio
     expect((await run('pg_dump', [url])).stdout).not.toContain(sealed.slice(0, 40));
     expect(await query(url, SEALED)).toEqual([]);
     expect(controller.accounts.everLocked).toBe(false);
+  });
+
+  it('is not stored again by a replica that hears late of its last login with it', async () => {
+    const { controller, clock, url, startReplica } = await moveToPostgresInRotation();
+    let isRotated = false;
+    const answerLate = async (_request, carryOut) => {
+      const answer = await carryOut();
+      controller.accounts.changePassword('admin', 'second-pw');
+      await waitFor(() => isRotated);
+      return answer;
+    };
+    // The first login has the new password, and the second has the old one.
+    controller.fail(LOGIN, (_request, carryOut) => carryOut(), 1);
+    controller.fail(LOGIN, answerLate, 1);
+    const late = await startReplica();
+    await waitFor(() => passwordsSentTo(controller).length === 3);
+    // The first replica's rejected login holds back further ones for a while.
+    await clock.advance(120_000);
+    expect(await isUp(await startReplica())).toBe(true);
+    await eventually(async () => expect(await query(url, SEALED)).toEqual([]));
+
+    isRotated = true;
+    await waitFor(() => JSON.stringify(late.logs).includes('so the one before it is used'));
+    await late.stop();
+    expect(await query(url, SEALED)).toEqual([]);
   });
 
   it('is stored once the database is back, if the file changed during an outage', async () => {

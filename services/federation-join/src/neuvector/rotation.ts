@@ -40,11 +40,12 @@ export class Rotation {
         if (await guard.wasAcceptedLast())
           [this.accepted, this.rejected] = [guard.credentials.password, undefined];
       this.accepted ??= await this.stored.get(this.account, before.credentials.password);
-      if (this.accepted !== undefined) await this.storeIfNeeded(this.accepted, after.credentials);
+      if (this.accepted !== undefined) await this.storeIfNeeded(this.accepted, after);
     });
   }
 
-  onAccepted(password: string, current: Password): void {
+  /** Takes the password that was accepted, and the guard of the current credentials. */
+  onAccepted(password: string, current: LoginGuard): void {
     this.handle(async () => {
       [this.accepted, this.rejected] = [password, undefined];
       await this.storeIfNeeded(password, current);
@@ -75,10 +76,11 @@ export class Rotation {
     this.handle(() => this.stored.delete(this.account));
   }
 
-  private storeIfNeeded(accepted: string, { password, previousPassword }: Password): Promise<void> {
+  private async storeIfNeeded(accepted: string, current: LoginGuard): Promise<void> {
+    const { password, previousPassword } = current.credentials;
     return [password, previousPassword, this.rejected].includes(accepted)
       ? this.stored.delete(this.account)
-      : this.stored.put(this.account, accepted, password);
+      : this.stored.put(this.account, accepted, { password, fingerprint: await current.fingerprint });
   }
 
   private handle(event: () => Promise<void>): void {

@@ -3,6 +3,7 @@ import PQueue from 'p-queue';
 import { Clock } from '#libs/async';
 import { Logger } from '#libs/service';
 import { defineTable, Store } from '#libs/store';
+import { logins, wasAcceptedLast } from '../neuvector/lockout.js';
 import { openPassword, sealPassword } from './sealed-password.js';
 
 /** The password that NeuVector still has for an account, while this service has been given a newer one. */
@@ -16,6 +17,18 @@ export interface PreviousPassword {
 
 export const previousPasswords = defineTable<PreviousPassword>('federation_previous_passwords');
 
+/** The password that this service has been given, and its fingerprint in the login history. */
+interface CurrentPassword {
+  readonly password: string;
+  readonly fingerprint: string;
+}
+
+interface UnsavedChange {
+  readonly row: PreviousPassword;
+  /** The fingerprint of the password that the row is sealed under. A deletion has none. */
+  readonly fingerprint: string | undefined;
+}
+
 /** A replica that uses an account logs in at least every 6 hours, because NeuVector ends a session after that time. */
 const ABANDONED_AFTER_MS = 24 * 3_600_000;
 const ERASURE_RETRY_MS = 60_000;
@@ -27,7 +40,7 @@ const ERASURE_RETRY_MS = 60_000;
 @Injectable()
 export class PreviousPasswords {
   private readonly queue = new PQueue({ concurrency: 1 });
-  private readonly unsaved = new Map<string, PreviousPassword>();
+  private readonly unsaved = new Map<string, UnsavedChange>();
   /** Whether the files may hold a replaced value. Undefined until the rows that the last process left have been seen. */
   private mustErase: boolean | undefined;
   private nextErasureMs = -Infinity;
@@ -45,12 +58,12 @@ export class PreviousPasswords {
     return sealed === '' ? undefined : openPassword(account, sealed, current);
   }
 
-  async put(account: string, previous: string, current: string): Promise<void> {
+  async put(account: string, previous: string, { password, fingerprint }: CurrentPassword): Promise<void> {
     if (!this.store) return;
     const stored = await this.sealedFor(account);
     // Keeping a value that is still right saves rewriting the files at each login.
-    const isRight = stored !== '' && (await openPassword(account, stored, current)) === previous;
-    await this.save(account, isRight ? stored : await sealPassword(account, previous, current));
+    const isRight = stored !== '' && (await openPassword(account, stored, password)) === previous;
+    await this.save(account, isRight ? stored : await sealPassword(account, previous, password), fingerprint);
   }
 
   async delete(account: string): Promise<void> {
@@ -71,11 +84,11 @@ export class PreviousPasswords {
 
   private async sealedFor(account: string): Promise<string> {
     const stored = await this.store?.peek((view) => view.get(previousPasswords, account));
-    return (this.unsaved.get(account) ?? stored)?.sealed ?? '';
+    return (this.unsaved.get(account)?.row ?? stored)?.sealed ?? '';
   }
 
-  private save(id: string, sealed: string): Promise<void> {
-    this.unsaved.set(id, { id, sealed, neededAtMs: this.clock.nowMs() });
+  private save(id: string, sealed: string, fingerprint?: string): Promise<void> {
+    this.unsaved.set(id, { row: { id, sealed, neededAtMs: this.clock.nowMs() }, fingerprint });
     return this.flush();
   }
 
@@ -95,14 +108,18 @@ export class PreviousPasswords {
   private async writeAndErase(store: Store): Promise<void> {
     // The last process may have ended between a write and its erasure.
     this.mustErase ??= (await this.rows()).length > 0;
-    for (const row of [...this.unsaved.values()]) {
+    for (const change of [...this.unsaved.values()]) {
+      const { row, fingerprint } = change;
       const before = await store.write((tx) => {
+        // Sealing is slow, and an outage is slower. Another replica may have ended the rotation in the meantime.
+        if (fingerprint !== undefined && wasAcceptedLast(tx.get(logins, row.id), fingerprint))
+          return undefined;
         const sealed = tx.get(previousPasswords, row.id)?.sealed;
         tx.put(previousPasswords, row);
         return sealed;
       });
       if (before !== undefined && before !== row.sealed) this.mustErase = true;
-      if (this.unsaved.get(row.id) === row) this.unsaved.delete(row.id);
+      if (this.unsaved.get(row.id) === change) this.unsaved.delete(row.id);
     }
     const emptied = (await this.rows()).filter(({ sealed }) => sealed === '');
     if (!this.mustErase && emptied.length === 0) return;
