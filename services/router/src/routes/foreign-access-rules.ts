@@ -1,5 +1,6 @@
 import type { Labels } from '#libs/manifests/selectors';
 import { type RouteOptions, unusedAnnotations } from './annotations.js';
+import { isHarmlessSnippet } from './snippets.js';
 
 const ALLOWLIST = /\/((allow|white)-?list(-source-range)?|inbound-cidrs)$/;
 const LOGIN_OR_DENYLIST =
@@ -8,8 +9,6 @@ const LOGIN_OR_DENYLIST =
 const RULES_ELSEWHERE = /\/(router\.(middlewares|tls\.options)|plugins)$/;
 /** These hold lines of an NGINX or HAProxy configuration. */
 const SNIPPET = /(-snippets?|\/config-backend)$/;
-const REFUSING_DIRECTIVE =
-  /^(deny|auth_(basic|request|jwt)|ssl_verify_client|return\s+4\d\d|(http|tcp)-request\s+(content\s+)?(deny|auth|reject|silent-drop|tarpit))\b/;
 
 /** The annotations with which another ingress controller would keep some clients out, and which this router cannot obey. */
 export function foreignAccessRules(annotations: Labels, { allowlist }: RouteOptions): string[] {
@@ -17,7 +16,7 @@ export function foreignAccessRules(annotations: Labels, { allowlist }: RouteOpti
     const value = annotations[key]?.trim() ?? '';
     if (/^(none|false)?$/i.test(value)) return false;
     if (ALLOWLIST.test(key)) return allowlist === undefined && !/^0\.0\.0\.0\/0(, *::\/0)?$/.test(value);
-    if (SNIPPET.test(key)) return value.split(/[;{}\n]/).some((line) => REFUSING_DIRECTIVE.test(line.trim()));
+    if (SNIPPET.test(key)) return !isHarmlessSnippet(key, value);
     return LOGIN_OR_DENYLIST.test(key) || RULES_ELSEWHERE.test(key);
   });
 }

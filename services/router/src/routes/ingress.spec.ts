@@ -73,6 +73,8 @@ describe('an Ingress', () => {
     [{ [`${NGINX}server-snippet`]: 'location /admin { return 403; }' }, []],
     [{ 'haproxy.org/backend-config-snippet': 'http-request deny unless { src 10.0.0.0/8 }' }, []],
     [{ 'haproxy-ingress.github.io/config-backend': 'http-request auth unless { http_auth(team) }' }, []],
+    [{ [`${NGINX}configuration-snippet`]: 'access_by_lua_block { require("sso").check() }' }, []],
+    [{ [`${NGINX}modsecurity-snippet`]: 'SecRule REMOTE_ADDR "!@ipMatch 10.0.0.0/8" "id:1,deny"' }, []],
     [{ [`${NGINX}configuration-snippet`]: 'add_header X-Frame-Options deny;' }, undefined],
     [{ 'traefik.ingress.kubernetes.io/router.tls': 'true', 'konghq.com/strip-path': 'true' }, undefined],
     [{ [`${NGINX}whitelist-source-range`]: '10.0.0.0/8', [OWN_LIST]: '10.0.0.0/8' }, ['10.0.0.0/8']],
