@@ -21,6 +21,8 @@ export interface Observation {
 }
 
 const MAX_EVENT_LENGTH = 500;
+/** A busy API server may give a new Service these warnings. It repairs the cause itself, and no address depends on it. */
+const REPAIR_NOTICES = new Set(['ClusterIPNotAllocated', 'PortNotAllocated']);
 
 export function addressesIn(service: Service | undefined): Pick<LoadBalancerFacts, 'ips' | 'dnsName'> {
   const ingress = service?.status?.loadBalancer?.ingress ?? [];
@@ -49,7 +51,7 @@ function obstacleIn({ service, refusal, events }: Observation): string | undefin
   if (service.metadata.deletionTimestamp !== undefined)
     return 'The Service is being deleted, and will be made again.';
   if (hasAddress(service)) return undefined;
-  const event = mostTellingOf(events);
+  const event = mostTellingOf(events.filter(({ reason = '' }) => !REPAIR_NOTICES.has(reason)));
   if (!event)
     return 'The Service has no address yet, and no event. If this lasts, check that a controller serves its loadBalancerClass.';
   return `The Service has no address yet. ${event.reason ?? ''}: ${event.message?.slice(0, MAX_EVENT_LENGTH) ?? ''}`;
