@@ -137,7 +137,7 @@ export class Clients extends EventEmitter<{ change: [] }> implements OnApplicati
     const { connection, clock, logger } = this;
     const guard = new LoginGuard(connection.address, credentials, this.records, clock);
     const rotation = new Rotation(guard.id, this.previousPasswords, logger);
-    return new PasswordSession(credentials, connection, guard, rotation, clock, logger);
+    return new PasswordSession(connection, guard, rotation, clock, logger);
   }
 
   private logOut(sessions: readonly Session[]): void {

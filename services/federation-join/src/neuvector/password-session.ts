@@ -28,7 +28,6 @@ export class PasswordSession extends Session {
   private readonly closing = new AbortController();
 
   constructor(
-    private credentials: Password,
     private readonly connection: Connection,
     public guard: LoginGuard,
     readonly rotation: Rotation,
@@ -36,6 +35,10 @@ export class PasswordSession extends Session {
     private readonly logger: Logger,
   ) {
     super();
+  }
+
+  private get credentials(): Password {
+    return this.guard.credentials;
   }
 
   get secrets(): readonly string[] {
@@ -47,7 +50,6 @@ export class PasswordSession extends Session {
     if ('apiKey' in credentials || credentials.username !== this.credentials.username) return false;
     if (isDeepStrictEqual(credentials, this.credentials)) return true;
     const before = this.guard;
-    this.credentials = credentials;
     this.guard = before.withCredentials(credentials);
     this.rotation.onChanged(before, this.guard);
     if (!this.current && credentials.password !== before.credentials.password) this.setState('untried');
