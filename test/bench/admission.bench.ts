@@ -7,7 +7,15 @@ import { aPod, aPortPool, portOf, STATUS } from '#services/port-allocator/src/te
 import { sampleValue, scrape } from '#test/metrics';
 import { startTypeScript } from '#test/processes';
 import { waitFor } from '#test/wait';
-import { type Benchmark, elapsedMs, inTurns, type Result, usageOf, watchHealth } from './benchmark.js';
+import {
+  type Benchmark,
+  elapsedMs,
+  healthResult,
+  inTurns,
+  type Result,
+  usageOf,
+  watchHealth,
+} from './benchmark.js';
 
 const [IN_FLIGHT, WARM_UPS, ROUNDS] = [16, 2, 5];
 /** Fewer would fall between two of the API server's garbage collections, or on one. */
@@ -23,12 +31,11 @@ async function times<T>(count: number, call: () => Promise<T>) {
 /** Polls /healthz until the returned function is called, which gives the slowest answer as a result. */
 function watchHealthDuring(work: string, httpAddress: string) {
   const stopWatching = watchHealth(httpAddress);
-  return async (): Promise<Result> => ({
-    work: `The slowest /healthz during ${work}`,
-    unit: 'ms',
-    ours: { name: 'port-allocator', value: await stopWatching() },
-    target: 1000,
-  });
+  return async (): Promise<Result> =>
+    healthResult(`The slowest /healthz during ${work}`, {
+      name: 'port-allocator',
+      value: await stopWatching(),
+    });
 }
 
 async function startIdleWebhook(cluster: Cluster, patch?: object[]) {

@@ -1,7 +1,7 @@
 import { findTool } from '#test/find-tool';
 import { POSTGRES_TOOLS, startPostgres } from '#test/postgres';
 import { allocationRate, CALLS, newName, rateOf, type Replica, SLOTS, startReplica } from './allocating.js';
-import { type Benchmark, inTurns, type Result, usageOf, watchHealth } from './benchmark.js';
+import { type Benchmark, healthResult, inTurns, type Result, usageOf, watchHealth } from './benchmark.js';
 
 const ROUNDS = 5;
 
@@ -107,7 +107,7 @@ export default {
     const slowest = { name: 'port-allocator', value: await slowestHealthCheck() };
     const results: Result[] = [
       { ...first, ours: { ...first.ours, peakMiB: usageOf(alone.child.pid).peakMiB } },
-      { work: 'The slowest /healthz meanwhile', unit: 'ms', ours: slowest, target: 1000 },
+      healthResult('The slowest /healthz meanwhile', slowest),
     ];
     if (scale > 1) return results;
     results.push(await fullBesideEmpty(alone));

@@ -82,3 +82,8 @@ export function watchHealth(httpAddress: string) {
     return (await slowest)[0] as number;
   };
 }
+
+/** The result for the slowest answer that `watchHealth` saw. A busy service must still answer within a second. */
+export function healthResult(work: string, ours: Measurement): Result {
+  return { work, unit: 'ms', ours, target: 1000 };
+}

@@ -8,7 +8,15 @@ import { MEMBERS } from '#test/karmada/members';
 import { scrape } from '#test/metrics';
 import { serve } from '#test/processes';
 import { waitFor } from '#test/wait';
-import { type Benchmark, elapsedMs, inTurns, type Result, usageOf, watchHealth } from './benchmark.js';
+import {
+  type Benchmark,
+  elapsedMs,
+  healthResult,
+  inTurns,
+  type Result,
+  usageOf,
+  watchHealth,
+} from './benchmark.js';
 
 const { FLEETPORT_BENCH_BASELINE: baseline } = process.env;
 const PATIENCE_MS = 1_800_000;
@@ -129,7 +137,7 @@ async function measure(where: string, count: number, newSite: () => Promise<Site
   });
   const health = { name: 'health check', value: Math.max(slowestMs, await detector.stopWatchingHealth()) };
   await detector.stop();
-  return [...results, { work: `Slowest health check ${where}`, unit: 'ms', ours: health, target: 1000 }];
+  return [...results, healthResult(`Slowest health check ${where}`, health)];
 }
 
 async function newDatabase(): Promise<Site> {

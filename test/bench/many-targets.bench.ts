@@ -7,7 +7,7 @@ import { onCleanUp, scratchFolder } from '#test/cleanup';
 import { decodeFamilies, PROTOBUF_TYPE } from '#test/metric-family';
 import { freePorts } from '#test/ports';
 import { serve } from '#test/processes';
-import { type Benchmark, type Result, usageOf, watchHealth } from './benchmark.js';
+import { type Benchmark, healthResult, type Result, usageOf, watchHealth } from './benchmark.js';
 import { countLines } from './scraping.js';
 
 const SCRAPES = 3;
@@ -108,12 +108,7 @@ export default {
           target: 0,
         },
         { work: `${work}: peak memory`, unit: 'MiB', ours: { name, value: peakMiB }, target: 512 },
-        {
-          work: `${work}: the slowest health check`,
-          unit: 'ms',
-          ours: { name, value: await stopWatching() },
-          target: 1000,
-        },
+        healthResult(`${work}: the slowest health check`, { name, value: await stopWatching() }),
       );
       await gateway.stop();
     }

@@ -2,7 +2,15 @@ import fs from 'node:fs';
 import { startNeuVectorProcess } from '#test/neuvector';
 import { freePorts } from '#test/ports';
 import { serve, start } from '#test/processes';
-import { type Benchmark, elapsedMs, inTurns, type Result, usageOf, watchHealth } from './benchmark.js';
+import {
+  type Benchmark,
+  elapsedMs,
+  healthResult,
+  inTurns,
+  type Result,
+  usageOf,
+  watchHealth,
+} from './benchmark.js';
 
 const [ROUNDS, LATENCY_MS, MOST_IN_FLIGHT] = [5, 20, 16];
 const SCRAPE_TIMEOUT_SECONDS = '600';
@@ -137,7 +145,7 @@ export default {
       : ' The peer was skipped: set FLEETPORT_BENCH_NV_EXPORTER to the path of nv_exporter.py.';
     return [
       { ...result, note: `CPU is per scrape. At most ${mostInFlight} calls were in flight.${skipped}` },
-      { work: 'Slowest health check during a NeuVector scrape', unit: 'ms', ours: health, target: 1000 },
+      healthResult('Slowest health check during a NeuVector scrape', health),
     ];
   },
 } satisfies Benchmark;

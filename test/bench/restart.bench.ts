@@ -11,7 +11,7 @@ import { capturedLogger } from '#test/in-process';
 import { freePorts } from '#test/ports';
 import { waitFor } from '#test/wait';
 import { allocationRate, SLOTS, startReplica } from './allocating.js';
-import { type Benchmark, inTurns, type Result, usageOf, watchHealth } from './benchmark.js';
+import { type Benchmark, healthResult, inTurns, type Result, usageOf, watchHealth } from './benchmark.js';
 
 const MILLION = 1_000_000;
 const START_TIMEOUT_MS = 600_000;
@@ -121,12 +121,7 @@ export default {
         target: hasTargets ? 600 : undefined,
       },
       { work: `Allocate beside ${size}`, unit: 'calls/s', ours: { name: 'Allocate', value: rate } },
-      {
-        work: 'Slowest health check meanwhile',
-        unit: 'ms',
-        ours: { name: 'health check', value: slowestMs },
-        target: 1000,
-      },
+      healthResult('Slowest health check meanwhile', { name: 'health check', value: slowestMs }),
     ];
   },
 } satisfies Benchmark;

@@ -9,7 +9,15 @@ import { findTool } from '#test/find-tool';
 import { isInOwnNetwork } from '#test/network';
 import { aRoute, aSlice, ROUTES, startPod, startRouteCluster, startRouter } from '#test/routes';
 import { waitFor } from '#test/wait';
-import { type Benchmark, elapsedMs, median, type Result, usageOf, watchHealth } from './benchmark.js';
+import {
+  type Benchmark,
+  elapsedMs,
+  healthResult,
+  median,
+  type Result,
+  usageOf,
+  watchHealth,
+} from './benchmark.js';
 import { runInOwnNetwork } from './own-network.js';
 
 const CHANGES = 40;
@@ -128,12 +136,7 @@ async function measure(count: number): Promise<Result[]> {
       target: 0.67,
     },
     { work: `${of}: ready from a cold start`, unit: 'ms', ours: ours(startMs) },
-    {
-      work: `${of}: the slowest health check meanwhile`,
-      unit: 'ms',
-      ours: ours(await slowestHealthCheck()),
-      target: 1000,
-    },
+    healthResult(`${of}: the slowest health check meanwhile`, ours(await slowestHealthCheck())),
   ];
 }
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { gunzipSync } from 'node:zlib';
 import { run } from '#test/processes';
-import { type Measurement, median, type Result, usageOf, watchHealth } from './benchmark.js';
+import { healthResult, type Measurement, median, type Result, usageOf, watchHealth } from './benchmark.js';
 
 export interface Contender {
   name: string;
@@ -62,10 +62,5 @@ export async function healthDuringScrapes(httpAddress: string): Promise<Result> 
   const { code, stderr } = await run('curl', ['-fsS', '-o', '/dev/null', url, '-o', '/dev/null', url]);
   const slowestMs = await stop();
   if (code !== 0) throw new Error(`curl failed: ${stderr}`);
-  return {
-    work: 'the slowest health check meanwhile',
-    unit: 'ms',
-    ours: { name: 'metrics-gateway', value: slowestMs },
-    target: 1000,
-  };
+  return healthResult('the slowest health check meanwhile', { name: 'metrics-gateway', value: slowestMs });
 }

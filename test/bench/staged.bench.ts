@@ -3,7 +3,7 @@ import { POLICY_ROLLOUTS } from '#services/policy-detector/src/backends/kubernet
 import { deployment, policy, rolloutPlan } from '#services/policy-detector/src/testing/objects';
 import { DEPLOYMENTS, namespaceOf, type PolicyPlane, startPolicyPlane } from '#test/karmada';
 import { waitFor } from '#test/wait';
-import { type Benchmark, elapsedMs, usageOf, watchHealth } from './benchmark.js';
+import { type Benchmark, elapsedMs, healthResult, usageOf, watchHealth } from './benchmark.js';
 
 const PATIENCE_MS = 1_800_000;
 const NAME = { namespace: 'karmada-system', name: 'global' };
@@ -90,7 +90,7 @@ export default {
         ours: ours(onRecords),
       },
       { work: 'Largest PolicyRollout', unit: 'KiB', ours: ours(largestBytes / 1024), target: 1536 },
-      { work: 'Slowest health check', unit: 'ms', ours: ours(slowestMs), target: 1000 },
+      healthResult('Slowest health check', ours(slowestMs)),
     ];
   },
 } satisfies Benchmark;
